@@ -1,0 +1,1 @@
+"""A hardware simulator that counts the work as the real arithmetic runs."""

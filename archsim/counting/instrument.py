@@ -1,0 +1,128 @@
+"""Rewrite a program so that it counts its blocks and checks its subscripts."""
+
+import ast
+import copy
+from typing import Any
+
+from archsim.counting.program import Program
+from archsim.counting.syntax import call, called, target, variable
+from archsim.counting.tally import Tally
+
+
+def instrumented(tally: Tally) -> ast.FunctionDef:
+    """Return a function of `_counts`, `_offset` and then the kernel's own parameters."""
+    program = tally.program
+    originals = program.body, program.starts, program.fills, tally.tuple_subscripts
+    body, *marks = copy.deepcopy(originals)
+    counters = [f"_count{block}" for block in range(program.own_blocks)]
+    function = ast.parse(
+        f"def {program.source.name}(_counts, _offset, {', '.join(program.parameters)}):\n"
+        f"    {' = '.join(counters)} = 0"
+    ).body[0]
+    assert isinstance(function, ast.FunctionDef)
+    ast.increment_lineno(function, program.source.tree.lineno - 1)
+    if not isinstance(body[-1], ast.Return):
+        body.append(ast.copy_location(ast.Return(None), body[-1]))
+    instrumenter = _Instrumenter(program, counters, *marks)
+    function.body += [new for statement in body for new in instrumenter.visit(statement)]
+    return ast.fix_missing_locations(function)
+
+
+def _tuple(*items: ast.expr) -> ast.Tuple:
+    return ast.Tuple(list(items), ast.Load())
+
+
+def _item(items: ast.Tuple, position: int) -> ast.expr:
+    return ast.Subscript(items, ast.Constant(position), ast.Load())
+
+
+def _advance(block: int, amount: ast.expr) -> ast.expr:
+    name = f"_count{block}"
+    return ast.NamedExpr(target(name), ast.BinOp(variable(name), ast.Add(), amount))
+
+
+class _Instrumenter(ast.NodeTransformer):
+    def __init__(self, program: Program, counters: list[str], *marks: Any) -> None:
+        self.program, self.counters = program, counters
+        self.starts, self.fills, self.tuple_subscripts = marks
+        self.temporaries = 0
+
+    def visit(self, node: ast.AST) -> Any:
+        new = super().visit(node)
+        if isinstance(node, ast.stmt):
+            statements = new if isinstance(new, list) else [new]
+            if node in self.starts:
+                statements.insert(0, ast.Expr(_advance(self.starts[node], ast.Constant(1))))
+            return [ast.copy_location(statement, node) for statement in statements]
+        if node in self.fills:
+            name = self.temporary()
+            filled = _advance(self.fills[node], ast.Attribute(variable(name), "size", ast.Load()))
+            new = _item(_tuple(ast.NamedExpr(target(name), new), filled), 0)
+        if node in self.starts:
+            new = _item(_tuple(_advance(self.starts[node], ast.Constant(1)), new), 1)
+        return ast.copy_location(new, node)
+
+    def temporary(self) -> str:
+        self.temporaries += 1
+        return f"_temporary{self.temporaries}"
+
+    def access(self, node: ast.Subscript) -> list[ast.expr]:
+        """Return the array, the subscripts, and what to say if they are out of range."""
+        place = self.program.source.place(node)
+        message = ast.Constant(f"{place}: index out of range in {ast.unparse(node)}")
+        indices = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+        return [self.visit(node.value), _tuple(*map(self.visit, indices)), message]
+
+    def visit_Subscript(self, node: ast.Subscript) -> Any:
+        if node in self.tuple_subscripts:
+            return self.generic_visit(node)
+        return call("_load", *self.access(node))
+
+    def visit_Assign(self, node: ast.Assign) -> list[ast.stmt]:
+        value = self.visit(node.value)
+        if len(node.targets) == 1 and isinstance(node.targets[0], ast.Name):
+            return [ast.Assign(node.targets, value)]
+        name = self.temporary()
+        stores = [s for place in node.targets for s in self.assignments(place, name)]
+        return [ast.Assign([target(name)], value), *stores]
+
+    def assignments(self, place: ast.expr, name: str) -> list[ast.stmt]:
+        match place:
+            case ast.Subscript():
+                return [ast.Expr(call("_store", *self.access(place), variable(name)))]
+            case ast.Tuple(places):
+                names = [self.temporary() for _ in places]
+                unpack = ast.Assign(
+                    [ast.Tuple(list(map(target, names)), ast.Store())], variable(name)
+                )
+                return [unpack, *(s for ss in map(self.assignments, places, names) for s in ss)]
+        return [ast.Assign([place], variable(name))]
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> Any:
+        if not isinstance(node.target, ast.Subscript):
+            return self.generic_visit(node)
+        array, indices, message = self.access(node.target)
+        names = self.temporary(), self.temporary()
+        access = *map(variable, names), message
+        updated = ast.BinOp(call("_load", *access), node.op, self.visit(node.value))
+        return [
+            ast.Assign([target(names[0])], array),
+            ast.Assign([target(names[1])], indices),
+            ast.Expr(call("_store", *access, updated)),
+        ]
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        self.generic_visit(node)
+        if callee := self.program.callees.get(called(node) or ""):
+            offset = ast.BinOp(variable("_offset"), ast.Add(), ast.Constant(callee[1]))
+            node.args = [variable("_counts"), offset, *(call("_plain", a) for a in node.args)]
+        return node
+
+    def visit_Return(self, node: ast.Return) -> list[ast.stmt]:
+        name = self.temporary()
+        counters = _tuple(*map(variable, self.counters))
+        return [
+            ast.Assign([target(name)], self.visit(node.value or ast.Constant(None))),
+            ast.Expr(call("_write_out", variable("_counts"), variable("_offset"), counters)),
+            ast.Return(variable(name)),
+        ]

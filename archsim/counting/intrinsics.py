@@ -1,0 +1,97 @@
+"""Array access and counter output for compiled kernels.
+
+Numba's own subscripts wrap a negative index, name no line when they fail, and leave narrow
+elements narrow, so that one byte minus another wraps. These do none of that.
+"""
+
+import operator
+from typing import Any
+
+from numba import types
+from numba.core import cgutils
+from numba.core.errors import TypingError
+from numba.core.imputils import impl_ret_borrowed
+from numba.extending import intrinsic
+
+
+def _checked(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, list[Any]]:
+    """Emit the bounds checks. One unsigned comparison also catches a negative index."""
+    array_type, index_type, message = signature.args[:3]
+    array = context.make_array(array_type)(context, builder, values[0])
+    indices = [
+        context.cast(builder, index, given, types.intp)
+        for index, given in zip(cgutils.unpack_tuple(builder, values[1]), index_type, strict=True)
+    ]
+    for index, length in zip(indices, cgutils.unpack_tuple(builder, array.shape), strict=False):
+        with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", index, length)):
+            context.call_conv.return_user_exc(builder, IndexError, (message.literal_value,))
+    return array, indices
+
+
+def _load(_: Any, owner: Any, index: Any, message: Any) -> Any:
+    """Return an element as an int64 or a float64, or a row as a view."""
+    if len(index) < owner.ndim:
+        result = owner.copy(
+            ndim=owner.ndim - len(index), layout="C" if owner.layout == "C" else "A"
+        )
+    else:
+        result = types.float64 if isinstance(owner.dtype, types.Float) else types.int64
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array, indices = _checked(context, builder, signature, values)
+        if isinstance(result, types.Array):
+            unsigned = types.UniTuple(types.uintp, len(indices))
+            view = context.get_function(operator.getitem, result(owner, unsigned))
+            return view(builder, (values[0], context.make_tuple(builder, unsigned, indices)))
+        pointer = cgutils.get_item_pointer(context, builder, owner, array, indices)
+        element = context.unpack_value(builder, owner.dtype, pointer)
+        return context.cast(builder, element, owner.dtype, result)
+
+    return result(owner, index, message), emit
+
+
+def _store(_: Any, owner: Any, index: Any, message: Any, value: Any) -> Any:
+    if not owner.mutable:
+        raise TypingError("this array is read-only")
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array, indices = _checked(context, builder, signature, values)
+        pointer = cgutils.get_item_pointer(context, builder, owner, array, indices)
+        element = context.cast(builder, values[3], value, owner.dtype)
+        context.pack_value(builder, owner.dtype, element, pointer)
+        return context.get_dummy_value()
+
+    return types.none(owner, index, message, value), emit
+
+
+def _write_out(_: Any, counts: Any, offset: Any, counters: Any) -> Any:
+    """Add a call's counters, which were local variables until now, to the array of counts."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = builder.gep(
+            context.make_array(counts)(context, builder, values[0]).data, [values[1]]
+        )
+        for block, counter in enumerate(cgutils.unpack_tuple(builder, values[2])):
+            pointer = cgutils.gep(builder, first, block)
+            builder.store(builder.add(builder.load(pointer), counter), pointer)
+        return context.get_dummy_value()
+
+    return types.none(counts, types.intp, types.UniTuple(types.int64, len(counters))), emit
+
+
+def _plain(_: Any, value: Any) -> Any:
+    """Forget that a value is a literal, or Numba compiles a callee again for each one."""
+    plain = types.unliteral(value)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return impl_ret_borrowed(context, builder, plain, values[0])
+
+    return plain(plain), emit
+
+
+NAMESPACE = {
+    "_plain": intrinsic(_plain),
+    "_load": intrinsic(prefer_literal=True)(_load),
+    "_store": intrinsic(prefer_literal=True)(_store),
+    "_write_out": intrinsic(_write_out),
+}

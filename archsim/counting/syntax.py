@@ -1,0 +1,246 @@
+"""Read a function's source, and reduce it to the small language that can be counted.
+
+In the reduced tree every outside constant is a literal, every loop is a `while` or runs over a
+range, every comparison has two operands, and every call names an entry in `Reduced.callees` or,
+behind an underscore, in the library.
+"""
+
+import ast
+import builtins
+import copy
+import inspect
+import linecache
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from types import FunctionType, ModuleType
+from typing import Any, NoReturn
+
+import numpy as np
+
+from archsim.counting import library
+from archsim.counting.values import ELEMENTS, widened
+
+COUNTABLE = (
+    *(ast.Assign, ast.AugAssign, ast.If, ast.Break, ast.Continue, ast.Return, ast.Pass, ast.Expr),
+    *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.IfExp, ast.NamedExpr, ast.Subscript, ast.Tuple),
+    *(ast.While, ast.For, ast.Compare, ast.Attribute, ast.expr_context, ast.boolop, ast.unaryop),
+    *(ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow),
+    *(ast.LShift, ast.RShift, ast.BitAnd, ast.BitOr, ast.BitXor),
+    *(ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE),
+)
+MISSING = object()
+
+
+class KernelError(Exception):
+    """A kernel holds something that cannot be counted."""
+
+
+class Source:
+    """A function's syntax tree, read when it is decorated, before its file can change."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        if not isinstance(function, FunctionType) or function.__name__ == "<lambda>":
+            raise KernelError(f"a kernel is a function written with def, and {function!r} is not")
+        self.function = function
+        self.name = function.__name__
+        self.file = function.__code__.co_filename
+        try:
+            lines, first = inspect.getsourcelines(function.__code__)
+        except OSError:
+            raise KernelError(
+                f"the source of {self.name} cannot be read: define it in a file or a notebook"
+            ) from None
+        # A nested function parses, with its columns intact, as the body of an `if`.
+        nested = lines[0][0].isspace()
+        module = ast.parse("if 1:\n" * nested + "".join(lines))
+        ast.increment_lineno(module, first - 1 - nested)
+        tree = next(node for node in ast.walk(module) if hasattr(node, "decorator_list"))
+        if not isinstance(tree, ast.FunctionDef):
+            self.refuse(tree, "a kernel is a plain function, not an async one")
+        self.tree = tree
+
+    def lookup(self, path: tuple[str, ...]) -> Any:
+        """Return the present value of a dotted name from outside the function."""
+        name, *attributes = path
+        function, enclosed = self.function, self.function.__code__.co_freevars
+        if function.__closure__ and name in enclosed:
+            value = function.__closure__[enclosed.index(name)].cell_contents
+        else:
+            value = function.__globals__.get(name, vars(builtins).get(name, MISSING))
+        for attribute in attributes:
+            value = getattr(value, attribute, MISSING)
+        return value
+
+    def place(self, node: ast.AST) -> str:
+        return f"{self.file}, line {getattr(node, 'lineno', 0)}, in kernel {self.name}"
+
+    def refuse(self, node: ast.AST, reason: str) -> NoReturn:
+        text = linecache.getline(self.file, getattr(node, "lineno", 0)).strip()
+        raise KernelError(f"{self.place(node)}: {reason}\n    {text}")
+
+
+@dataclass
+class Reduced:
+    parameters: list[str]
+    body: list[ast.stmt] = field(default_factory=list)
+    callees: dict[str, Source] = field(default_factory=dict)  # one entry for each call site
+    outside: dict[tuple[str, ...], object] = field(default_factory=dict)  # the values built in
+
+
+def reduce(source: Source) -> Reduced:
+    tree = copy.deepcopy(source.tree)
+    signature = tree.args
+    if signature.vararg or signature.kwarg or signature.kwonlyargs or signature.defaults:
+        source.refuse(tree, "a kernel's parameters are positional, without defaults")
+    reduced = Reduced([argument.arg for argument in signature.posonlyargs + signature.args])
+    reducer = _Reducer(source, reduced)
+    reduced.body = [ast.fix_missing_locations(reducer.visit(statement)) for statement in tree.body]
+    return reduced
+
+
+def variable(name: str) -> ast.Name:
+    return ast.Name(name, ast.Load())
+
+
+def target(name: str) -> ast.Name:
+    return ast.Name(name, ast.Store())
+
+
+def call(name: str, *arguments: ast.expr) -> ast.Call:
+    return ast.Call(variable(name), list(arguments), [])
+
+
+def called(node: ast.AST) -> str | None:
+    """Return the name that a reduced call is made to."""
+    return node.func.id if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) else None
+
+
+class _Reducer(ast.NodeTransformer):
+    def __init__(self, source: Source, reduced: Reduced) -> None:
+        self.source, self.reduced = source, reduced
+        code = source.function.__code__
+        self.locals = {*code.co_varnames, *code.co_cellvars}
+        self.located: ast.AST = source.tree
+
+    def visit(self, node: ast.AST) -> Any:
+        if hasattr(node, "lineno"):
+            self.located = node
+        return ast.copy_location(super().visit(node), node)
+
+    def generic_visit(self, node: ast.AST) -> Any:
+        if not isinstance(node, COUNTABLE):
+            what = f"`{ast.unparse(node).splitlines()[0]}`" if node._fields else "this operator"
+            self.source.refuse(
+                self.located, f"{what} cannot be counted: write it with loops over single elements"
+            )
+        if isinstance(node, ast.For | ast.While) and node.orelse:
+            self.source.refuse(node, "the else of a loop cannot be counted")
+        return super().generic_visit(node)
+
+    def outside(self, node: ast.expr) -> object:
+        """Return the value of a dotted name from outside, or MISSING for anything else."""
+        path = tuple(ast.unparse(node).split("."))
+        if path[0] in self.locals or not all(part.isidentifier() for part in path):
+            return MISSING
+        value = self.reduced.outside[path] = self.source.lookup(path)
+        if value is MISSING:
+            self.source.refuse(node, f"`{ast.unparse(node)}` is not defined")
+        return value
+
+    def literal(self, node: ast.expr, value: object) -> ast.expr:
+        value = widened(value)
+        if not isinstance(value, int | float):
+            hint = "use it by a dotted name" if isinstance(value, ModuleType) else "pass it in"
+            self.source.refuse(node, f"`{ast.unparse(node)}` is not a number: {hint}")
+        return ast.Constant(value if type(value) is bool else +value)  # + unwraps an IntEnum
+
+    def visit_Constant(self, node: ast.Constant) -> ast.expr:
+        return node if node.value is None else self.literal(node, node.value)
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        return node if node.id in self.locals else self.literal(node, self.outside(node))
+
+    def visit_Attribute(self, node: ast.Attribute) -> Any:
+        value = self.outside(node)
+        return self.generic_visit(node) if value is MISSING else self.literal(node, value)
+
+    def visit_Expr(self, node: ast.Expr) -> Any:
+        return ast.Pass() if isinstance(node.value, ast.Constant) else self.generic_visit(node)
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:
+        return (
+            self.generic_visit(ast.Assign([node.target], node.value)) if node.value else ast.Pass()
+        )
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
+        self.generic_visit(node)
+        return self.folded(node) if isinstance(node.operand, ast.Constant) else node
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        """Fold arithmetic on whole constants, as every compiler does."""
+        self.generic_visit(node)
+        operands = node.left, node.right
+        whole = all(isinstance(o, ast.Constant) and isinstance(o.value, int) for o in operands)
+        return self.folded(node) if whole and not isinstance(node.op, ast.Div) else node
+
+    def folded(self, node: ast.expr) -> ast.Constant:
+        return ast.Constant(eval(compile(ast.Expression(node), self.source.file, "eval")))
+
+    def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        self.generic_visit(node)
+        left, links = node.left, list[ast.expr]()
+        for operator, right in zip(node.ops, node.comparators, strict=True):
+            again = copy.copy(right)
+            if right is not node.comparators[-1] and not isinstance(right, ast.Name | ast.Constant):
+                name = f"_middle{right.lineno}_{right.col_offset}"
+                right, again = ast.NamedExpr(target(name), right), variable(name)
+            links.append(ast.Compare(left, [operator], [right]))
+            left = again
+        return ast.BoolOp(ast.And(), links) if len(links) > 1 else links[0]
+
+    def visit_For(self, node: ast.For) -> ast.stmt:
+        self.generic_visit(node)
+        if isinstance(node.iter, ast.Name):
+            index = f"_index{node.lineno}"
+            element = ast.Subscript(variable(node.iter.id), variable(index), ast.Load())
+            node.body.insert(0, ast.Assign([node.target], element, lineno=node.lineno))
+            node.target, node.iter = target(index), call("_range", call("_len", node.iter))
+        if called(node.iter) != "_range":
+            self.source.refuse(node, "a for loop runs over a range, or an array given by name")
+        return node
+
+    def visit_Raise(self, node: ast.Raise) -> ast.stmt:
+        match node.exc:
+            case ast.Call(ast.Name(name), [ast.Constant(str())], []) if hasattr(builtins, name):
+                return node
+        self.source.refuse(node, "a kernel raises a built-in exception with a fixed message")
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        function, spelling = self.outside(node.func), ast.unparse(node.func)
+        if isinstance(callee := getattr(function, "source", None), Source):
+            name = f"_kernel{len(self.reduced.callees)}"
+            self.reduced.callees[name] = callee
+        elif callable(function) and function in library.NAMES:
+            name = "_" + library.NAMES[function]
+        else:
+            own = isinstance(function, FunctionType)
+            hint = "decorate it with @kernel" if own else "write it with loops over single elements"
+            self.source.refuse(node, f"a call to `{spelling}` cannot be counted: {hint}")
+        dtype = self.take_dtype(node) if name[1:] in library.ALLOCATORS else []
+        if node.keywords:
+            self.source.refuse(node, f"give `{spelling}` its arguments by position")
+        return ast.Call(variable(name), [self.visit(argument) for argument in node.args], dtype)
+
+    def take_dtype(self, node: ast.Call) -> list[ast.keyword]:
+        """Remove an allocation's element type from its arguments, and return it by name."""
+        if node.keywords and node.keywords[-1].arg == "dtype":
+            given = node.keywords.pop().value
+        elif len(node.args) > 1 and isinstance(self.outside(node.args[-1]), type):
+            given = node.args.pop()
+        else:
+            return []
+        value = self.outside(given)
+        if not isinstance(value, type) or np.dtype(value) not in ELEMENTS:
+            self.source.refuse(node, "name the element type, as in `np.int64`")
+        name = "bool_" if np.dtype(value) == bool else np.dtype(value).name
+        return [ast.keyword("dtype", ast.Attribute(variable("_np"), name, ast.Load()))]

@@ -1,0 +1,98 @@
+"""What a kernel did: its blocks of operations, and how often each ran."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from archsim.counting.values import Array
+
+FLOAT_KINDS = ("mul", "add", "div", "compare", "abs", "sqrt", "exp", "log", "pow", "trig")
+
+KINDS = (
+    *FLOAT_KINDS,
+    *("int_to_float", "float_to_int"),
+    *("float_read", "float_operand", "float_write", "float_copy", "float_constant", "float_zero"),
+    *("int_read", "int_write", "int_constant"),
+    *("int_add", "int_add_constant", "int_mul", "int_mul_constant", "int_div"),
+    *("int_shift", "int_shift_constant", "int_logic", "int_order", "int_differ", "not"),
+    *("float_load", "float_store", "int_load", "int_store", "byte_load", "byte_store"),
+    *("address", "update", "stride", "stride_constant", "later_subscript"),
+    *("loop_entry", "loop_step", "branch", "branch_taken", "jump", "call"),
+)
+
+
+class Operation(NamedTuple):
+    """One step of a stack machine. `value` is its constant operand, where it has one."""
+
+    kind: str
+    line: int
+    value: int | None = None
+    element: str | None = None  # what a stride steps over: "float", "int" or "byte"
+
+
+class Block(NamedTuple):
+    """Operations that always run together, in the order in which they run."""
+
+    file: str
+    kernel: str
+    operations: tuple[Operation, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """The blocks of a kernel and its callees, for one set of argument types and row shapes."""
+
+    blocks: tuple[Block, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Work:
+    """Exact operation counts. Two `Work`s add."""
+
+    executions: Mapping[Profile, Array] = field(default_factory=dict)
+
+    def blocks(self) -> Iterator[tuple[Block, int]]:
+        """Yield each block that ran, with the number of times that it did."""
+        for profile, counts in self.executions.items():
+            for block, times in zip(profile.blocks, counts.tolist(), strict=True):
+                if times:
+                    yield block, times
+
+    @property
+    def counts(self) -> Counter[str]:
+        """Executed operations by kind: arithmetic, accesses, subscripts, loops and branches."""
+        counts: Counter[str] = Counter()
+        for block, times in self.blocks():
+            for operation in block.operations:
+                counts[operation.kind] += times
+        return counts
+
+    @property
+    def operations(self) -> dict[str, int]:
+        """Executed floating-point operations by kind."""
+        counts = self.counts
+        return {kind: counts[kind] for kind in FLOAT_KINDS}
+
+    @property
+    def mul(self) -> int:
+        return self.counts["mul"]
+
+    @property
+    def add(self) -> int:
+        """Floating-point additions, subtractions and negations."""
+        return self.counts["add"]
+
+    @property
+    def div(self) -> int:
+        return self.counts["div"]
+
+    def __add__(self, other: "Work") -> "Work":
+        merged = dict(self.executions)
+        for profile, counts in other.executions.items():
+            merged[profile] = merged.get(profile, 0) + counts
+        return Work(merged)
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{kind}={n}" for kind, n in self.operations.items() if n)
+        return f"Work({counts})"

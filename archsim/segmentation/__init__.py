@@ -1,0 +1,1 @@
+"""Both papers' arithmetic, as kernels. Nothing here knows of machines or time."""
