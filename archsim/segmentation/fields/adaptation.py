@@ -1,0 +1,222 @@
+"""Refit each class by pseudo-likelihood from the pixels that carry its label (section 5).
+
+Two regressions do it: of a pixel on its coordinates, for the mean, and then of a centred pixel on
+its pairs of neighbours, for β and σ². Each sums z zᵗ over a class's pixels, where z is 1, the
+regressors and last the pixel. The sums are kept by row, tile and class, as lower triangles.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from archsim.counting import Array, Runner, kernel
+from archsim.segmentation.fields.bands import ALONE, Band, Peers, Rows
+from archsim.segmentation.fields.checks import as_image, as_labels
+from archsim.segmentation.fields.estimation import LEAST_VARIANCE
+from archsim.segmentation.fields.gaussian import Field, VaryingField
+from archsim.segmentation.fields.textures import Textures, centre, pack
+
+LEAST_PIXELS = 256  # a class with fewer keeps its parameters
+COUPLING = 0.5  # the weight, in a tile's fit, of a pixel one tile away
+COLLINEAR = 1e-11  # a regressor is dropped if the earlier ones leave only this share of it
+
+
+async def refit(
+    runner: Runner, image: ArrayLike, labels: ArrayLike, fields: Sequence[Field]
+) -> list[Field]:
+    """Return each class's field, of the same order and degree, fitted to its own pixels.
+
+    A class keeps its mean if it has under 256 pixels, and its β and σ² if under 256 have all
+    their neighbours in the class. The new fields need not be valid.
+    """
+    textures = await _refitted(runner, image, labels, fields, None)
+    return [textures.field(0, 0, c) for c in range(len(fields))]
+
+
+async def refit_varying(
+    runner: Runner, image: ArrayLike, labels: ArrayLike, fields: Sequence[Field], tile: int
+) -> list[VaryingField]:
+    """Refit with parameters that change slowly from tile to tile (sections 5 and 8)."""
+    textures = await _refitted(runner, image, labels, fields, tile)
+    down, across = map(range, textures.variance.shape[:2])
+    return [
+        VaryingField(tile, tuple(tuple(textures.field(i, j, c) for j in across) for i in down))
+        for c in range(len(fields))
+    ]
+
+
+async def _refitted(
+    runner: Runner, image: ArrayLike, labels: ArrayLike, fields: Sequence[Field], tile: int | None
+) -> Textures:
+    image = as_image(image)
+    textures = pack(fields, image.shape, tile)
+    labels = as_labels(labels, image.shape, len(fields))
+    x = np.empty((len(fields), *image.shape))
+    await adapt(runner, image, labels, textures, x, Band.whole(len(image)), ALONE)
+    return textures
+
+
+async def adapt(
+    runner: Runner,
+    image: Array,
+    labels: Array,
+    textures: Textures,
+    x: Array,
+    band: Band,
+    peers: Peers,
+) -> None:
+    """Refit `textures` in place, and leave in `x` the band centred on the new means."""
+
+    async def regress(by_row: Array, first: int, coefficients: Array, variance: Array) -> None:
+        sums = np.zeros((len(variance), *by_row.shape[1:]))
+        await peers.take_sums(sums)
+        await runner.run(add_rows, _flat(by_row), band.start, textures.tile, _flat(sums))
+        await peers.pass_sums(sums)
+        if sums.shape[:2] != (1, 1):
+            await runner.run(pool_tiles, sums.reshape(*variance.shape, -1))
+        await runner.run(solve, sums, first, coefficients, variance)
+
+    def blank(size: int) -> Array:
+        return np.zeros((band.stop - band.start, *textures.variance.shape[1:], size, size))
+
+    by_row = blank(textures.mean.shape[-1] + 1)
+    await runner.run(sum_coordinates, image, labels, textures, band.rows, by_row)
+    await regress(by_row, 0, textures.mean, np.empty_like(textures.variance))
+    await runner.run(centre, image, textures, band.rows.top, x)
+    by_row = blank(len(textures.offsets) + 2)
+    await runner.run(sum_neighbours, x, labels, textures, band.rows, by_row)
+    await regress(by_row, 1, textures.beta, textures.variance)
+
+
+def _flat(sums: Array) -> Array:
+    return sums.reshape(len(sums), -1)
+
+
+@kernel
+def add_products(z: Array, sums: Array) -> None:
+    for m in range(len(z)):
+        for n in range(m + 1):
+            sums[m, n] += z[m] * z[n]
+
+
+@kernel
+def sum_coordinates(
+    image: Array, labels: Array, textures: Textures, rows: Rows, by_row: Array
+) -> None:
+    z = np.zeros(by_row.shape[3])
+    z[0] = 1.0
+    for row in range(rows.first, rows.last):
+        i = rows.top + row
+        for j in range(image.shape[1]):
+            c = labels[row, j]
+            if len(z) > 2:
+                linear = textures.terms[c] > 1
+                z[1], z[2] = linear * i, linear * j
+            if len(z) > 4:
+                quadric = textures.terms[c] > 3
+                z[3], z[4], z[5] = quadric * i * j, quadric * i * i, quadric * j * j
+            z[len(z) - 1] = image[row, j]
+            add_products(z, by_row[row - rows.first, j // textures.tile, c])
+
+
+@kernel
+def sum_neighbours(x: Array, labels: Array, textures: Textures, rows: Rows, by_row: Array) -> None:
+    """Sum over the pixels whose neighbours all exist and share their label."""
+    height, width = labels.shape
+    z = np.zeros((len(x), by_row.shape[3]))  # by class, so that unused regressors stay zero
+    for i in range(rows.first, rows.last):
+        for j in range(width):
+            c = labels[i, j]
+            surrounded = True
+            for k in range(textures.pairs[c]):
+                di, dj = textures.offsets[k, 0], textures.offsets[k, 1]
+                inside = di <= i < height - di and abs(dj) <= j < width - abs(dj)
+                if not inside or labels[i + di, j + dj] != c or labels[i - di, j - dj] != c:
+                    surrounded = False
+                    break
+                z[c, k + 1] = x[c, i + di, j + dj] + x[c, i - di, j - dj]
+            if surrounded:
+                z[c, 0], z[c, z.shape[1] - 1] = 1.0, x[c, i, j]
+                add_products(z[c], by_row[i - rows.first, j // textures.tile, c])
+
+
+@kernel
+def add_rows(by_row: Array, start: int, tile: int, sums: Array) -> None:
+    """Add each row's sums, in order, to those of its row of tiles. The first is row `start`."""
+    for row in range(len(by_row)):
+        total = sums[(start + row) // tile]
+        for n in range(len(total)):
+            total[n] += by_row[row, n]
+
+
+@kernel
+def pool_tiles(sums: Array) -> None:
+    """Let each tile borrow from the others, by a weight that falls with each step away.
+
+    It also takes the worth of LEAST_PIXELS from its class as a whole, on which it falls back where
+    the class is scarce. Entry 0 of the last axis counts pixels.
+    """
+    down, across, classes, size = sums.shape
+    for c in range(classes):
+        whole = np.zeros(size)
+        for i in range(down):
+            for j in range(across):
+                for n in range(size):
+                    whole[n] += sums[i, j, c, n]
+        for n in range(size):
+            if whole[0] < LEAST_PIXELS:
+                gain, share = 0.0, 0.0
+            else:
+                gain, share = 1.0, (LEAST_PIXELS + 1) * whole[n] / whole[0]
+            for i in range(down):
+                for j in range(1, across):
+                    sums[i, j, c, n] += COUPLING * sums[i, j - 1, c, n]
+                for j in range(across - 2, -1, -1):
+                    sums[i, j, c, n] += COUPLING * sums[i, j + 1, c, n]
+            for j in range(across):
+                for i in range(1, down):
+                    sums[i, j, c, n] += COUPLING * sums[i - 1, j, c, n]
+                for i in range(down - 2, -1, -1):
+                    sums[i, j, c, n] += COUPLING * sums[i + 1, j, c, n]
+                for i in range(down):
+                    sums[i, j, c, n] = gain * sums[i, j, c, n] + share
+
+
+@kernel
+def eliminate(moments: Array, first: int, last: int) -> None:
+    """Regress variables `first` to `last - 1` in turn out of all the later ones, up to `last`.
+
+    This is Gaussian elimination on a lower triangle, which is left holding the multipliers, with
+    what remains of each variable's square on the diagonal.
+    """
+    for m in range(first, last + 1):
+        square = moments[m, m]
+        for n in range(first, m):
+            for k in range(first, n):
+                moments[m, n] -= moments[m, k] * moments[n, k]
+        for n in range(first, m):
+            multiplier = moments[m, n] / moments[n, n] if moments[n, n] > 0 else 0.0
+            moments[m, m] -= multiplier * moments[m, n]
+            moments[m, n] = multiplier
+        if moments[m, m] <= COLLINEAR * square:
+            moments[m, m] = 0.0
+
+
+@kernel
+def solve(sums: Array, first: int, coefficients: Array, variance: Array) -> None:
+    """Regress the last variable on those from `first` on, wherever there are enough pixels."""
+    last = sums.shape[3] - 1
+    for i in range(sums.shape[0]):
+        for j in range(sums.shape[1]):
+            for c in range(sums.shape[2]):
+                moments, solution = sums[i, j, c], coefficients[i, j, c]
+                pixels = moments[0, 0]
+                if pixels >= LEAST_PIXELS:
+                    eliminate(moments, first, last)
+                    variance[i, j, c] = max(moments[last, last] / pixels, LEAST_VARIANCE)
+                    for n in range(last - 1, first - 1, -1):
+                        value = moments[last, n]
+                        for m in range(n + 1, last):
+                            value -= moments[m, n] * solution[m - first]
+                        solution[n - first] = value

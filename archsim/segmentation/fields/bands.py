@@ -1,0 +1,74 @@
+"""One processor's share of an image, and the few ways in which processors cooperate."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from archsim.counting import Array
+
+
+class Rows(NamedTuple):
+    """A kernel works on local rows `first` to `last - 1`. Local row 0 is image row `top`."""
+
+    first: int
+    last: int
+    top: int
+
+
+@dataclass(frozen=True)
+class Band:
+    """Rows `start` to `stop - 1` of an image, held with `halo` more on each side that has them."""
+
+    start: int
+    stop: int
+    halo: int
+    height: int  # of the whole image
+
+    @classmethod
+    def whole(cls, height: int) -> "Band":
+        return cls(0, height, 0, height)
+
+    @property
+    def held(self) -> slice:
+        """The rows of the image that local arrays hold."""
+        return slice(max(self.start - self.halo, 0), min(self.stop + self.halo, self.height))
+
+    @property
+    def depth(self) -> int:
+        """How many rows local arrays hold."""
+        return int(self.held.stop - self.held.start)
+
+    @property
+    def own(self) -> slice:
+        """The rows of a local array that are not halo."""
+        return slice(self.start - self.held.start, self.stop - self.held.start)
+
+    @property
+    def rows(self) -> Rows:
+        return Rows(self.own.start, self.own.stop, self.held.start)
+
+
+class Peers:
+    """The processors that hold the other bands. This class is the case of there being none.
+
+    A mapping overrides every method. All processors make the same calls in the same order.
+    """
+
+    async def exchange(self, labels: Array, band: Band) -> None:
+        """Overwrite the halo rows of `labels` with what their owners hold."""
+
+    async def total(self, count: int) -> int:
+        """Return the sum of every processor's count. Being exact, it may be taken in any order."""
+        return count
+
+    async def take_sums(self, sums: Array) -> None:
+        """Overwrite `sums` with what the band above passed on. The top band leaves it alone."""
+
+    async def pass_sums(self, sums: Array) -> None:
+        """Pass `sums` to the band below, then overwrite it with what the bottom band passed on.
+
+        Between taking and passing, a processor adds its own rows. So floats are added in row
+        order however the image is divided.
+        """
+
+
+ALONE = Peers()

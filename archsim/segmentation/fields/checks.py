@@ -1,0 +1,32 @@
+"""Check images and labellings, and give them the one type that the kernels are compiled for."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from archsim.counting import Array
+
+MOST_CLASSES = 256  # a label is a byte
+
+
+def as_image(values: ArrayLike) -> Array:
+    image = np.require(values, np.float64, ["C", "W"])
+    if image.ndim != 2 or not image.size:
+        raise ValueError(f"an image has rows and columns of grey levels, not shape {image.shape}")
+    if not np.isfinite(image).all():
+        raise ValueError("the image holds a NaN or an infinity")
+    return image
+
+
+def as_labels(values: ArrayLike, shape: tuple[int, ...], classes: int) -> Array:
+    """Return a copy, as bytes."""
+    labels = np.asarray(values)
+    if labels.shape != shape:
+        raise ValueError(f"the labels have shape {labels.shape}, but the image has {shape}")
+    if labels.dtype.kind not in "biu" or labels.min() < 0 or labels.max() >= classes:
+        raise ValueError(f"labels must be integers from 0 to {classes - 1}")
+    return labels.astype(np.uint8, order="C")
+
+
+def check_classes(classes: int) -> None:
+    if not 1 <= classes <= MOST_CLASSES:
+        raise ValueError(f"there must be from 1 to {MOST_CLASSES} classes, not {classes}")
