@@ -1,0 +1,36 @@
+"""Ducksbury's (1992) hidden Markov mesh: labelling, learning and the fusion of textures."""
+
+from archsim.segmentation.mesh.blocks import Block, Edge, label_block, label_image
+from archsim.segmentation.mesh.fusion import TRAINING, fuse, train, without_context
+from archsim.segmentation.mesh.initial import start
+from archsim.segmentation.mesh.iteration import Segmentation, Step, iterate, segment
+from archsim.segmentation.mesh.learning import add_counts, learn
+from archsim.segmentation.mesh.model import Counts, Form, Method, Model
+from archsim.segmentation.mesh.pixels import equalise, quantise
+from archsim.segmentation.mesh.storage import load_model, save_model
+
+__all__ = [
+    "TRAINING",
+    "Block",
+    "Counts",
+    "Edge",
+    "Form",
+    "Method",
+    "Model",
+    "Segmentation",
+    "Step",
+    "add_counts",
+    "equalise",
+    "fuse",
+    "iterate",
+    "label_block",
+    "label_image",
+    "learn",
+    "load_model",
+    "quantise",
+    "save_model",
+    "segment",
+    "start",
+    "train",
+    "without_context",
+]

@@ -1,0 +1,105 @@
+"""Labelling one rectangular block of an image, given the edges of the blocks before it.
+
+A block needs only the blocks above it and to its left. However an image is cut into a grid of
+blocks, and in whatever order those allow, labels and counts are the same bit for bit.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from archsim.counting import Array, Runner
+from archsim.segmentation.mesh.learning import count_patterns
+from archsim.segmentation.mesh.model import Counts, Method, Model
+from archsim.segmentation.mesh.recurrence import Scratch, scan
+
+
+class Edge(NamedTuple):
+    """What a block hands to the block below it, or to the block on its right."""
+
+    pairs: Array  # Y for each column, or Z for each row
+    marginals: Array  # and an H for each
+    levels: Array  # the last row or column of pixels
+    guesses: Array  # their labels, which look-ahead may yet change
+    labels: Array  # the last row or column of the labels that are final
+
+
+class Block(NamedTuple):
+    """Under look-ahead, `labels` lag a row and a column behind the pixels, and the last blocks
+    catch up. Either way, `np.block` of all the blocks' labels is the labelled image.
+    """
+
+    labels: Array
+    below: Edge
+    right: Edge
+
+
+async def label_block(
+    runner: Runner,
+    levels: Array,
+    method: Method,
+    model: Model,
+    counts: Counts | None = None,
+    *,
+    above: Edge | None = None,
+    left: Edge | None = None,
+    last_row: bool = True,
+    last_column: bool = True,
+) -> Block:
+    """Label a block, and add its patterns to `counts` if they are given.
+
+    An edge is None at the image's border. `last_row` and `last_column` say whether the block
+    reaches the bottom and the right of the image.
+    """
+    if counts is not None and model.fused:
+        raise ValueError("a fused model cannot learn: train each texture, then fuse them")
+    rows, columns = levels.shape
+    lower, right = _filter_state(above, columns, model), _filter_state(left, rows, model)
+    pixels = _framed(levels, above and above.levels, left and left.levels)
+    guesses = _framed(np.empty_like(levels), above and above.guesses, left and left.guesses)
+    scratch, options = Scratch.empty(model.states), (method.form == "literal", method.look_ahead)
+    with runner.phase("label"):
+        await runner.run(scan, model, pixels, guesses, lower, right, scratch, *options)
+
+    if method.look_ahead:
+        final = np.s_[: None if last_row else -1, : None if last_column else -1]
+    else:
+        final = np.s_[-rows:, -columns:]
+    settled = guesses[final]
+    labels = _framed(settled, above and above.labels, left and left.labels)
+    if counts is not None:
+        with runner.phase("learn"):
+            await runner.run(count_patterns, pixels[final].copy(), labels, counts)
+
+    # The right edge keeps its corner, which is how a block hears from its diagonal neighbour.
+    bottom = pixels[-1:, -columns:], guesses[-1:, -columns:], _last_row(labels, settled.shape[1])
+    side = pixels[:, -1:], guesses[:, -1:], labels[:, -1:]
+    return Block(settled, Edge(*lower, *bottom), Edge(*right, *side))
+
+
+async def label_image(
+    runner: Runner, levels: Array, method: Method, model: Model, counts: Counts | None = None
+) -> Array:
+    """Label an image, or a part as if it were one, and add its patterns to `counts` if given."""
+    return (await label_block(runner, levels, method, model, counts)).labels
+
+
+def _filter_state(edge: Edge | None, length: int, model: Model) -> tuple[Array, Array]:
+    if edge is None:
+        return np.zeros((length, model.states, model.states)), np.zeros((length, model.states))
+    if len(edge.pairs) != length:
+        raise ValueError(f"an edge of {len(edge.pairs)} pixels does not fit a side of {length}")
+    return edge.pairs.copy(), edge.marginals.copy()
+
+
+def _framed(inside: Array, above: Array | None, left: Array | None) -> Array:
+    """Return the array behind the row above it and the column to its left."""
+    if above is not None:
+        inside = np.concatenate((above, inside))
+    if left is not None:
+        inside = np.concatenate((left, inside), axis=1)
+    return np.ascontiguousarray(inside)
+
+
+def _last_row(framed: Array, columns: int) -> Array:
+    return framed[-1:, framed.shape[1] - columns :]

@@ -1,0 +1,72 @@
+"""Decision-directed learning: count the patterns in a labelling, and divide."""
+
+import numpy as np
+
+from archsim.counting import Array, Runner, kernel
+from archsim.segmentation.mesh.model import Counts, Model, blank_model
+
+# Without it, a pattern or a level that one labelling lacks would be impossible for ever.
+PSEUDO_COUNT = 0.1
+
+
+@kernel
+def count_patterns(levels: Array, labels: Array, counts: Counts) -> None:
+    """Add a block's patterns. As in `scan`, `labels` starts with the neighbours that it has."""
+    top, side = labels.shape[0] - levels.shape[0], labels.shape[1] - levels.shape[1]
+    for m in range(top, labels.shape[0]):
+        for n in range(side, labels.shape[1]):
+            q = labels[m, n]
+            counts.emission[levels[m - top, n - side], q] += 1
+            if m > 0 and n > 0:
+                counts.transition[q, labels[m - 1, n], labels[m - 1, n - 1], labels[m, n - 1]] += 1
+            elif m > 0:
+                counts.down[q, labels[m - 1, n]] += 1
+            elif n > 0:
+                counts.across[q, labels[m, n - 1]] += 1
+
+
+@kernel
+def pool(counts: Array, total: Array) -> None:
+    """Add counts to a total, summing over their middle axis."""
+    for i in range(counts.shape[0]):
+        for j in range(counts.shape[1]):
+            for k in range(counts.shape[2]):
+                total[i, k] += counts[i, j, k]
+
+
+@kernel
+def frequencies(counts: Array, table: Array) -> None:
+    """Turn each column of counts into probabilities."""
+    outcomes = len(counts)
+    for given in range(counts.shape[1]):
+        seen = 0
+        for outcome in range(outcomes):
+            seen += counts[outcome, given]
+        total = seen + outcomes * PSEUDO_COUNT
+        for outcome in range(outcomes):
+            table[outcome, given] = (counts[outcome, given] + PSEUDO_COUNT) / total
+
+
+async def add_counts(runner: Runner, total: Counts, part: Counts) -> None:
+    """Add the counts of one part of an image to a total."""
+    with runner.phase("learn"):
+        for into, table in zip(total, part, strict=True):
+            await runner.run(pool, table.reshape(1, 1, -1), into.reshape(1, -1))
+
+
+async def learn(runner: Runner, counts: Counts, order: int = 3) -> Model:
+    """Return the model that these counts estimate. At second order, P(q|r,s,t) ignores s."""
+    S = len(counts.across)
+    model, tables = blank_model(S), counts._asdict()
+    with runner.phase("learn"):
+        tables["prior"] = np.zeros((1, S), np.int32)
+        await runner.run(pool, counts.emission[None], tables["prior"])
+        if order == 2:
+            pooled = np.zeros((S * S, S), np.int32)
+            await runner.run(pool, counts.transition.reshape(S * S, S, S), pooled)
+            tables["transition"] = pooled.repeat(S, axis=0)
+        for name, seen in tables.items():
+            table = getattr(model, name)
+            shape = len(table), -1
+            await runner.run(frequencies, seen.reshape(shape), table.reshape(shape))
+    return model

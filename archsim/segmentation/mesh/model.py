@@ -1,0 +1,90 @@
+"""A hidden Markov mesh, the counts that it is learned from, and the choices in using it.
+
+Throughout, q is a pixel's state, r the state above, s above-left and t left, as in the paper.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias, get_args
+
+import numpy as np
+
+from archsim.counting import Array
+
+LEVELS = 256
+MOST_STATES = 16
+
+Form: TypeAlias = Literal["literal", "factored"]
+
+
+class Model(NamedTuple):
+    """Each table of probabilities is positive, and sums to 1 along its first axis."""
+
+    emission: Array  # p_q(level), as [level, q]
+    prior: Array  # P(q), for the first pixel
+    across: Array  # P(q|t), along the first row
+    down: Array  # P(q|r), down the first column
+    transition: Array  # P(q|r,s,t)
+    bounds: Array  # label k stands for the states from bounds[k] up to bounds[k + 1]
+
+    @property
+    def states(self) -> int:
+        return len(self.prior)
+
+    @property
+    def tables(self) -> dict[str, Array]:
+        return {name: getattr(self, name) for name in table_shapes(self.states)}
+
+    @property
+    def fused(self) -> bool:
+        """Whether a label is a texture of several states, and not a single state."""
+        return len(self.bounds) - 1 < self.states
+
+
+class Counts(NamedTuple):
+    """How often each pattern of labels occurs, indexed as the model's table of the same name."""
+
+    emission: Array
+    across: Array
+    down: Array
+    transition: Array
+
+    @classmethod
+    def zeros(cls, states: int) -> "Counts":
+        shapes = table_shapes(states)
+        return cls(*(np.zeros(shapes[name], np.int32) for name in cls._fields))
+
+
+@dataclass(frozen=True)
+class Method:
+    """How to label and learn. An iteration is label, learn; a final labelling follows."""
+
+    iterations: int = 1
+    order: int = 3
+    form: Form = "factored"
+    look_ahead: bool = True
+
+    def __post_init__(self) -> None:
+        if self.iterations < 0:
+            raise ValueError(f"iterations must be 0 or more, not {self.iterations}")
+        if self.order not in (2, 3):
+            raise ValueError(f"a mesh is of order 2 or 3, not {self.order}")
+        if self.form not in get_args(Form):
+            raise ValueError(f"the loop form is 'literal' or 'factored', not {self.form!r}")
+
+
+def table_shapes(states: int) -> dict[str, tuple[int, ...]]:
+    return {
+        "emission": (LEVELS, states),
+        "prior": (states,),
+        "across": (states,) * 2,
+        "down": (states,) * 2,
+        "transition": (states,) * 4,
+    }
+
+
+def blank_model(states: int) -> Model:
+    """Return a model with one label a state, and tables that are still to be filled."""
+    if not 2 <= states <= MOST_STATES:
+        raise ValueError(f"a mesh has 2 to {MOST_STATES} states, not {states}")
+    tables = {name: np.zeros(shape) for name, shape in table_shapes(states).items()}
+    return Model(**tables, bounds=np.arange(states + 1, dtype=np.uint8))

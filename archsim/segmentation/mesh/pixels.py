@@ -1,0 +1,31 @@
+"""Grey levels as the mesh takes them. Both functions are offline set-up."""
+
+import numpy as np
+
+from archsim.counting import Array
+from archsim.segmentation.fields import as_image
+from archsim.segmentation.mesh.model import LEVELS
+
+
+def quantise(image: Array) -> Array:
+    """Round an image on the scale 0-255 to the bytes that the kernels take, clipping the rest."""
+    return np.rint(as_image(image)).clip(0, LEVELS - 1).astype(np.uint8)
+
+
+def equalise(image: Array, regions: Array | None = None) -> Array:
+    """Return bytes with a flat histogram, over the image or within each of its labelled regions.
+
+    Equal pixels are ranked in a fixed random order. Mapping them all to one level would leave a
+    comb in the histogram, from which a texture can be recognised with no context at all.
+    """
+    values = as_image(image)
+    regions = np.zeros(values.shape, np.uint8) if regions is None else regions
+    if regions.shape != values.shape:
+        raise ValueError(f"the regions have shape {regions.shape}, the image {values.shape}")
+    ties = np.random.default_rng(0).random(values.shape)
+    levels = np.empty(values.shape, np.uint8)
+    for region in np.unique(regions):
+        inside = regions == region
+        ranks = np.lexsort((ties[inside], values[inside])).argsort()
+        levels[inside] = ranks * LEVELS // len(ranks)
+    return levels

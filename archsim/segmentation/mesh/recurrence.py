@@ -1,0 +1,177 @@
+"""The labelling recurrence. Given the rectangle of pixels up to (m,n):
+
+    F(q,r,s,t) ∝ b(q) · P(q|r,s,t) · Y[m-1,n](r,s) · Z[m,n-1](t,s) / H[m-1,n-1](s)
+    Y[m,n](q,t) = Σ_rs F        Z[m,n](q,r) = Σ_st F        H[m,n](q) = Σ_rst F
+
+where b(q) is p_q of the pixel's level. A step replaces its neighbours' Y and Z with its own, and
+calls the diagonal neighbour's H "G". No table of a model holds a zero, so no divisor is zero.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from archsim.counting import Array, kernel
+from archsim.segmentation.mesh.model import Model
+
+
+class Scratch(NamedTuple):
+    F: Array
+    W: Array  # the factors of F that do not depend on q
+    H: Array
+    behind: Array  # the posterior of s, up to a factor
+
+    @classmethod
+    def empty(cls, states: int) -> "Scratch":
+        return cls(*(np.empty((states,) * rank) for rank in (4, 3, 1, 1)))
+
+
+@kernel
+def literal_step(b: Array, P: Array, Y: Array, Z: Array, G: Array, F: Array, H: Array) -> None:
+    """Form the whole product inside four loops, then normalise it and sum."""
+    S = b.shape[0]
+    N = 0.0
+    for q in range(S):
+        for r in range(S):
+            for s in range(S):
+                for t in range(S):
+                    F[q, r, s, t] = b[q] * P[q, r, s, t] * Y[r, s] * Z[t, s] / G[s]
+                    N = N + F[q, r, s, t]
+    for q in range(S):
+        H[q] = 0.0
+        for r in range(S):
+            Y[q, r] = 0.0
+            Z[q, r] = 0.0
+    for q in range(S):
+        for r in range(S):
+            for s in range(S):
+                for t in range(S):
+                    F[q, r, s, t] = F[q, r, s, t] / N
+                    Y[q, t] = Y[q, t] + F[q, r, s, t]
+                    Z[q, r] = Z[q, r] + F[q, r, s, t]
+                    H[q] = H[q] + F[q, r, s, t]
+
+
+@kernel
+def factored_step(b: Array, P: Array, Y: Array, Z: Array, G: Array, W: Array, H: Array) -> None:
+    """Form Y·Z/G once for all q, and normalise only the marginals."""
+    S = b.shape[0]
+    for r in range(S):
+        for s in range(S):
+            for t in range(S):
+                W[r, s, t] = Y[r, s] * Z[t, s] / G[s]
+    N = 0.0
+    for q in range(S):
+        bq = b[q]
+        h = 0.0
+        for t in range(S):
+            Y[q, t] = 0.0
+        for r in range(S):
+            z = 0.0
+            for s in range(S):
+                for t in range(S):
+                    f = bq * P[q, r, s, t] * W[r, s, t]
+                    Y[q, t] = Y[q, t] + f
+                    z = z + f
+            Z[q, r] = z
+            h = h + z
+        H[q] = h
+        N = N + h
+    for q in range(S):
+        H[q] = H[q] / N
+        for r in range(S):
+            Y[q, r] = Y[q, r] / N
+            Z[q, r] = Z[q, r] / N
+
+
+@kernel
+def border_step(b: Array, P: Array, before: Array, pair: Array, H: Array) -> None:
+    """Along the first row or column, the mesh is a chain: pair(q,k) ∝ b(q) · P(q|k) · before(k)."""
+    S = b.shape[0]
+    N = 0.0
+    for q in range(S):
+        H[q] = 0.0
+        for k in range(S):
+            pair[q, k] = b[q] * P[q, k] * before[k]
+            H[q] = H[q] + pair[q, k]
+        N = N + H[q]
+    for q in range(S):
+        H[q] = H[q] / N
+        for k in range(S):
+            pair[q, k] = pair[q, k] / N
+
+
+@kernel
+def look_behind(b: Array, P: Array, scratch: Scratch, literal: bool) -> None:
+    """Sum F over q, r and t. The factored form did not keep F, and multiplies it out again."""
+    F, W, _, behind = scratch
+    S = b.shape[0]
+    for s in range(S):
+        total = 0.0
+        for q in range(S):
+            for r in range(S):
+                for t in range(S):
+                    total += F[q, r, s, t] if literal else b[q] * P[q, r, s, t] * W[r, s, t]
+        behind[s] = total
+
+
+@kernel
+def decide(posterior: Array, bounds: Array) -> int:
+    """Return the label whose states are together the most probable."""
+    best, most = 0, 0.0
+    for label in range(len(bounds) - 1):
+        total = 0.0
+        for q in range(bounds[label], bounds[label + 1]):
+            total += posterior[q]
+        if total > most:
+            best, most = label, total
+    return best
+
+
+@kernel
+def scan(
+    model: Model,
+    levels: Array,
+    labels: Array,
+    above: tuple[Array, Array],
+    left: tuple[Array, Array],
+    scratch: Scratch,
+    literal: bool,
+    look_ahead: bool,
+) -> None:
+    """Label a block in raster order, turning its upper and left edges into its lower and right.
+
+    `levels` and `labels` start with the row above the block and the column to its left, where the
+    image has them, so an index of 0 inside the block is the image's own border.
+    """
+    Y, upper = above  # for each column, Y and H of the last pixel labelled
+    Z, carried = left  # for each row, Z of the last pixel, and the H that the next one needs
+    P, H, S = model.transition, scratch.H, len(model.prior)
+    top, side = levels.shape[0] - len(Z), levels.shape[1] - len(Y)
+    for i in range(len(Z)):
+        m, G = top + i, carried[i]
+        for j in range(len(Y)):
+            n = side + j
+            b = model.emission[levels[m, n]]
+            if m > 0 and n > 0:
+                if literal:
+                    literal_step(b, P, Y[j], Z[i], G, scratch.F, H)
+                else:
+                    factored_step(b, P, Y[j], Z[i], G, scratch.W, H)
+                if look_ahead:
+                    look_behind(b, P, scratch, literal)
+                    labels[m - 1, n - 1] = decide(scratch.behind, model.bounds)
+            elif m > 0:
+                border_step(b, model.down, upper[j], Z[i], H)
+            elif n > 0:
+                border_step(b, model.across, G, Y[j], H)
+            else:
+                N = 0.0
+                for q in range(S):
+                    N += b[q] * model.prior[q]
+                for q in range(S):
+                    H[q] = b[q] * model.prior[q] / N
+            labels[m, n] = decide(H, model.bounds)
+            for q in range(S):
+                G[q] = upper[j, q] if m > 0 else H[q]
+                upper[j, q] = H[q]

@@ -1,0 +1,55 @@
+"""A trained model as a JSON document. Floats are written in full, so a copy labels identically."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from archsim.counting import Array
+from archsim.segmentation.mesh.model import MOST_STATES, Model, table_shapes
+
+FORMAT = 1
+KIND = "markov-mesh"
+LEAST_PROBABILITY = 1e-30  # the recurrence multiplies several, and must not underflow to zero
+
+
+def save_model(model: Model, path: str | Path) -> None:
+    arrays = {name: array.tolist() for name, array in model._asdict().items()}
+    Path(path).write_text(json.dumps({"kind": KIND, "format": FORMAT, **arrays}) + "\n")
+
+
+def load_model(path: str | Path) -> Model:
+    """Read a saved model. Anything wrong with its content is a ValueError that names the file."""
+    try:
+        return _model(json.loads(Path(path).read_bytes()))
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path} is not a usable mesh model: {error}") from None
+
+
+def _model(document: object) -> Model:
+    if not isinstance(document, dict) or document.get("kind") != KIND:
+        raise ValueError(f'it lacks "kind": "{KIND}"')
+    if document.get("format") != FORMAT:
+        raise ValueError(f"its format is {document.get('format')!r}, and only {FORMAT} is known")
+    if odd := document.keys() ^ {"kind", "format", *Model._fields}:
+        raise ValueError(f"these keys are missing or unknown: {', '.join(sorted(odd))}")
+    bounds = np.array(document["bounds"], object)
+    if bounds.ndim != 1 or len(bounds) < 3 or any(type(bound) is not int for bound in bounds):
+        raise ValueError("bounds must be a list of three or more integers")
+    if bounds[0] != 0 or min(np.diff(bounds)) < 1 or bounds[-1] > MOST_STATES:
+        raise ValueError(f"bounds must rise from 0 to the number of states, at most {MOST_STATES}")
+    shapes = table_shapes(bounds[-1])
+    tables = {name: _table(name, document[name], shape) for name, shape in shapes.items()}
+    return Model(**tables, bounds=bounds.astype(np.uint8))
+
+
+def _table(name: str, values: object, shape: tuple[int, ...]) -> Array:
+    table = np.array(values, object)
+    if table.shape != shape:
+        raise ValueError(f"{name} must have shape {shape}, not {table.shape}")
+    if not all(type(p) in (int, float) and LEAST_PROBABILITY <= p <= 1 for p in table.flat):
+        raise ValueError(f"{name} must hold numbers from {LEAST_PROBABILITY} to 1")
+    table = table.astype(np.float64)
+    if not np.allclose(table.sum(axis=0), 1):
+        raise ValueError(f"{name} must sum to 1 along its first axis")
+    return table

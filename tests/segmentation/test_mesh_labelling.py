@@ -1,0 +1,145 @@
+"""The recurrence against enumeration, the reference loops, and itself in blocks."""
+
+import itertools
+from functools import partial
+
+import numpy as np
+import pytest
+import twins
+
+from archsim.counting import counted, directly
+from archsim.segmentation import mesh
+from archsim.segmentation.mesh import Counts, Method
+from archsim.segmentation.mesh.model import blank_model
+
+FORMS = ("literal", "factored")
+
+
+def random_problem(shape, states, seed=0):
+    rng, model = np.random.default_rng(seed), blank_model(states)
+    for table in model.tables.values():
+        table[:] = rng.random(table.shape) ** 3 + 1e-3
+        table /= table.sum(axis=0)
+    return rng.integers(0, 256, shape, np.uint8), model
+
+
+def enumerated(levels, model):
+    """Return each pixel's posterior, from the joint probability of every labelling."""
+    posterior = np.zeros((*levels.shape, model.states))
+    for flat in itertools.product(range(model.states), repeat=levels.size):
+        x, joint = np.reshape(flat, levels.shape), 1.0
+        for (m, n), q in np.ndenumerate(x):
+            if m and n:
+                joint *= model.transition[q, x[m - 1, n], x[m - 1, n - 1], x[m, n - 1]]
+            elif m or n:
+                joint *= model.down[q, x[m - 1, n]] if m else model.across[q, x[m, n - 1]]
+            else:
+                joint *= model.prior[q]
+            joint *= model.emission[levels[m, n], q]
+        posterior += joint * np.eye(model.states)[x]
+    return posterior / posterior[0, 0].sum()
+
+
+def last_posterior(levels, model, form):
+    return directly(mesh.label_block, levels, Method(form=form), model).below.marginals[-1]
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("states", [2, 3])
+@pytest.mark.parametrize("shape", [(1, 1), (1, 6), (6, 1), (2, 2), (2, 3), (3, 2)])
+def test_the_last_pixels_posterior_equals_enumeration(shape, states, form):
+    levels, model = random_problem(shape, states)
+    expected = enumerated(levels, model)[-1, -1]
+    np.testing.assert_allclose(last_posterior(levels, model, form), expected, rtol=1e-11)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("bounds", [[0, 1, 2, 3], [0, 1, 3]])
+def test_labels_are_the_best_given_the_rectangle_seen(form, bounds):
+    changed = 0
+    for seed in range(25):
+        levels, model = random_problem((2, 2), 3, seed)
+        model = model._replace(bounds=np.uint8(bounds))
+        expected = np.empty((2, 2), int)
+        for m, n in np.ndindex(2, 2):
+            posterior = enumerated(levels[: m + 1, : n + 1], model)
+            best = np.add.reduceat(posterior, bounds[:-1], axis=2).argmax(axis=2)
+            expected[m, n] = best[m, n]
+        plain = directly(mesh.label_image, levels, Method(form=form, look_ahead=False), model)
+        np.testing.assert_array_equal(plain, expected)
+        expected[0, 0] = best[0, 0]
+        ahead = directly(mesh.label_image, levels, Method(form=form, look_ahead=True), model)
+        np.testing.assert_array_equal(ahead, expected)
+        changed += ahead[0, 0] != plain[0, 0]
+    assert changed
+
+
+@pytest.mark.parametrize("states", [2, 4, 16])
+def test_both_loop_forms_agree(states):
+    levels, model = random_problem((9, 13), states)
+    one, other = (directly(mesh.label_block, levels, Method(form=f), model) for f in FORMS)
+    np.testing.assert_array_equal(one.labels, other.labels)
+    np.testing.assert_allclose(one.below.pairs, other.below.pairs, rtol=1e-10)
+    np.testing.assert_allclose(one.right.pairs, other.right.pairs, rtol=1e-10)
+
+
+@pytest.mark.parametrize(("form", "twin"), [("literal", "naive4"), ("factored", "hoisted4")])
+def test_an_inner_pixel_costs_the_arithmetic_of_the_reference_loop(form, twin):
+    def work(shape):
+        levels, model = random_problem(shape, 4)
+        method = Method(form=form, look_ahead=False)
+        done = counted(mesh.label_image, levels, method, model)[1]["label"]
+        return np.array([done.mul, done.add, done.div])
+
+    reference = twins.CASES[twins.NAMES.index(twin)][2]
+    inner = work((2, 2)) - work((1, 2)) - work((2, 1)) + work((1, 1))
+    # Deciding sums the states of each label: four additions that the reference does not need.
+    assert inner.tolist() == [reference["mul"], reference["add"] + 4, reference["div"]]
+
+
+async def in_blocks(runner, levels, method, size, model, counts):
+    """Label by anti-diagonals, with separate counts for each block, as a wavefront would."""
+    rows, columns = (-(-length // side) for length, side in zip(levels.shape, size, strict=True))
+    done = {}
+    for i, j in sorted(np.ndindex(rows, columns), key=lambda at: (sum(at), at[1])):
+        part = counts and Counts.zeros(model.states)
+        done[i, j] = await mesh.label_block(
+            runner,
+            levels[i * size[0] :, j * size[1] :][: size[0], : size[1]],
+            method,
+            model,
+            part,
+            above=done[i - 1, j].below if i else None,
+            left=done[i, j - 1].right if j else None,
+            last_row=i == rows - 1,
+            last_column=j == columns - 1,
+        )
+        if counts:
+            await mesh.add_counts(runner, counts, part)
+    return np.block([[done[i, j].labels for j in range(columns)] for i in range(rows)])
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("look_ahead", [False, True])
+@pytest.mark.parametrize("size", [(1, 1), (8, 2), (3, 5), (1, 20), (20, 1)])
+@pytest.mark.parametrize("shape", [(17, 11), (1, 7), (7, 1)])
+def test_blocks_equal_the_whole_image_bit_for_bit(shape, size, look_ahead, form):
+    levels, model = random_problem(shape, 3)
+    method = Method(iterations=2, form=form, look_ahead=look_ahead)
+
+    async def both(runner):
+        whole = partial(mesh.label_image, runner, levels, method)
+        blocks = partial(in_blocks, runner, levels, method, size)
+        return [await mesh.iterate(runner, step, method, model) for step in (whole, blocks)]
+
+    whole, blocks = directly(both)
+    np.testing.assert_equal(blocks, whole)
+
+
+def test_an_edge_can_be_used_twice_but_not_on_the_wrong_side():
+    levels, model = random_problem((4, 6), 2)
+    first = directly(mesh.label_block, levels, Method(), model, last_row=False)
+    below = partial(directly, mesh.label_block, levels, Method(), model)
+    np.testing.assert_equal(below(above=first.below), below(above=first.below))
+    with pytest.raises(ValueError, match="an edge of 4 pixels does not fit a side of 6"):
+        below(above=first.right)
