@@ -14,7 +14,7 @@ from archsim.counting.values import ELEMENTS, ArrayType, TupleType, Type, join
 from archsim.counting.work import Operation
 
 FLOAT_OPERATORS = {ast.Add: "add", ast.Sub: "add", ast.Mult: "mul", ast.Div: "div"}
-INT_OPERATORS = {
+INT_OPERATORS: dict[type, str] = {
     **dict.fromkeys([ast.Add, ast.Sub], "int_add"),
     **dict.fromkeys([ast.Mult], "int_mul"),
     **dict.fromkeys([ast.FloorDiv, ast.Mod], "int_div"),
@@ -212,7 +212,8 @@ class Expressions:
     def attribute(self, owner: Value, name: str) -> Value:
         match owner.type:
             case ArrayType(_, row_shape) if name == "shape":
-                return owner.then(TupleType(("int",) * (len(row_shape) + 1)))
+                lengths: tuple[Type, ...] = ("int",) * (len(row_shape) + 1)
+                return owner.then(TupleType(lengths))
             case ArrayType() if name in ("size", "ndim"):
                 return owner.then("int", self.op("int_read"))
             case TupleType(items, names) if name in names:

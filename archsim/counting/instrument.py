@@ -14,16 +14,15 @@ def instrumented(tally: Tally) -> ast.FunctionDef:
     program = tally.program
     originals = program.body, program.starts, program.fills, tally.tuple_subscripts
     body, *marks = copy.deepcopy(originals)
-    counters = [f"_count{block}" for block in range(program.own_blocks)]
     function = ast.parse(
         f"def {program.source.name}(_counts, _offset, {', '.join(program.parameters)}):\n"
-        f"    {' = '.join(counters)} = 0"
+        f"    _counters = _new_counters({program.own_blocks})"
     ).body[0]
     assert isinstance(function, ast.FunctionDef)
     ast.increment_lineno(function, program.source.tree.lineno - 1)
     if not isinstance(body[-1], ast.Return):
         body.append(ast.copy_location(ast.Return(None), body[-1]))
-    instrumenter = _Instrumenter(program, counters, *marks)
+    instrumenter = _Instrumenter(program, *marks)
     function.body += [new for statement in body for new in instrumenter.visit(statement)]
     return ast.fix_missing_locations(function)
 
@@ -32,34 +31,29 @@ def _tuple(*items: ast.expr) -> ast.Tuple:
     return ast.Tuple(list(items), ast.Load())
 
 
-def _item(items: ast.Tuple, position: int) -> ast.expr:
-    return ast.Subscript(items, ast.Constant(position), ast.Load())
-
-
-def _advance(block: int, amount: ast.expr) -> ast.expr:
-    name = f"_count{block}"
-    return ast.NamedExpr(target(name), ast.BinOp(variable(name), ast.Add(), amount))
+def _advance(block: int) -> ast.expr:
+    return call("_advance", variable("_counters"), ast.Constant(block))
 
 
 class _Instrumenter(ast.NodeTransformer):
-    def __init__(self, program: Program, counters: list[str], *marks: Any) -> None:
-        self.program, self.counters = program, counters
+    def __init__(self, program: Program, *marks: Any) -> None:
+        self.program = program
         self.starts, self.fills, self.tuple_subscripts = marks
         self.temporaries = 0
+        self.middles: dict[str, ast.expr] = {}
 
     def visit(self, node: ast.AST) -> Any:
         new = super().visit(node)
         if isinstance(node, ast.stmt):
             statements = new if isinstance(new, list) else [new]
             if node in self.starts:
-                statements.insert(0, ast.Expr(_advance(self.starts[node], ast.Constant(1))))
+                statements.insert(0, ast.Expr(_advance(self.starts[node])))
             return [ast.copy_location(statement, node) for statement in statements]
         if node in self.fills:
-            name = self.temporary()
-            filled = _advance(self.fills[node], ast.Attribute(variable(name), "size", ast.Load()))
-            new = _item(_tuple(ast.NamedExpr(target(name), new), filled), 0)
+            new = call("_filled", variable("_counters"), ast.Constant(self.fills[node]), new)
         if node in self.starts:
-            new = _item(_tuple(_advance(self.starts[node], ast.Constant(1)), new), 1)
+            pair = _tuple(_advance(self.starts[node]), new)
+            new = ast.Subscript(pair, ast.Constant(1), ast.Load())
         return ast.copy_location(new, node)
 
     def temporary(self) -> str:
@@ -77,6 +71,14 @@ class _Instrumenter(ast.NodeTransformer):
         if node in self.tuple_subscripts:
             return self.generic_visit(node)
         return call("_load", *self.access(node))
+
+    def visit_NamedExpr(self, node: ast.NamedExpr) -> ast.expr:
+        """Numba miscompiles `:=`, so the middle of `a < b < c` is written out twice."""
+        self.middles[node.target.id] = self.visit(node.value)
+        return self.middles[node.target.id]
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        return copy.deepcopy(self.middles.get(node.id, node))
 
     def visit_Assign(self, node: ast.Assign) -> list[ast.stmt]:
         value = self.visit(node.value)
@@ -120,9 +122,9 @@ class _Instrumenter(ast.NodeTransformer):
 
     def visit_Return(self, node: ast.Return) -> list[ast.stmt]:
         name = self.temporary()
-        counters = _tuple(*map(variable, self.counters))
+        places = map(variable, ("_counts", "_offset", "_counters"))
         return [
             ast.Assign([target(name)], self.visit(node.value or ast.Constant(None))),
-            ast.Expr(call("_write_out", variable("_counts"), variable("_offset"), counters)),
+            ast.Expr(call("_write_out", *places, ast.Constant(self.program.own_blocks))),
             ast.Return(variable(name)),
         ]

@@ -13,6 +13,8 @@ from numba.core.errors import TypingError
 from numba.core.imputils import impl_ret_borrowed
 from numba.extending import intrinsic
 
+COUNTERS = types.CPointer(types.int64)
+
 
 def _checked(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, list[Any]]:
     """Emit the bounds checks. One unsigned comparison also catches a negative index."""
@@ -64,19 +66,52 @@ def _store(_: Any, owner: Any, index: Any, message: Any, value: Any) -> Any:
     return types.none(owner, index, message, value), emit
 
 
-def _write_out(_: Any, counts: Any, offset: Any, counters: Any) -> Any:
-    """Add a call's counters, which were local variables until now, to the array of counts."""
+def _add(builder: Any, counters: Any, block: Any, amount: Any) -> None:
+    pointer = cgutils.gep(builder, counters, block)
+    builder.store(builder.add(builder.load(pointer), amount), pointer)
+
+
+def _new_counters(_: Any, blocks: Any) -> Any:
+    """Put a call's counters on its stack, from where LLVM lifts them into registers."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        zero = context.get_constant(types.int64, 0)
+        zeros = cgutils.pack_array(builder, [zero] * blocks.literal_value)
+        return cgutils.gep(builder, cgutils.alloca_once_value(builder, zeros), 0, 0)
+
+    return COUNTERS(blocks), emit
+
+
+def _advance(_: Any, counters: Any, block: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        _add(builder, values[0], values[1], context.get_constant(types.int64, 1))
+        return context.get_dummy_value()
+
+    return types.none(counters, types.intp), emit
+
+
+def _filled(_: Any, counters: Any, block: Any, array: Any) -> Any:
+    """Count a block once for each element of a new array, and return the array."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        _add(builder, *values[:2], context.make_array(array)(context, builder, values[2]).nitems)
+        return impl_ret_borrowed(context, builder, array, values[2])
+
+    return array(counters, types.intp, array), emit
+
+
+def _write_out(_: Any, counts: Any, offset: Any, counters: Any, blocks: Any) -> Any:
+    """Add a call's counters to the array of counts."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         first = builder.gep(
             context.make_array(counts)(context, builder, values[0]).data, [values[1]]
         )
-        for block, counter in enumerate(cgutils.unpack_tuple(builder, values[2])):
-            pointer = cgutils.gep(builder, first, block)
-            builder.store(builder.add(builder.load(pointer), counter), pointer)
+        for block in range(blocks.literal_value):
+            _add(builder, first, block, builder.load(cgutils.gep(builder, values[2], block)))
         return context.get_dummy_value()
 
-    return types.none(counts, types.intp, types.UniTuple(types.int64, len(counters))), emit
+    return types.none(counts, types.intp, counters, blocks), emit
 
 
 def _plain(_: Any, value: Any) -> Any:
@@ -93,5 +128,8 @@ NAMESPACE = {
     "_plain": intrinsic(_plain),
     "_load": intrinsic(prefer_literal=True)(_load),
     "_store": intrinsic(prefer_literal=True)(_store),
-    "_write_out": intrinsic(_write_out),
+    "_new_counters": intrinsic(prefer_literal=True)(_new_counters),
+    "_advance": intrinsic(_advance),
+    "_filled": intrinsic(_filled),
+    "_write_out": intrinsic(prefer_literal=True)(_write_out),
 }

@@ -22,7 +22,7 @@ from archsim.counting.values import ELEMENTS, widened
 
 COUNTABLE = (
     *(ast.Assign, ast.AugAssign, ast.If, ast.Break, ast.Continue, ast.Return, ast.Pass, ast.Expr),
-    *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.IfExp, ast.NamedExpr, ast.Subscript, ast.Tuple),
+    *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.IfExp, ast.Subscript, ast.Tuple),
     *(ast.While, ast.For, ast.Compare, ast.Attribute, ast.expr_context, ast.boolop, ast.unaryop),
     *(ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow),
     *(ast.LShift, ast.RShift, ast.BitAnd, ast.BitOr, ast.BitXor),
@@ -115,6 +115,10 @@ def called(node: ast.AST) -> str | None:
     return node.func.id if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) else None
 
 
+def _has_counters(node: ast.AST) -> bool:
+    return isinstance(node, ast.IfExp | ast.BoolOp) or (called(node) or "").startswith("_kernel")
+
+
 class _Reducer(ast.NodeTransformer):
     def __init__(self, source: Source, reduced: Reduced) -> None:
         self.source, self.reduced = source, reduced
@@ -192,6 +196,8 @@ class _Reducer(ast.NodeTransformer):
         for operator, right in zip(node.ops, node.comparators, strict=True):
             again = copy.copy(right)
             if right is not node.comparators[-1] and not isinstance(right, ast.Name | ast.Constant):
+                if any(map(_has_counters, ast.walk(right))):
+                    self.source.refuse(node, "give the middle of this comparison a name first")
                 name = f"_middle{right.lineno}_{right.col_offset}"
                 right, again = ast.NamedExpr(target(name), right), variable(name)
             links.append(ast.Compare(left, [operator], [right]))
