@@ -11,15 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from archsim.counting import Array, Runner, kernel
-from archsim.segmentation.fields.bands import ALONE, Band, Peers, Rows
+from archsim.segmentation.fields.bands import ALONE, Band, Peers, Rows, sum_in_row_order
 from archsim.segmentation.fields.checks import as_image, as_labels
+from archsim.segmentation.fields.elimination import eliminate
 from archsim.segmentation.fields.estimation import LEAST_VARIANCE
 from archsim.segmentation.fields.gaussian import Field, VaryingField
 from archsim.segmentation.fields.textures import Textures, centre, pack
 
 LEAST_PIXELS = 256  # a class with fewer keeps its parameters
 COUPLING = 0.5  # the weight, in a tile's fit, of a pixel one tile away
-COLLINEAR = 1e-11  # a regressor is dropped if the earlier ones leave only this share of it
 
 
 async def refit(
@@ -69,10 +69,7 @@ async def adapt(
     """Refit `textures` in place, and leave in `x` the band centred on the new means."""
 
     async def regress(by_row: Array, first: int, coefficients: Array, variance: Array) -> None:
-        sums = np.zeros((len(variance), *by_row.shape[1:]))
-        await peers.take_sums(sums)
-        await runner.run(add_rows, _flat(by_row), band.start, textures.tile, _flat(sums))
-        await peers.pass_sums(sums)
+        sums = await sum_in_row_order(runner, by_row, textures.tile, band, peers)
         if sums.shape[:2] != (1, 1):
             await runner.run(pool_tiles, sums.reshape(*variance.shape, -1))
         await runner.run(solve, sums, first, coefficients, variance)
@@ -87,10 +84,6 @@ async def adapt(
     by_row = blank(len(textures.offsets) + 2)
     await runner.run(sum_neighbours, x, labels, textures, band.rows, by_row)
     await regress(by_row, 1, textures.beta, textures.variance)
-
-
-def _flat(sums: Array) -> Array:
-    return sums.reshape(len(sums), -1)
 
 
 @kernel
@@ -142,15 +135,6 @@ def sum_neighbours(x: Array, labels: Array, textures: Textures, rows: Rows, by_r
 
 
 @kernel
-def add_rows(by_row: Array, start: int, tile: int, sums: Array) -> None:
-    """Add each row's sums, in order, to those of its row of tiles. The first is row `start`."""
-    for row in range(len(by_row)):
-        total = sums[(start + row) // tile]
-        for n in range(len(total)):
-            total[n] += by_row[row, n]
-
-
-@kernel
 def pool_tiles(sums: Array) -> None:
     """Let each tile borrow from the others, by a weight that falls with each step away.
 
@@ -181,26 +165,6 @@ def pool_tiles(sums: Array) -> None:
                     sums[i, j, c, n] += COUPLING * sums[i + 1, j, c, n]
                 for i in range(down):
                     sums[i, j, c, n] = gain * sums[i, j, c, n] + share
-
-
-@kernel
-def eliminate(moments: Array, first: int, last: int) -> None:
-    """Regress variables `first` to `last - 1` in turn out of all the later ones, up to `last`.
-
-    This is Gaussian elimination on a lower triangle, which is left holding the multipliers, with
-    what remains of each variable's square on the diagonal.
-    """
-    for m in range(first, last + 1):
-        square = moments[m, m]
-        for n in range(first, m):
-            for k in range(first, n):
-                moments[m, n] -= moments[m, k] * moments[n, k]
-        for n in range(first, m):
-            multiplier = moments[m, n] / moments[n, n] if moments[n, n] > 0 else 0.0
-            moments[m, m] -= multiplier * moments[m, n]
-            moments[m, n] = multiplier
-        if moments[m, m] <= COLLINEAR * square:
-            moments[m, m] = 0.0
 
 
 @kernel

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from archsim.counting import Array
+import numpy as np
+
+from archsim.counting import Array, Runner, kernel
 
 
 class Rows(NamedTuple):
@@ -28,6 +30,10 @@ class Band:
         return cls(0, height, 0, height)
 
     @property
+    def is_whole(self) -> bool:
+        return self.stop - self.start == self.height
+
+    @property
     def held(self) -> slice:
         """The rows of the image that local arrays hold."""
         return slice(max(self.start - self.halo, 0), min(self.stop + self.halo, self.height))
@@ -45,6 +51,12 @@ class Band:
     @property
     def rows(self) -> Rows:
         return Rows(self.own.start, self.own.stop, self.held.start)
+
+    def in_blocks(self, side: int) -> "Band":
+        """Return this band with square blocks in place of pixels, and a halo of one block."""
+        if side == 1:
+            return self
+        return Band(self.start // side, -(-self.stop // side), 1, -(-self.height // side))
 
 
 class Peers:
@@ -72,3 +84,23 @@ class Peers:
 
 
 ALONE = Peers()
+
+
+async def sum_in_row_order(
+    runner: Runner, by_row: Array, tile: int, band: Band, peers: Peers
+) -> Array:
+    """Given an entry for each of a band's own rows, return the sum of every `tile` image rows."""
+    sums = np.zeros((-(-band.height // tile), *by_row.shape[1:]))
+    flat_rows, flat_sums = by_row.reshape(len(by_row), -1), sums.reshape(len(sums), -1)
+    await peers.take_sums(sums)
+    await runner.run(add_rows, flat_rows, band.start, tile, flat_sums)
+    await peers.pass_sums(sums)
+    return sums
+
+
+@kernel
+def add_rows(by_row: Array, start: int, tile: int, sums: Array) -> None:
+    for row in range(len(by_row)):
+        total = sums[(start + row) // tile]
+        for n in range(len(total)):
+            total[n] += by_row[row, n]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from archsim.counting import Array
+from archsim.counting import Array, kernel
 
 _OFFSETS = (
     *((1, 0), (0, 1)),
@@ -25,6 +25,11 @@ def offsets(order: int) -> Array:
     if not 0 <= order < len(PAIRS):
         raise ValueError(f"the order must be from 0 (white noise) to 6, not {order}")
     return np.array(_OFFSETS[: PAIRS[order]], np.int64).reshape(-1, 2)
+
+
+def neighbours(order: int) -> Array:
+    """Return the offsets, and then their negatives."""
+    return np.concatenate([offsets(order), -offsets(order)])
 
 
 def order_of(pairs: int) -> int:
@@ -51,3 +56,12 @@ def codes(order: int) -> list[Code]:
     """Divide the pixels into the fewest codes, none of which holds a pair of neighbours."""
     period, skew = ((1, 0), (2, 1), (4, 2), (5, 2), (8, 3), (9, 3), (10, 3))[order]
     return [Code(number, period, skew) for number in range(period)]
+
+
+EVERY_PIXEL = codes(0)[0]
+
+
+@kernel
+def first_column(code: Code, i: int) -> int:
+    """Return where a code starts in image row i. It recurs every `period` columns."""
+    return (code.number - code.skew * i) % code.period

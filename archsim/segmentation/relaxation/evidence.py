@@ -1,0 +1,133 @@
+"""The data terms that a relaxation weighs against its prior, kept current as it runs."""
+
+import math
+
+import numpy as np
+
+from archsim.counting import Array, Runner
+from archsim.segmentation.fields import Band, Peers, missing, reach
+from archsim.segmentation.fields.adaptation import adapt
+from archsim.segmentation.fields.conditionals import noise, predict, weigh
+from archsim.segmentation.fields.neighbourhoods import EVERY_PIXEL, Code, order_of
+from archsim.segmentation.fields.textures import Textures, centre
+from archsim.segmentation.relaxation.blocks import sum_quadrants
+from archsim.segmentation.relaxation.options import RelaxationOptions
+from archsim.segmentation.relaxation.seams import census, rule_out
+
+FORMS = {
+    "same-class": missing.SAME_CLASS,
+    "true-conditional": missing.TRUE_CONDITIONAL,
+    "energy": missing.ENERGY,
+}
+
+
+class Evidence:
+    """A fixed score for each class, row and column of one band."""
+
+    order = 0  # of the neighbourhood whose labels a pixel's scores depend on
+
+    def __init__(self, runner: Runner, scores: Array, band: Band, peers: Peers) -> None:
+        self.runner, self.scores, self.band, self.peers = runner, scores, band, peers
+        self._sums = {1: scores}
+        self._seams: tuple[Array, int] | None = None
+
+    async def in_blocks(self, side: int) -> Array:
+        """Return the scores summed over blocks, each level from the one below."""
+        if side not in self._sums:
+            fine, band = await self.in_blocks(side // 2), self.band.in_blocks(side)
+            sums = np.zeros((len(fine), band.depth, math.ceil(fine.shape[2] / 2)))
+            rows = self.band.in_blocks(side // 2).rows
+            with self.runner.phase("blocks"):
+                await self.runner.run(sum_quadrants, fine, rows, band.rows.first, sums)
+            self._sums[side] = sums
+        return self._sums[side]
+
+    async def seam(self, labels: Array, window: int) -> None:
+        """From now on, allow at each pixel only the classes that the nearest windows hold."""
+        with self.runner.phase("seam"):
+            found = await census(
+                self.runner, labels, len(self.scores), window, self.band, self.peers
+            )
+        self._seams = found, window
+        await self._scores_changed()
+
+    async def _scores_changed(self) -> None:
+        self._sums = {1: self.scores}
+        if self._seams:
+            with self.runner.phase("seam"):
+                await self.runner.run(rule_out, *self._seams, self.band.rows, self.scores)
+
+    async def refresh(self, labels: Array, code: Code, stale: Array) -> None:
+        """Bring the scores of a code's stale pixels up to date with the labels."""
+
+    async def refit(self, labels: Array) -> None:
+        """Adapt the models behind the scores to the labels."""
+
+    async def likelihoods(self, labels: Array) -> Array:
+        """Return the scores that a labelling's pseudo-likelihood is summed from."""
+        return self.scores
+
+
+class TextureEvidence(Evidence):
+    """The scores of an image under Gaussian fields. They start as eq. 18's, whatever the form."""
+
+    def __init__(
+        self,
+        runner: Runner,
+        image: Array,
+        textures: Textures,
+        options: RelaxationOptions,
+        band: Band,
+        peers: Peers,
+    ) -> None:
+        self.image, self.textures, self.law = image, textures, noise(options.degrees)
+        self.x = np.empty((len(textures.pairs), *image.shape))
+        super().__init__(runner, np.zeros(self.x.shape), band, peers)
+        self.form = FORMS.get(options.data_term)
+        self.order = 0 if self.form is None else order_of(len(textures.offsets))
+        far = 2 * reach(self.order) if self.form == missing.TRUE_CONDITIONAL else 0
+        self.covariances = np.zeros((*textures.variance.shape, far + 1, 2 * far + 1))
+
+    async def prepare(self) -> None:
+        with self.runner.phase("data"):
+            await self.runner.run(centre, self.image, self.textures, self.band.rows.top, self.x)
+        await self._score()
+
+    async def _score(self) -> None:
+        run, textures, rows = self.runner.run, self.textures, self.band.rows
+        with self.runner.phase("data"):
+            await run(predict, self.x, textures, rows, self.scores)
+            await run(weigh, self.scores, textures, self.law, rows)
+            if self.form == missing.TRUE_CONDITIONAL:
+                self.covariances.fill(0)
+                await run(missing.integrate_covariances, textures, self.covariances)
+        await self._scores_changed()
+
+    async def refresh(self, labels: Array, code: Code, stale: Array) -> None:
+        if self.form is not None:
+            await self._rescore(self.form, labels, code, stale, self.scores)
+
+    async def refit(self, labels: Array) -> None:
+        with self.runner.phase("adapt"):
+            await adapt(
+                self.runner, self.image, labels, self.textures, self.x, self.band, self.peers
+            )
+        await self._score()
+
+    async def likelihoods(self, labels: Array) -> Array:
+        if self.form is None:
+            return self.scores
+        # The terms of eq. 20 are not likelihoods: summed, they count each pair of pixels twice.
+        form = missing.SAME_CLASS if self.form == missing.ENERGY else self.form
+        scores = self.scores.copy()
+        await self._rescore(form, labels, EVERY_PIXEL, np.ones(labels.shape, bool), scores)
+        return scores
+
+    async def _rescore(
+        self, form: int, labels: Array, code: Code, stale: Array, scores: Array
+    ) -> None:
+        model = missing.Model(form, self.textures, self.law, self.covariances)
+        with self.runner.phase("data"):
+            await self.runner.run(
+                missing.rescore, self.x, labels, model, code, self.band.rows, stale, scores
+            )

@@ -1,0 +1,84 @@
+"""What can be chosen about a relaxation, and what those choices ask of a division into bands."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal, get_args
+
+from archsim.segmentation.fields import Band, Prior, reach
+from archsim.segmentation.fields.conditionals import noise
+
+DataTerm = Literal["all-neighbours", "same-class", "true-conditional", "energy"]
+Schedule = Literal["coded", "sequential"]
+Pixels = Literal["all", "boundary"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RelaxationOptions:
+    """`docs/relaxation.md` describes each option."""
+
+    prior: Prior = Prior.isotropic(5, 0.5)  # noqa: RUF009 (a Prior is immutable)
+    data_term: DataTerm = "all-neighbours"
+    degrees: float | None = None  # of freedom of a Student-t residual; None is Gaussian
+    schedule: Schedule = "coded"
+    pixels: Pixels = "all"
+    max_passes: int = 200  # in each stage
+
+    block: int = 8  # the side of the first blocks, when no start is given
+    block_strength: float = 1.0  # b between blocks, for each pixel of their common side
+
+    perturbations: int = 0
+    epsilon: float = 2.0  # the bound on |ln R| in the first perturbation
+    shrink: float = 1.0  # what each perturbation multiplies ε by
+    flip_probability: float = 1.0
+    seed: int = 0
+
+    refits: int = 0  # how many passes of each stage are followed by adaptation
+    tile: int | None = None  # adaptation lets the parameters vary between tiles of this side
+
+    seam: int | None = None  # the side of the windows that the start was segmented in
+
+    def __post_init__(self) -> None:
+        for name, choices in ("data_term", DataTerm), ("schedule", Schedule), ("pixels", Pixels):
+            self._require(name, getattr(self, name) in get_args(choices), get_args(choices))
+        for name, least in _LEAST_WHOLE.items():
+            value = getattr(self, name)
+            absent = value is None and name in ("tile", "seam")
+            whole = hasattr(value, "__index__") and value >= least
+            self._require(name, absent or whole, f"a whole number, {least} or more")
+        for name in "block_strength", "epsilon":
+            self._require(name, 0 <= getattr(self, name) < math.inf, "finite and not negative")
+        for name in "shrink", "flip_probability":
+            self._require(name, 0 < getattr(self, name) <= 1, "above 0 and at most 1")
+        self._require("block", self.block & (self.block - 1) == 0, "a power of two")
+        self._require("seed", self.seed < 2**32, "below 2**32")
+        noise(self.degrees)
+        if self.data_term == "energy" and self.degrees is not None:
+            raise ValueError("the energy of eq. 20 is Gaussian, and takes no degrees of freedom")
+        if self.tile is not None and not self.refits:
+            raise ValueError("tile lets adapted parameters vary, so it needs refits above 0")
+
+    def _require(self, name: str, holds: bool, wanted: object) -> None:
+        if not holds:
+            wanted = wanted if isinstance(wanted, str) else f"one of {wanted}"
+            raise ValueError(f"{name} must be {wanted}, not {getattr(self, name)!r}")
+
+    def halo(self, order: int) -> int:
+        """Return how many rows a band needs from each side, for textures of this order."""
+        return reach(max(order, self.prior.order, 1))
+
+    def bands(self, height: int, order: int, most: int) -> list[Band]:
+        """Divide an image's rows as evenly as whole blocks allow, among at most `most` processors.
+
+        No band's halo reaches beyond the next band.
+        """
+        halo, blocks = self.halo(order), math.ceil(height / self.block)
+        count = max(1, min(most, blocks // math.ceil(halo / self.block)))
+        edges = [min(blocks * k // count * self.block, height) for k in range(count + 1)]
+        return [Band(start, stop, halo, height) for start, stop in pairwise(edges)]
+
+
+_LEAST_WHOLE = {
+    **dict.fromkeys(["max_passes", "block", "tile", "seam"], 1),
+    **dict.fromkeys(["perturbations", "seed", "refits"], 0),
+}
