@@ -183,7 +183,7 @@ class Expressions:
         if type(operator) not in FLOAT_OPERATORS:
             self.refuse("this operator is counted on integers only")
         left, right = self.as_float(left), self.as_float(right)
-        if commutes and is_simple(left) and not is_simple(right):
+        if commutes and is_leaf(left) and not is_leaf(right):
             left, right = right, left
         code = self.ops("float_operand") if commutes and is_variable(right) else right.code
         return left.then("float", *code, self.op(FLOAT_OPERATORS[type(operator)]))
@@ -313,6 +313,11 @@ def scalar(element: str) -> Type:
 
 def is_variable(value: Value) -> bool:
     return len(value.code) == 1 and value.code[0].kind in ("int_read", "float_read")
+
+
+def is_leaf(value: Value) -> bool:
+    """Say whether a float is only loaded. The compiler evaluates the other operand first."""
+    return is_simple(value) or any(last.kind == "float_load" for last in value.code[-1:])
 
 
 def is_simple(value: Value) -> bool:

@@ -1,0 +1,20 @@
+"""Processors, links and topologies, read from TOML."""
+
+from archsim.hardware.catalogue import Figure, shipped
+from archsim.hardware.descriptions import load_machine, machine, processor
+from archsim.hardware.links import Link
+from archsim.hardware.machines import Machine
+from archsim.hardware.processors import Processor
+from archsim.hardware.topologies import SWITCH
+
+__all__ = [
+    "SWITCH",
+    "Figure",
+    "Link",
+    "Machine",
+    "Processor",
+    "load_machine",
+    "machine",
+    "processor",
+    "shipped",
+]

@@ -1,0 +1,171 @@
+"""Price counted work as a simple compiler's code would run on a processor."""
+
+import functools
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
+
+from archsim.counting import KINDS, Array, Block, Operation, Profile, Work
+from archsim.errors import suggestion
+from archsim.hardware.catalogue import Model, Part
+from archsim.hardware.units import Frequency, Size, parse
+from archsim.schema import Table, key_error
+
+Placement = Literal["on-chip", "arrays-off-chip", "data-off-chip", "off-chip", "fit"]
+OFF_CHIP = {
+    "on-chip": (),
+    "arrays-off-chip": ("arrays",),
+    "data-off-chip": ("arrays", "scalars"),
+    "off-chip": ("arrays", "scalars", "code"),
+}
+
+
+class Cost(Table):
+    """The instructions for one kind of operation. A bare number is its `cycles`."""
+
+    cycles: NonNegativeFloat = 0  # of the CPU, while the floating-point unit may still be busy
+    joint: NonNegativeFloat = 0  # of both, once the floating-point unit is free
+    fpu: NonNegativeFloat = 0  # of the floating-point unit after that, while the CPU goes on
+    scalars: NonNegativeFloat = 0  # memory accesses to variables
+    arrays: NonNegativeFloat = 0  # memory accesses to arrays and constants
+    code: NonNegativeFloat = 0  # bytes fetched
+    per_bit: NonNegativeFloat = 0  # cycles for each bit of a constant operand, after its first
+    per_unit: NonNegativeFloat = 0  # cycles for each unit of a constant operand
+    prefixed: bool = False  # whether a long constant needs prefix instructions
+    special: dict[int, "Cost"] = {}  # constants that have cheaper code
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_number(cls, given: Any) -> Any:
+        return {"cycles": given} if isinstance(given, int | float) else given
+
+
+class Messages(Table):
+    """Processor cycles spent on communication."""
+
+    start: NonNegativeInt = 0  # at each end of a message
+    copy_word: NonNegativeInt = 0  # for each word copied into a buffer, or within a node
+    branch: NonNegativeInt = 0  # for each transfer after the first, of several in parallel
+    choice: NonNegativeInt = 0  # to choose among channels
+    guard: NonNegativeInt = 0  # for each channel in a choice, and for its time-out
+    forward: NonNegativeInt = 0  # to pass on a message for another node
+
+
+class Scheduler(Table):
+    """Processor cycles spent on sharing the processor."""
+
+    switch: NonNegativeInt = 0  # when an actor is pre-empted, or its time slice ends
+    slice: NonNegativeInt = 0  # an actor yields at the second multiple of this; 0 means never
+    timer: NonNegativeInt = 0  # to start waiting for a time
+
+
+class Processor(Model):
+    clock: Frequency
+    word: Size = parse("4 B", "B")
+    precision: Literal["single", "double"] = "single"
+    links: NonNegativeInt | Literal["unlimited"] = "unlimited"
+    capacity: Size | None = None
+    on_chip: Size | None = None
+    memory: Placement = "on-chip"
+    external_cycles: NonNegativeFloat = 0  # extra, for each access off the chip
+    scale: PositiveFloat = 1  # multiplies the price of all work
+    prefix_bits: int = Field(4, ge=1)
+    costs: dict[str, Cost]
+    double: dict[str, Cost] = {}  # the costs that differ in double precision
+    messages: Messages = Messages()
+    scheduler: Scheduler = Scheduler()
+    parts: dict[Literal["chip", "memory", "multiplier", "adder"], Part] = {}
+
+    @model_validator(mode="after")
+    def _check_costs(self) -> Self:
+        for table in "costs", "double":
+            for kind in getattr(self, table).keys() - {*KINDS, "other"}:
+                raise key_error(f"{table}.{kind}", f"unknown operation: {suggestion(kind, KINDS)}")
+        if "other" not in self.costs and (missing := [k for k in KINDS if k not in self.costs]):
+            raise key_error("costs", f"give a cost for {', '.join(missing)}, or one for `other`")
+        if self.memory == "fit" and self.on_chip is None:
+            raise key_error("on_chip", 'this size is required when memory is "fit"')
+        if self.word.value not in (1, 2, 4, 8, 16):
+            raise key_error("word", "should be 1, 2, 4, 8 or 16 bytes")
+        return self
+
+    @functools.cached_property
+    def int_bytes(self) -> int:
+        return int(self.word.value)
+
+    @functools.cached_property
+    def float_bytes(self) -> int:
+        return 8 if self.precision == "double" else 4
+
+    def cycles(self, work: Work, footprint: int = 0) -> int:
+        """Return the price of work whose arrays take `footprint` bytes, rounded once."""
+        executions = work.executions.items()
+        return round(sum(float(self.prices(profile, footprint) @ n) for profile, n in executions))
+
+    def seconds(self, work: Work, footprint: int = 0) -> float:
+        return float(self.cycles(work, footprint) / self.clock.value)
+
+    def prices(self, profile: Profile, footprint: int = 0) -> Array:
+        """Return the cycles of each block."""
+        key = profile, self.placement(footprint)
+        if key not in self._prices:
+            self._prices[key] = np.array([sum(self._steps(b, key[1])) for b in profile.blocks])
+        return self._prices[key]
+
+    def lines(self, work: Work, placement: Placement) -> Counter[tuple[str, str, int]]:
+        """Return the cycles of each file, kernel and source line."""
+        lines: Counter[tuple[str, str, int]] = Counter()
+        for block, times in work.blocks():
+            for operation, cycles in zip(
+                block.operations, self._steps(block, placement), strict=True
+            ):
+                lines[block.file, block.kernel, operation.line] += round(times * cycles)
+        return lines
+
+    def placement(self, footprint: int) -> Placement:
+        if self.memory != "fit" or self.on_chip is None:
+            return self.memory
+        return "on-chip" if footprint <= self.on_chip.value else "arrays-off-chip"
+
+    def changed(self, **keys: Any) -> Self:
+        """Return a copy with other values, and none of this processor's remembered prices."""
+        fields = {key: getattr(self, key) for key in type(self).model_fields}
+        return self.model_construct(**fields | keys)
+
+    @functools.cached_property
+    def _prices(self) -> dict[tuple[Profile, Placement], Array]:
+        return {}
+
+    def _steps(self, block: Block, placement: Placement) -> Iterator[float]:
+        """Yield the cycles by which each operation delays the CPU."""
+        wait = dict.fromkeys(OFF_CHIP[placement], self.external_cycles).get
+        fpu_left = 0.0
+        for operation in block.operations:
+            cost, extra, prefixes = self._cost(operation)
+            fetching = wait("code", 0) * (cost.code + prefixes) / self.int_bytes
+            cycles = cost.cycles + extra + prefixes + fetching
+            if cost.joint or cost.fpu:
+                cycles, fpu_left = max(cycles, fpu_left) + cost.joint, cost.fpu
+            else:
+                fpu_left -= cycles
+            cycles += wait("arrays", 0) * cost.arrays + wait("scalars", 0) * cost.scalars
+            yield self.scale * cycles
+
+    def _cost(self, operation: Operation) -> tuple[Cost, float, int]:
+        """Return an operation's cost, the cycles that its constant adds, and its prefixes."""
+        costs = self.costs | self.double if self.precision == "double" else self.costs
+        cost, value = costs.get(operation.kind) or costs["other"], operation.value
+        if value is None:
+            return cost, 0, 0
+        if operation.element:  # a stride is in words, where it can be
+            sizes = {"float": self.float_bytes, "int": self.int_bytes, "byte": 1}
+            value *= sizes[operation.element]
+            value //= 1 if value % self.int_bytes else self.int_bytes
+        if value in cost.special:
+            return cost.special[value], 0, 0
+        top_bit = max(abs(value).bit_length() - 1, 0)
+        prefixes = max(top_bit // self.prefix_bits, int(value < 0)) if cost.prefixed else 0
+        return cost, cost.per_bit * top_bit + cost.per_unit * abs(value), prefixes
