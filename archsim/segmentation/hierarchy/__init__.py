@@ -1,5 +1,7 @@
 """Cohen and Cooper's hierarchical segmentation (section 3). See docs/hierarchy.md."""
 
+from archsim.segmentation.hierarchy.classification import classify_windows
+from archsim.segmentation.hierarchy.division import Texture, Window, windows
 from archsim.segmentation.hierarchy.layout import STEPS, blank_terms, level_terms
 from archsim.segmentation.hierarchy.models import Models
 from archsim.segmentation.hierarchy.options import Options
@@ -7,12 +9,16 @@ from archsim.segmentation.hierarchy.pyramid import Bank, Level, wiring
 from archsim.segmentation.hierarchy.ring import ring_terms
 from archsim.segmentation.hierarchy.scores import Evidence
 from archsim.segmentation.hierarchy.segmenter import (
-    Window,
+    Ring,
     centre_window,
     decide,
     segment_image,
     segment_window,
-    windows,
+)
+from archsim.segmentation.hierarchy.starts import (
+    start_from_clusters,
+    start_from_examples,
+    start_from_grey_levels,
 )
 
 __all__ = [
@@ -22,14 +28,20 @@ __all__ = [
     "Level",
     "Models",
     "Options",
+    "Ring",
+    "Texture",
     "Window",
     "blank_terms",
     "centre_window",
+    "classify_windows",
     "decide",
     "level_terms",
     "ring_terms",
     "segment_image",
     "segment_window",
+    "start_from_clusters",
+    "start_from_examples",
+    "start_from_grey_levels",
     "windows",
     "wiring",
 ]

@@ -39,6 +39,10 @@ class Options:
             raise ValueError(
                 f"last_block ({self.last_block}) is larger than first_block ({self.first_block})"
             )
+        if self.adapt and self.functional == "auto-binary":
+            raise ValueError("only Gaussian fields can adapt, and auto-binary textures are not")
+        if self.method == "shared" and self.functional == "PL-all":
+            raise ValueError("PL-all has no sums to share, since each class has its own residuals")
         if self.window < self.leaf:
             raise ValueError(
                 f"{self.functional} at order {self.order} needs a window of at least {self.leaf}"

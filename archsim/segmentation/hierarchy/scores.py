@@ -15,8 +15,9 @@ from archsim.segmentation.hierarchy.options import Options
 class Evidence(NamedTuple):
     """What the decisions in a window rest on."""
 
-    terms: Array
+    pixels: Array  # read only to adapt
     centred: Array  # read only for blocks smaller than the leaves, and for PL's correction
+    terms: Array
     models: Models
     options: Options
 
@@ -25,7 +26,7 @@ async def score(
     runner: Runner, evidence: Evidence, labels: Array, corners: Array, side: int
 ) -> Array:
     """Return `scores[block, class, group]`, given the labels around each block."""
-    terms, x, models, options = evidence
+    _, x, terms, models, options = evidence
     scores, blocks = np.zeros((len(corners), len(x), GROUPS)), (labels, corners, side)
     if options.method == "scratch" or side < options.leaf:
         source = from_scratch if options.method == "scratch" else from_pixels

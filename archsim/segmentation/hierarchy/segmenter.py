@@ -1,16 +1,21 @@
 """Segment one window, and a whole image window by window."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from archsim.counting import Array, Runner
-from archsim.segmentation.fields import Field, as_image
+from archsim.segmentation.fields import Band, as_image
+from archsim.segmentation.fields.conditionals import predict
 from archsim.segmentation.fields.textures import centre
+from archsim.segmentation.hierarchy.adaptation import adapted
+from archsim.segmentation.hierarchy.connectivity import connect
+from archsim.segmentation.hierarchy.division import Texture, windows
 from archsim.segmentation.hierarchy.growing import UNDECIDED, grow
-from archsim.segmentation.hierarchy.models import Models, gaussian_models
+from archsim.segmentation.hierarchy.layout import blank_terms
+from archsim.segmentation.hierarchy.models import Models
 from archsim.segmentation.hierarchy.options import Options
 from archsim.segmentation.hierarchy.ring import ring_terms
 from archsim.segmentation.hierarchy.scores import Evidence
@@ -18,30 +23,10 @@ from archsim.segmentation.hierarchy.scores import Evidence
 Ring: TypeAlias = Callable[[Runner, Array, Models, Options], Awaitable[Array]]
 
 
-class Window(NamedTuple):
-    """A job that depends on no other: `image[area]`, under these models."""
-
-    area: tuple[slice, slice]
-    models: Models
-
-
-def windows(shape: tuple[int, ...], classes: Sequence[Field], options: Options) -> list[Window]:
-    """Divide an image, row by row. This is set-up, and is not counted."""
-    side, found, prepared = options.window, [], {}
-    for top in range(0, shape[0], side):
-        for left in range(0, shape[1], side):
-            size = min(side, shape[0] - top), min(side, shape[1] - left)
-            if size not in prepared:
-                prepared[size] = gaussian_models(classes, size, options)
-            area = slice(top, top + size[0]), slice(left, left + size[1])
-            found.append(Window(area, prepared[size]))
-    return found
-
-
 async def segment_image(
     runner: Runner,
     image: ArrayLike,
-    classes: Sequence[Field],
+    classes: Sequence[Texture],
     options: Options,
     ring: Ring = ring_terms,
 ) -> Array:
@@ -57,23 +42,52 @@ async def segment_window(
     runner: Runner, pixels: Array, models: Models, options: Options, ring: Ring = ring_terms
 ) -> Array:
     """Return the labels of one of an image's `windows`. A pyramid passes its own `ring`."""
-    centred = await centre_window(runner, pixels, models, options)
-    terms = await ring(runner, centred, models, options)
-    return await decide(runner, Evidence(terms, centred, models, options))
+    return await decide(runner, await _gather(runner, pixels, models, options, ring), ring)
 
 
 async def centre_window(runner: Runner, pixels: Array, models: Models, options: Options) -> Array:
     """Return the ring's input, [class, row, column], which is zero beyond the image's edge."""
+    if pixels.shape != models.shape:
+        raise ValueError(f"the models are for a {models.shape} window, not {pixels.shape}")
+    if options.functional == "auto-binary" and not np.isin(pixels, (0, 1)).all():
+        raise ValueError("the auto-binary functional needs an image of zeros and ones")
     centred = np.zeros((len(models.scales), options.window, options.window))
     with runner.phase("centre"):
-        await runner.run(centre, np.ascontiguousarray(pixels, float), models.textures, 0, centred)
+        await runner.run(centre, as_image(pixels), models.textures, 0, centred)
+        if options.functional == "PL-all":
+            await _leave_residuals(runner, centred[:, : len(pixels), : pixels.shape[1]], models)
     return centred
 
 
-async def decide(runner: Runner, evidence: Evidence) -> Array:
-    """Label a window from its terms, from the top down."""
-    labels = np.full(evidence.models.shape, UNDECIDED, np.int16)
-    with runner.phase("decide"):
-        for side in evidence.options.stages:
+async def decide(runner: Runner, evidence: Evidence, ring: Ring = ring_terms) -> Array:
+    """Label a window from its terms, from the top down. Only adaptation calls on `ring` again."""
+    pixels, options = evidence.pixels, evidence.options
+    labels = np.full(pixels.shape, UNDECIDED, np.int16)
+    for side in options.stages:
+        if options.adapt and side != options.stages[0]:
+            with runner.phase("adapt"):
+                models = await adapted(runner, pixels, labels, evidence.models, options)
+            evidence = await _gather(runner, pixels, models, options, ring)
+        with runner.phase("decide"):
             await grow(runner, evidence, labels, side)
+            if options.connected:
+                await connect(runner, evidence, labels, side)
     return labels.astype(np.uint8)
+
+
+async def _gather(
+    runner: Runner, pixels: Array, models: Models, options: Options, ring: Ring
+) -> Evidence:
+    centred = await centre_window(runner, pixels, models, options)
+    if options.method == "scratch":
+        return Evidence(pixels, centred, blank_terms(0, options), models, options)
+    return Evidence(pixels, centred, await ring(runner, centred, models, options), models, options)
+
+
+async def _leave_residuals(runner: Runner, x: Array, models: Models) -> None:
+    """Subtract each pixel's prediction from all its neighbours, mirrored at the window's edge."""
+    reach = models.textures.offsets.max(initial=0)
+    mirrored = np.pad(x, [(0, 0), (reach, reach), (reach, reach)], "reflect")
+    errors, one_tile = np.empty(mirrored.shape), models.textures._replace(tile=mirrored.size)
+    await runner.run(predict, mirrored, one_tile, Band.whole(mirrored.shape[1]).rows, errors)
+    x[:] = errors[:, reach : reach + x.shape[1], reach : reach + x.shape[2]]

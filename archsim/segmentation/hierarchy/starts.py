@@ -1,0 +1,79 @@
+"""Section 5's three sources of first parameters. They are set-up, and are not counted."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from archsim.counting import Array
+from archsim.segmentation.fields import Field, as_image, as_labels, fit_pseudo_likelihood, reach
+from archsim.segmentation.fields.checks import check_classes
+from archsim.segmentation.hierarchy.options import Options
+
+SMALL_WINDOW = 16
+SMOOTHING = 7  # the side of the box over which a crude segmentation averages
+MARGIN = 1e-3  # by which λ clears zero, where the functional needs a valid field
+MOST_POINTS = 4096  # that k-means looks at
+
+
+def start_from_examples(
+    examples: Sequence[tuple[ArrayLike, ArrayLike]], classes: int, options: Options
+) -> list[Field]:
+    """Fit each class to its pixels in some earlier images, given as (image, labels)."""
+    check_classes(classes)
+    if not examples:
+        raise ValueError("there must be at least one segmented image")
+    images = [as_image(image) for image, _ in examples]
+    # One above another, with unlabelled rows between, so that no two images are neighbours.
+    tops = np.cumsum([0, *(len(image) + reach(options.order) for image in images)])
+    sheet = np.zeros((tops[-1], max(image.shape[1] for image in images)))
+    owners = np.full(sheet.shape, -1)
+    for top, image, (_, labels) in zip(tops, images, examples, strict=False):
+        area = slice(top, top + len(image)), slice(image.shape[1])
+        sheet[area], owners[area] = image, as_labels(labels, image.shape, classes)
+    fields = []
+    for k in range(classes):
+        try:
+            field = fit_pseudo_likelihood(sheet, options.order, owners == k)
+        except ValueError as error:
+            raise ValueError(f"class {k} of {classes} has too few pixels to fit") from error
+        fields.append(field.shrunk(MARGIN) if options.functional in ("L", "LW") else field)
+    return fields
+
+
+def start_from_clusters(image: ArrayLike, classes: int, options: Options) -> list[Field]:
+    """Fit a field to each 16x16 window, cluster the parameters, and fit each cluster."""
+    image, side = as_image(image), SMALL_WINDOW
+    down, across = (length // side for length in image.shape)
+    if down * across < max(classes, 2):
+        raise ValueError(f"a {image.shape} image has too few {side}x{side} windows to cluster")
+    image = image[: down * side, : across * side]
+    tiles = image.reshape(down, side, across, side).swapaxes(1, 2).reshape(-1, side, side)
+    fits = [fit_pseudo_likelihood(tile, options.order) for tile in tiles]
+    points = np.array([(fit.mean, np.log(fit.variance), *fit.beta) for fit in fits])
+    # Adjacent windows mostly share a class, so they show how much each parameter varies in one.
+    grid = points.reshape(down, across, -1)
+    steps = np.concatenate([np.diff(grid, axis=a).reshape(-1, points.shape[1]) for a in (0, 1)])
+    scatter = np.median(np.abs(steps), axis=0)
+    labels = _clusters(points / np.where(scatter > 0, scatter, 1), classes).reshape(down, across)
+    return start_from_examples([(image, labels.repeat(side, 0).repeat(side, 1))], classes, options)
+
+
+def start_from_grey_levels(image: ArrayLike, classes: int, options: Options) -> list[Field]:
+    """Segment crudely by local grey level, darkest class first, and fit each region."""
+    from scipy.ndimage import uniform_filter
+
+    image = as_image(image)
+    labels = _clusters(uniform_filter(image, SMOOTHING).reshape(-1, 1), classes)
+    return start_from_examples([(image, labels.reshape(image.shape))], classes, options)
+
+
+def _clusters(points: Array, classes: int) -> Array:
+    """Label points by k-means, in order of their first coordinate."""
+    from scipy.cluster.vq import kmeans, vq
+
+    check_classes(classes)
+    points = (points - points.mean(axis=0)) / (points.std(axis=0).max() or 1)
+    sample = np.random.default_rng(0).permutation(points)[:MOST_POINTS]
+    centres = kmeans(sample, min(classes, len(sample)), seed=0)[0]
+    return np.asarray(vq(points, centres[np.argsort(centres[:, 0])])[0])
