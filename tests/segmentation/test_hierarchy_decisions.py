@@ -200,3 +200,10 @@ def test_held_classes_end_as_one_region_even_in_noise(connected, seed):
     free, held = (segment(image, fields, connected=c, **options) for c in ((), connected))
     assert max(ndimage.label(free == k)[1] for k in connected) > 1
     assert max(ndimage.label(held == k)[1] for k in connected) <= 1
+
+
+def test_connectivity_ends_when_a_score_overflows():
+    image = drawn("#.#.#.#.")
+    image[0, 9] = 1e200
+    labels = segment(image, [Field(0, 1), Field(1, 1)], first_block=4, connected=(0, 1))
+    assert max(ndimage.label(labels == k)[1] for k in (0, 1)) == 1

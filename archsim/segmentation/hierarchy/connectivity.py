@@ -38,7 +38,8 @@ async def connect(runner: Runner, evidence: Evidence, labels: Array, side: int) 
         for moved, to in repairs:
             trial = labels.copy()
             gain = await _relabel(runner, evidence, trial, side, moved * side, to)
-            if gain >= most and (to != label or (await survey(trial))[2] < count):
+            # "Not less", so that a gain which overflowed to NaN still makes a repair.
+            if not gain < most and (to != label or (await survey(trial))[2] < count):
                 most, best = gain, trial
         labels[:] = best
 
