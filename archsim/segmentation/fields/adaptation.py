@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from archsim.counting import Array, Runner, kernel
+from archsim.counting import Array, Kernel, Runner, kernel
 from archsim.segmentation.fields.bands import ALONE, Band, Peers, Rows, sum_in_row_order
 from archsim.segmentation.fields.checks import as_image, as_labels
 from archsim.segmentation.fields.elimination import eliminate
@@ -68,22 +68,20 @@ async def adapt(
 ) -> None:
     """Refit `textures` in place, and leave in `x` the band centred on the new means."""
 
-    async def regress(by_row: Array, first: int, coefficients: Array, variance: Array) -> None:
-        sums = await sum_in_row_order(runner, by_row, textures.tile, band, peers)
+    async def sums_of(summer: Kernel[..., None], pixels: Array, size: int) -> Array:
+        shape = *textures.variance.shape[1:], size, size
+        sums = await sum_in_row_order(
+            runner, band, peers, textures.tile, shape, summer, pixels, labels, textures
+        )
         if sums.shape[:2] != (1, 1):
-            await runner.run(pool_tiles, sums.reshape(*variance.shape, -1))
-        await runner.run(solve, sums, first, coefficients, variance)
+            await runner.run(pool_tiles, sums.reshape(*textures.variance.shape, -1))
+        return sums
 
-    def blank(size: int) -> Array:
-        return np.zeros((band.stop - band.start, *textures.variance.shape[1:], size, size))
-
-    by_row = blank(textures.mean.shape[-1] + 1)
-    await runner.run(sum_coordinates, image, labels, textures, band.rows, by_row)
-    await regress(by_row, 0, textures.mean, np.empty_like(textures.variance))
+    sums = await sums_of(sum_coordinates, image, textures.mean.shape[-1] + 1)
+    await runner.run(solve, sums, 0, textures.mean, np.empty_like(textures.variance))
     await runner.run(centre, image, textures, band.rows.top, x)
-    by_row = blank(len(textures.offsets) + 2)
-    await runner.run(sum_neighbours, x, labels, textures, band.rows, by_row)
-    await regress(by_row, 1, textures.beta, textures.variance)
+    sums = await sums_of(sum_neighbours, x, len(textures.offsets) + 2)
+    await runner.run(solve, sums, 1, textures.beta, textures.variance)
 
 
 @kernel

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from archsim.counting import Array, Runner, kernel
+from archsim.counting import Array, Kernel, Runner, kernel
+
+MOST_PARTS = 2**20  # numbers held at once on the way to a sum
 
 
 class Rows(NamedTuple):
@@ -24,6 +26,10 @@ class Band:
     stop: int
     halo: int
     height: int  # of the whole image
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.start < self.stop <= self.height or self.halo < 0:
+            raise ValueError(f"{self} is empty, or lies outside the image")
 
     @classmethod
     def whole(cls, height: int) -> "Band":
@@ -87,13 +93,29 @@ ALONE = Peers()
 
 
 async def sum_in_row_order(
-    runner: Runner, by_row: Array, tile: int, band: Band, peers: Peers
+    runner: Runner,
+    band: Band,
+    peers: Peers,
+    tile: int,
+    shape: tuple[int, ...],
+    summer: Kernel[..., None],
+    *args: object,
 ) -> Array:
-    """Given an entry for each of a band's own rows, return the sum of every `tile` image rows."""
-    sums = np.zeros((-(-band.height // tile), *by_row.shape[1:]))
-    flat_rows, flat_sums = by_row.reshape(len(by_row), -1), sums.reshape(len(sums), -1)
-    await peers.take_sums(sums)
-    await runner.run(add_rows, flat_rows, band.start, tile, flat_sums)
+    """Return a sum of this shape for every `tile` rows of the whole image.
+
+    The kernel `summer(*args, rows, by_row)` gives each row's part. All processors run it at once,
+    before they take their turns to add, unless the parts are too many to hold.
+    """
+    sums = np.zeros((-(-band.height // tile), *shape))
+    (first, last, top), batch = band.rows, max(MOST_PARTS // sums[0].size, 1)
+    for row in range(first, last, batch):
+        rows = Rows(row, min(row + batch, last), top)
+        by_row = np.zeros((rows.last - row, *shape))
+        await runner.run(summer, *args, rows, by_row)
+        if row == first:
+            await peers.take_sums(sums)
+        flat_rows, flat_sums = by_row.reshape(len(by_row), -1), sums.reshape(len(sums), -1)
+        await runner.run(add_rows, flat_rows, top + row, tile, flat_sums)
     await peers.pass_sums(sums)
     return sums
 

@@ -20,6 +20,7 @@ TRUE_CONDITIONAL = 1  # Appendix C: it is integrated out
 ENERGY = 2  # the terms of eq. 20 that hold this pixel
 
 GRID = 64  # frequencies a side, in the integral for a covariance
+TURN = 2 * GRID  # angles are counted in half steps of that grid
 LEAST_EIGENVALUE = 1e-3  # so that an invalid field has covariances too
 
 
@@ -39,21 +40,23 @@ def integrate_covariances(textures: Textures, covariances: Array) -> None:
     Each is the mean of σ² cos(ω·d) / λ(ω), over the midpoints of a grid on half the frequencies.
     """
     down, across, classes, lags, _ = covariances.shape
-    far, step = lags - 1, 2 * math.pi / GRID
+    far, cosines = lags - 1, np.empty(TURN)
+    for angle in range(TURN):
+        cosines[angle] = math.cos(2 * math.pi * angle / TURN)
     for place in range(down * across * classes):
         i, j, c = place // classes // across, place // classes % across, place % classes
         beta, sums = textures.beta[i, j, c], covariances[i, j, c]
         scale = 2 * textures.variance[i, j, c] / (GRID * GRID)
         for frequency in range(GRID * GRID // 2):
-            u, v = step * (frequency // GRID + 0.5), step * (frequency % GRID + 0.5)
+            u, v = 2 * (frequency // GRID) + 1, 2 * (frequency % GRID) + 1
             eigenvalue = 1.0
             for k in range(textures.pairs[c]):
                 angle = u * textures.offsets[k, 0] + v * textures.offsets[k, 1]
-                eigenvalue -= 2 * beta[k] * math.cos(angle)
+                eigenvalue -= 2 * beta[k] * cosines[angle % TURN]
             power = scale / max(eigenvalue, LEAST_EIGENVALUE)
             for di in range(lags):
                 for dj in range(-far, far + 1):
-                    sums[di, far + dj] += power * math.cos(u * di + v * dj)
+                    sums[di, far + dj] += power * cosines[(u * di + v * dj) % TURN]
 
 
 @kernel

@@ -32,6 +32,7 @@ class Prior:
     bias: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
+        vars(self).update(b=tuple(map(float, self.b)), bias=tuple(map(float, self.bias)))
         if not all(map(math.isfinite, (*self.b, *self.bias))):
             raise ValueError("a prior's parameters must be finite")
         order_of(len(self.b))

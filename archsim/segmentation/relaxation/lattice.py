@@ -65,13 +65,16 @@ class Lattice:
         for number in range(self.options.max_passes):
             changes = await self.peers.total(await self._pass(stale))
             if number < self.options.refits and (changes or number == 0):
-                pixels = self.pixels()
-                await self.peers.exchange(pixels, self.evidence.band)
-                await self.evidence.refit(pixels)
+                await self.refit()
                 stale = self._all_stale()
             elif not changes:
                 return number + 1, True
         return self.options.max_passes, False
+
+    async def refit(self) -> None:
+        pixels = self.pixels()
+        await self.peers.exchange(pixels, self.evidence.band)
+        await self.evidence.refit(pixels)
 
     async def _pass(self, stale: Array) -> int:
         run, labels, band = self.runner.run, self.labels, self.band
@@ -99,9 +102,8 @@ class Lattice:
     async def pseudo_likelihood(self) -> float:
         """Return the logarithm of the product in step 4 of section 4.4, over the whole image."""
         band, scores = self.band, await self.evidence.likelihoods(self.labels)
-        by_row = np.zeros((band.stop - band.start, 1))
-        await self.runner.run(judge, scores, self.labels, self.rule.votes, band.rows, by_row)
-        total = await sum_in_row_order(self.runner, by_row, band.height, band, self.peers)
+        arguments = judge, scores, self.labels, self.rule.votes
+        total = await sum_in_row_order(self.runner, band, self.peers, band.height, (1,), *arguments)
         return float(total[0, 0])
 
     def _all_stale(self) -> Array:

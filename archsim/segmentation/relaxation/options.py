@@ -17,7 +17,7 @@ Pixels = Literal["all", "boundary"]
 class RelaxationOptions:
     """`docs/relaxation.md` describes each option."""
 
-    prior: Prior = Prior.isotropic(5, 0.5)  # noqa: RUF009 (a Prior is immutable)
+    prior: Prior = Prior.isotropic(5, 1.0)  # noqa: RUF009 (a Prior is immutable)
     data_term: DataTerm = "all-neighbours"
     degrees: float | None = None  # of freedom of a Student-t residual; None is Gaussian
     schedule: Schedule = "coded"
@@ -39,6 +39,7 @@ class RelaxationOptions:
     seam: int | None = None  # the side of the windows that the start was segmented in
 
     def __post_init__(self) -> None:
+        self._require("prior", isinstance(self.prior, Prior), "a Prior")
         for name, choices in ("data_term", DataTerm), ("schedule", Schedule), ("pixels", Pixels):
             self._require(name, getattr(self, name) in get_args(choices), get_args(choices))
         for name, least in _LEAST_WHOLE.items():

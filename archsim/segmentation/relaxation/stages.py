@@ -131,6 +131,8 @@ async def _begin(
         lattice.labels = as_labels(start, lattice.labels.shape, len(evidence.scores))
         if options.seam:
             await evidence.seam(lattice.labels, options.seam)
+        if options.refits:  # a first pass under the wrong parameters could spoil a good start
+            await lattice.refit()
     return lattice
 
 
