@@ -1,0 +1,40 @@
+import itertools
+
+import numpy as np
+import pytest
+from scipy import special, stats
+from segmentation.field_references import FIG_10_PRIOR, log_prior
+
+from archsim.segmentation.fields import Prior, generate_regions
+from archsim.segmentation.fields.regions import challenger
+
+
+def test_two_classes_have_the_log_odds_of_equation_7():
+    b = np.array([[0.3, 2, -0.4], [1, 0, 1], [-0.4, 2, 0.3]])
+    votes = Prior.binary(-1.5, (2, 1, 0.3, -0.4)).votes(2)
+    for labels in np.random.default_rng(0).integers(2, size=(20, 3, 3), dtype=np.uint8):
+        labels[1, 1] = 0
+        rival, gain = challenger(np.zeros((2, 3, 3)), labels, votes, 1, 1, np.empty(2))
+        assert (rival, gain) == (1, pytest.approx(-1.5 + (b * labels).sum()))
+
+
+def test_the_prior_of_figure_10_is_unbiased():
+    assert FIG_10_PRIOR.bias == pytest.approx((0, 0))
+
+
+def test_generative_mode_draws_from_the_enumerated_field():
+    prior, rng = Prior((1.2, -0.8, 0.6, 0), bias=(0.3, 0, -0.2)), np.random.default_rng(0)
+    labellings = itertools.product(range(3), repeat=4)
+    chances = special.softmax([log_prior(np.reshape(s, (2, 2)), prior) for s in labellings])
+    draws = [generate_regions(prior, (2, 2), 3, 4, rng).ravel() for _ in range(3000)]
+    counts = np.bincount(np.ravel_multi_index(np.transpose(draws), (3,) * 4), minlength=81)
+    assert stats.chisquare(counts, 3000 * chances).pvalue > 0.01
+
+
+def test_refusals_name_the_cause():
+    with pytest.raises(ValueError, match="none has 3"):
+        Prior((1, 1, 1))
+    with pytest.raises(ValueError, match="finite"):
+        Prior((1, np.inf))
+    with pytest.raises(ValueError, match="bias for 2 classes, not 3"):
+        FIG_10_PRIOR.votes(3)
