@@ -1,11 +1,15 @@
 """What a kernel did: its blocks of operations, and how often each ran."""
 
+import operator
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from archsim.counting.values import Array
+from archsim.errors import suggestion
 
 FLOAT_KINDS = ("mul", "add", "div", "compare", "abs", "sqrt", "exp", "log", "pow", "trig")
 
@@ -46,11 +50,24 @@ class Profile:
     blocks: tuple[Block, ...]
 
 
+ONE_OF_EACH = Profile(tuple(Block("", "declared", (Operation(kind, 0),)) for kind in KINDS))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Work:
     """Exact operation counts. Two `Work`s add."""
 
     executions: Mapping[Profile, Array] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, **operations: int) -> "Work":
+        """Return work that is declared, such as `mul=14, add=9`, and not counted."""
+        for kind, times in operations.items():
+            if kind not in KINDS:
+                raise ValueError(f"{kind} is not a kind of operation: {suggestion(kind, KINDS)}")
+            if operator.index(times) < 0:
+                raise ValueError(f"{kind} cannot be done {times} times")
+        return cls({ONE_OF_EACH: np.array([operations.get(kind, 0) for kind in KINDS])})
 
     def blocks(self) -> Iterator[tuple[Block, int]]:
         """Yield each block that ran, with the number of times that it did."""

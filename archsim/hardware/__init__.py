@@ -4,7 +4,7 @@ from archsim.hardware.catalogue import Figure, shipped
 from archsim.hardware.descriptions import load_machine, machine, processor
 from archsim.hardware.links import Link
 from archsim.hardware.machines import Machine
-from archsim.hardware.processors import Processor
+from archsim.hardware.processors import Messages, Processor
 from archsim.hardware.topologies import SWITCH
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "Figure",
     "Link",
     "Machine",
+    "Messages",
     "Processor",
     "load_machine",
     "machine",

@@ -143,7 +143,7 @@ class Processor(Model):
         """Yield the cycles by which each operation delays the CPU."""
         wait = dict.fromkeys(OFF_CHIP[placement], self.external_cycles).get
         fpu_left = 0.0
-        for operation in block.operations:
+        for position, operation in enumerate(block.operations, 1):
             cost, extra, prefixes = self._cost(operation)
             fetching = wait("code", 0) * (cost.code + prefixes) / self.int_bytes
             cycles = cost.cycles + extra + prefixes + fetching
@@ -152,7 +152,8 @@ class Processor(Model):
             else:
                 fpu_left -= cycles
             cycles += wait("arrays", 0) * cost.arrays + wait("scalars", 0) * cost.scalars
-            yield self.scale * cycles
+            unfinished = max(fpu_left, 0) if position == len(block.operations) else 0
+            yield self.scale * (cycles + unfinished)
 
     def _cost(self, operation: Operation) -> tuple[Cost, float, int]:
         """Return an operation's cost, the cycles that its constant adds, and its prefixes."""

@@ -1,0 +1,26 @@
+"""Actors, channels and the record of a run."""
+
+from archsim.engine.actors import Actor
+from archsim.engine.arrays import Bank, Lanes, Outputs, Taps
+from archsim.engine.channels import Channel
+from archsim.engine.collectives import Group
+from archsim.engine.payloads import END
+from archsim.engine.record import Record
+from archsim.engine.system import System
+from archsim.engine.units import SharedUnits
+from archsim.hardware import Machine
+
+__all__ = [
+    "END",
+    "Actor",
+    "Bank",
+    "Channel",
+    "Group",
+    "Lanes",
+    "Machine",
+    "Outputs",
+    "Record",
+    "SharedUnits",
+    "System",
+    "Taps",
+]

@@ -1,0 +1,184 @@
+"""The handle through which an actor computes, waits and communicates."""
+
+import operator
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from archsim.counting import Kernel, Work
+from archsim.engine import payloads
+from archsim.engine.choices import Choice
+from archsim.engine.cpus import Job
+from archsim.engine.log import COUNTED, DECLARED, NO_CAUSE, OVERHEAD, STALLED, TIMER, WAITING
+from archsim.engine.nodes import Node
+from archsim.engine.processes import Process
+from archsim.engine.scheduler import PAUSE
+from archsim.hardware.units import parse
+
+if TYPE_CHECKING:
+    from archsim.engine.channels import Channel
+    from archsim.engine.system import System
+
+R = TypeVar("R")
+Duration = float | Fraction | str  # seconds, or text such as "50 us" or "100 cycles"
+
+
+class Actor(Process):
+    """The first argument of an actor's function.
+
+    An actor with a processor to itself runs ahead on its own clock, since nothing can interrupt
+    it. One that shares a processor queues for it.
+    """
+
+    def __init__(self, system: "System", node: Node, name: str, urgent: bool) -> None:
+        super().__init__(system, node, name)
+        self.index, self.urgent = node.place, urgent
+        self.costs, self.int_bytes = node.processor.messages, node.processor.int_bytes
+        self.make_ready = self.scheduler.ready.append
+        self.sent = self.footprint = 0
+        self.distinct: Sequence[Channel] = ()  # the last list of channels found to have no repeat
+        # While it is blocked: the transfers unfinished, and the end, start and span of the latest.
+        self.pending = self.until = self.since = 0
+        self.cause = NO_CAUSE
+
+    async def run(self, kernel: Kernel[..., R], *args: Any) -> R:
+        """Run a kernel for real, and take the time that its operations would take here."""
+        if not isinstance(kernel, Kernel):
+            raise TypeError(f"{getattr(kernel, '__name__', kernel)} is not decorated with @kernel")
+        result, work = kernel.measure(*args)
+        processor = self.node.processor
+        footprint = payloads.size((args, result), processor)
+        if footprint > self.footprint:
+            self.node.need(data=footprint - self.footprint)
+            self.footprint = footprint
+        for profile, times in work.executions.items():
+            self.account.count(profile, times, processor.placement(footprint))
+        await self.spend(processor.cycles(work, footprint), COUNTED, kernel.source.name)
+        return result
+
+    async def spend(self, cycles: int, _kind: int = DECLARED, _what: str = "declared") -> None:
+        """Compute for a declared number of cycles."""
+        if type(cycles) is not int or cycles <= 0:
+            if (cycles := operator.index(cycles)) < 0:
+                raise ValueError(f"{cycles} cycles cannot be spent")
+            if not cycles:  # let the scheduler see a loop that takes no time
+                self.make_ready(self)
+                return await PAUSE  # type: ignore[no-any-return]
+        ticks, account = cycles * self.period, self.account
+        if self.cpu:
+            job = (self.rank,), self.urgent, ticks, _kind, account, _what, self.last, self._go_on
+            self.cpu.request(Job(*job))
+            await PAUSE
+        else:
+            account.ticks[_kind] += ticks
+            self.now += ticks
+            if self.log:
+                span = _kind, self.index, self.now - ticks, self.now, self.last
+                self.last = self.log.add(*span, account.phase, _what)
+
+    async def declare(self, time: Duration | None = None, **operations: int) -> None:
+        """Do work that is not a kernel, such as `mul=14, add=9`, in this time or at its price."""
+        work = Work.of(**operations)
+        self.account.declare(operations)
+        await self.spend(self.node.processor.cycles(work) if time is None else self.cycles(time))
+
+    async def sleep(self, time: Duration) -> None:
+        """Leave the processor to others for a while."""
+        end = self.now + self.cycles(time) * self.period
+        await self.spend(self.node.processor.scheduler.timer, OVERHEAD, "timer")
+        await self.wait_until(end, end, self.timer_span(end))
+
+    async def parallel(
+        self, send: Mapping["Channel", Any] = {}, receive: Sequence["Channel"] = ()
+    ) -> list[Any]:
+        """Send and receive on several channels at once. Return what was received, in order."""
+        transfers, costs = len(send) + len(receive), self.costs
+        if not transfers:
+            return []
+        if receive is not self.distinct:
+            if len(set(receive)) < len(receive):
+                raise ValueError("a channel cannot be received from twice at once")
+            self.distinct = receive
+        if self.system.messages_cost:
+            copying = sum(channel.copy_cycles(value) for channel, value in send.items())
+            cycles = transfers * costs.start + (transfers - 1) * costs.branch + copying
+            await self.spend(cycles, OVERHEAD, "parallel")
+        self.pending = transfers
+        for channel, value in send.items():
+            channel.offer(self, value)
+        for channel in receive:
+            channel.request(self)
+        await PAUSE
+        return [channel.delivered for channel in receive]
+
+    async def choose(
+        self, channels: Sequence["Channel"], timeout: Duration | None = None
+    ) -> tuple["Channel | None", Any]:
+        """Receive on whichever channel is ready first. Return it and the value, or two Nones.
+
+        Of several that are ready, the one that has waited longest wins, and then the first listed.
+        """
+        deadline = None if timeout is None else self.now + self.cycles(timeout) * self.period
+        guards = len(channels) + (timeout is not None)
+        await self.spend(self.costs.choice + guards * self.costs.guard, OVERHEAD, "choice")
+        self.pending = 1
+        choice = Choice(self, channels, deadline)
+        await PAUSE
+        return (choice.chosen, await choice.chosen.receive()) if choice.chosen else (None, None)
+
+    def cycles(self, time: Duration) -> int:
+        """Return a time as the nearest whole number of this node's cycles."""
+        clock = self.node.processor.clock.value
+        seconds = parse(time, "s", "cycle").at(clock) if isinstance(time, str) else Fraction(time)
+        if seconds < 0:
+            raise ValueError(f"a time cannot be negative, and this is {time}")
+        return round(seconds * clock)
+
+    async def wait_until(self, end: int, since: int, cause: int) -> None:
+        self.pending = 1
+        self.release(end, since, cause)
+        await PAUSE
+
+    def timer_span(self, end: int) -> int:
+        if not self.log or end <= self.now:
+            return self.last
+        return self.log.add(
+            TIMER, self.index, self.now, end, self.last, self.account.phase, "timer"
+        )
+
+    def release(self, end: int, since: int, cause: int) -> None:
+        """Finish, at `end`, one of the transfers that block this actor."""
+        if end > self.until or (end == self.until and since < self.since):
+            self.until, self.since, self.cause = end, since, cause
+        self.pending -= 1
+        if self.pending:
+            return
+        now, end = self.now, self.until
+        if end <= now:
+            self.make_ready(self)
+        elif self.cpu:
+            self.scheduler.at(end, self._wake)
+        else:
+            since = self.since if self.since > now else now
+            ticks = self.account.ticks
+            ticks[WAITING] += since - now
+            ticks[STALLED] += end - since
+            if self.log:
+                self.log.stall(self.index, now, since, end, self.account.phase)
+                self.last = self.cause
+            self.now = end
+            self.make_ready(self)
+
+    def _wake(self) -> None:
+        assert self.cpu
+        self.cpu.wake(self.since, (self.rank,), self.account)
+        self._go_on(self.cause)
+
+    def _go_on(self, cause: int) -> None:
+        self.now, self.last = self.scheduler.now, cause
+        self.make_ready(self)
+
+    def finish(self, result: Any) -> None:
+        super().finish(result)
+        if not self.cpu:
+            self.node.accounted = self.now

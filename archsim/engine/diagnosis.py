@@ -1,0 +1,138 @@
+"""Find out, and say, why a run cannot finish."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import FrameType
+from typing import TYPE_CHECKING, Any
+
+from archsim.engine.log import COUNTED, DECLARED
+from archsim.engine.processes import Process
+from archsim.errors import SimulationError
+
+if TYPE_CHECKING:
+    from archsim.engine.system import System
+
+MOST_LINES = 12
+STEPS_WITHOUT_PROGRESS = 2**20
+NEVER_AWAITED = "coroutine '.*' was never awaited"
+
+
+def frames(process: Process) -> Iterator[FrameType]:
+    coroutine: Any = process.coroutine
+    while frame := getattr(coroutine, "cr_frame", None):
+        yield frame
+        coroutine = coroutine.cr_await
+
+
+def source_line(process: Process) -> str:
+    """Return the innermost line, outside the engine, at which a process is suspended."""
+    own = [f for f in frames(process) if not f.f_globals["__name__"].startswith(__package__)]
+    return f"{Path(own[-1].f_code.co_filename).name}, line {own[-1].f_lineno}" if own else "?"
+
+
+def _waits(system: "System") -> dict[Process, list[tuple[str, list[Process]]]]:
+    """Return what each blocked process waits for, and who could provide it."""
+    waits: dict[Process, list[tuple[str, list[Process]]]]
+    waits = {process: [] for process in system.processes if not process.finished}
+    for channel in system.channels:
+        readers = [channel.reader] if channel.reader else channel.target.processes
+        writers = [channel.writer] if channel.writer else channel.source.processes
+        if channel.sender:
+            waits[channel.sender].append((f"to send on channel {channel.name}", [*readers]))
+        if receiver := channel.receiver or (channel.choice and channel.choice.actor):
+            waits[receiver].append((f"to receive on channel {channel.name}", [*writers]))
+    for taps in system.all_taps:
+        if taps.waiting:
+            silent = [s for s, queue in zip(taps.sources, taps.queues, strict=True) if not queue]
+            waits[taps.waiting].append((f"on the {taps.name}", silent[0].source.processes))
+    return waits
+
+
+def deadlock(system: "System") -> SimulationError:
+    """Follow who waits for whom, as far as a cycle or an actor that will never answer."""
+    waits = _waits(system)
+    lines: dict[Process, str] = {}
+    process: Process | None = next(iter(waits))
+    while process and process not in lines:
+        options = waits[process] or [("for shared units", [])]
+        pairs = [
+            (what, other) for what, others in options for other in others if other is not process
+        ]
+        what, other = max(pairs, key=lambda p: p[1] in waits, default=(options[0][0], None))
+        whom = f"for {other}" if other else "but no actor is at the other end"
+        whom += ", which has finished" if other and other not in waits else ""
+        lines[process] = f"  {process} ({source_line(process)}) waits {what}, {whom}"
+        process = other if other in waits else None
+    chain = list(lines.values())[list(lines).index(process) if process else 0 :]
+    if len(chain) > MOST_LINES:
+        chain[MOST_LINES - 2 : -1] = [f"  ... and so on through {len(chain) - MOST_LINES + 1} more"]
+    time = max(process.time for process in system.processes)
+    heading = (
+        f"deadlock at {time:.9g} s, with {len(waits)} of {len(system.processes)} actors blocked"
+    )
+    return SimulationError("\n".join([heading + (", in this cycle:" if process else ":"), *chain]))
+
+
+def check_all_received(system: "System") -> None:
+    left = [
+        (f"channel {c.name}", len(getattr(c, "parcels", ()))) for c in system.channels if c.capacity
+    ]
+    left += [(f"the {t.name}", max(sum(map(bool, q)) for q in t.queues)) for t in system.all_taps]
+    if lines := [f"  {count} on {name}" for name, count in left if count]:
+        raise SimulationError("\n".join(["messages were never received:", *lines[:MOST_LINES]]))
+
+
+@contextmanager
+def forgotten_awaits() -> Iterator[None]:
+    """Turn Python's warning about a call that was never awaited into the run's error.
+
+    It outranks any other error, which it has probably caused.
+    """
+    found: list[str] = []
+    show = warnings.showwarning
+
+    def catch(message: Any, category: Any, file: str, line: int, *rest: Any) -> None:
+        if not str(message).endswith("was never awaited"):
+            return show(message, category, file, line, *rest)
+        name = str(message).split("'")[1].rpartition(".")[2]
+        found.append(f"{file}, line {line}: a call to {name} was never awaited")
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("always", NEVER_AWAITED)
+        warnings.showwarning = catch  # type: ignore[assignment]
+        try:
+            yield
+        except SimulationError:
+            if not found:
+                raise
+    if found:
+        raise SimulationError(found[0])
+
+
+class Watchdog:
+    """Stops a run in which nothing is computed, and no message takes any time, for too long."""
+
+    def __init__(self, system: "System") -> None:
+        self.system = system
+        self.limit = max(STEPS_WITHOUT_PROGRESS, 16 * len(system.processes))
+        self.steps = self.computed = self.time = self.messages = 0
+
+    def check(self, steps: int) -> None:
+        self.steps += steps
+        if self.steps < self.limit:
+            return
+        system = self.system
+        accounts = [account for node in system.nodes.values() for account in node.accounts.values()]
+        computed = sum(account.ticks[COUNTED] + account.ticks[DECLARED] for account in accounts)
+        time = max(process.latest for process in system.processes)
+        messages = sum(channel.messages for channel in system.channels)
+        if computed == self.computed and (time == self.time or messages == self.messages):
+            process = system.scheduler.current
+            raise SimulationError(
+                f"no progress at {process.time:.9g} s: in {self.limit:,} steps nothing was "
+                f"computed and no message took any time. The last to run was {process} "
+                f"({source_line(process)})"
+            )
+        self.steps, self.computed, self.time, self.messages = 0, computed, time, messages

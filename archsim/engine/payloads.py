@@ -1,0 +1,58 @@
+"""The size of a value on a machine, and the copy that a message is."""
+
+import copy
+import dataclasses
+import inspect
+from typing import Any
+
+import numpy as np
+
+from archsim.hardware import Processor
+
+
+class _End:
+    def __repr__(self) -> str:
+        return "END"
+
+    def __deepcopy__(self, memo: object) -> "_End":
+        return self
+
+
+END = _End()  # what is received from a channel that has been closed
+
+
+def size(value: Any, processor: Processor) -> int:
+    """Return the bytes that a value takes: a word for each integer, unless it is narrower."""
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufc":
+        if value.dtype.kind in "fc":
+            return value.size * processor.float_bytes * (1 + (value.dtype.kind == "c"))
+        return value.size * min(value.itemsize, processor.int_bytes)
+    match value:
+        case bool() | None | _End():
+            return 1
+        case int():
+            return processor.int_bytes
+        case float():
+            return processor.float_bytes
+        case tuple() | list():
+            return sum(size(item, processor) for item in value)
+        case complex():
+            return 2 * processor.float_bytes
+        case str():
+            return len(value.encode())
+        case bytes():
+            return len(value)
+        case dict():
+            return size(list(value.values()), processor)
+        case _ if dataclasses.is_dataclass(value):
+            return size([getattr(value, f.name) for f in dataclasses.fields(value)], processor)
+    if inspect.iscoroutine(value):
+        raise TypeError(f"the call to {value.__name__} that made this value was never awaited")
+    raise TypeError(
+        f"the size of a {type(value).__name__} is not known: use numbers, arrays and text, "
+        "or tuples, lists, dicts and dataclasses of them"
+    )
+
+
+def copied(value: Any) -> Any:
+    return value.copy() if isinstance(value, np.ndarray) else copy.deepcopy(value)

@@ -1,0 +1,60 @@
+"""What an actor and an actor array have in common."""
+
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from archsim.engine.log import NO_CAUSE
+from archsim.engine.nodes import Node
+from archsim.errors import SimulationError
+
+if TYPE_CHECKING:
+    from archsim.engine.system import System
+
+
+class Process:
+    """An `async def` function at work on a node, with a clock of its own."""
+
+    coroutine: Coroutine[Any, Any, Any]
+    resume: Callable[[None], Any]
+
+    def __init__(self, system: "System", node: Node, name: str) -> None:
+        self.system, self.node, self.name = system, node, name
+        self.scheduler, self.log, self.period = system.scheduler, system.log, node.period
+        self.account = node.account("main")
+        self.now: Any = 0  # in ticks; for an array, of each lane
+        self.last = NO_CAUSE  # the latest span on the chain that led here
+        self.finished = False
+        self.result: Any = None  # what the function returned
+
+    @property
+    def latest(self) -> int:
+        return int(self.now)
+
+    @property
+    def time(self) -> float:
+        """The simulated time, in seconds."""
+        return self.latest / self.system.machine.ticks_a_second
+
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        """Put the time and the work of a `with` block under this name."""
+        outer, self.account = self.account, self.node.account(str(name))
+        try:
+            yield
+        finally:
+            self.account = outer
+
+    def begin(self, rank: int, coroutine: Coroutine[Any, Any, Any]) -> None:
+        self.rank, self.coroutine, self.resume = rank, coroutine, coroutine.send
+        self.cpu = self.node.cpu
+
+    def finish(self, result: Any) -> None:
+        self.finished, self.result = True, result
+
+    def failure(self, error: Exception) -> SimulationError:
+        kind = "" if isinstance(error, SimulationError) else f"{type(error).__name__}: "
+        return SimulationError(f"{self} failed at {self.time:.9g} s: {kind}{error}")
+
+    def __str__(self) -> str:
+        return f"{self.name} on {self.node.name}"

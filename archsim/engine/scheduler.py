@@ -1,0 +1,80 @@
+"""The order in which things happen.
+
+Within one instant: timed events fire and actors run until all are blocked; then choices among
+channels are made; then processors and wires are granted. Every request of an instant is in before
+any is granted, so no result depends on the order in which they were made.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import simpy
+
+if TYPE_CHECKING:
+    from archsim.engine.processes import Process
+
+STEPS_BETWEEN_CHECKS = 2**16
+
+
+class _Pause:
+    """Awaiting this hands control back to the scheduler, with no Python frame in between."""
+
+    __await__: Any = staticmethod((None,).__iter__)
+
+
+PAUSE = _Pause()
+
+
+class Scheduler:
+    current: Any  # the process that is running
+
+    def __init__(self) -> None:
+        self.now = 0
+        self.ready: deque[Process] = deque()
+        self.choices: dict[Callable[[], None], None] = {}
+        self.grants: dict[Callable[[], None], None] = {}
+        self._environment = simpy.Environment()
+        self._due: dict[int, list[tuple[Any, ...]]] = {}
+
+    def at(self, time: int, action: Callable[..., None], *args: Any) -> None:
+        """Call `action(*args)` when the clock reaches `time`."""
+        if time not in self._due:
+            self._due[time] = []
+            self._environment.timeout(time - self.now, time).callbacks.append(self._fire)
+        self._due[time].append((action, args))
+
+    def run(self, check: Callable[[], None]) -> None:
+        """Run until nothing is left to happen, calling `check` every so many steps."""
+        ready, next_ready = self.ready, self.ready.popleft
+        while True:
+            for _ in range(STEPS_BETWEEN_CHECKS):
+                if ready:
+                    self.current = process = next_ready()
+                    try:
+                        process.resume(None)
+                    except StopIteration as stop:
+                        process.finish(stop.value)
+                    except Exception as error:
+                        raise process.failure(error) from error
+                elif not self._advance():
+                    return
+            check()
+
+    def _advance(self) -> bool:
+        if self.now not in self._due and (waiting := self.choices or self.grants):
+            decisions = list(waiting)
+            waiting.clear()
+            for decide in decisions:
+                decide()
+        elif self._environment.peek() < math.inf:
+            self._environment.step()
+        else:
+            return False
+        return True
+
+    def _fire(self, event: simpy.Event) -> None:
+        self.now = event.value  # type: ignore[assignment]
+        for action, args in self._due.pop(self.now):
+            action(*args)

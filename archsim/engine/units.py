@@ -1,0 +1,67 @@
+"""Multipliers and adders for which the cells of several banks queue."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from archsim.counting import Array, Profile, Work
+from archsim.engine.scheduler import PAUSE
+
+if TYPE_CHECKING:
+    from archsim.engine.arrays import Bank, Lanes
+
+
+class SharedUnits:
+    """Cell k multiplies on multiplier k mod m, and then does the rest on adder k mod a.
+
+    A unit serves one kernel call of all its cells, in order of arrival, before any of the next.
+    """
+
+    def __init__(self, multipliers: int | None, adders: int | None) -> None:
+        self.limits = multipliers, adders
+        self.banks: list[Bank] = []
+        self.free_at: list[Array] = []
+        self.requests: dict[Bank, tuple[Lanes, Array, Array]] = {}
+        self.ends: dict[Bank, Array] = {}
+
+    @property
+    def counts(self) -> list[int]:
+        """The multipliers and the adders. More than one for each cell would never be used."""
+        cells = sum(bank.lanes for bank in self.banks)
+        return [min(limit or cells, cells) for limit in self.limits]
+
+    async def serve(self, lanes: "Lanes", profile: Profile, counts: Array, ticks: Array) -> Array:
+        """Return when each lane ends a call of so many ticks, once every bank has made one."""
+        per_block = [sum(op.kind == "mul" for op in block.operations) for block in profile.blocks]
+        each = lanes.node.processor.cycles(Work.of(mul=1)) * lanes.period
+        multiplying = np.minimum(counts @ per_block * each, ticks)
+        self.requests[lanes.node] = lanes, multiplying, ticks - multiplying
+        if len(self.requests) == sum(bool(bank.processes) for bank in self.banks):
+            self._grant()
+        await PAUSE
+        return self.ends.pop(lanes.node)
+
+    def _grant(self) -> None:
+        banks = [bank for bank in self.banks if bank.processes]
+        arrays, *stages = zip(*map(self.requests.pop, banks), strict=True)
+        self.free_at = self.free_at or [np.zeros(count, np.int64) for count in self.counts]
+        times = np.concatenate([array.now for array in arrays])
+        for free_at, durations in zip(self.free_at, stages, strict=True):
+            times = _queued(times, np.concatenate(durations), free_at)
+        splits = np.cumsum([bank.lanes for bank in banks])[:-1]
+        self.ends = dict(zip(banks, np.split(times, splits), strict=True))
+        arrays[0].scheduler.ready.extend(arrays)
+
+
+def _queued(ready: Array, durations: Array, free_at: Array) -> Array:
+    """Return when each job ends, job k queueing for unit k mod n, and move `free_at` on."""
+    padding = -len(ready) % len(free_at)
+    arrive, takes = (np.pad(a, (0, padding)).reshape(-1, len(free_at)) for a in (ready, durations))
+    arrive = np.where(takes > 0, arrive, 0)  # a job of no length neither waits nor delays
+    order = arrive.argsort(axis=0, kind="stable")
+    arrive, takes = np.take_along_axis(arrive, order, 0), np.take_along_axis(takes, order, 0)
+    served = takes.cumsum(axis=0)
+    ends = served + np.maximum(np.maximum.accumulate(arrive - (served - takes)), free_at)
+    free_at[:] = ends[-1]
+    np.put_along_axis(served, order, ends, 0)
+    return np.where(durations > 0, served.ravel()[: len(ready)], ready)
