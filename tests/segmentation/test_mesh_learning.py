@@ -143,6 +143,7 @@ def test_quantising_rounds_and_clips():
         (lambda: Method(form="naive"), "'literal' or 'factored'"),
         (lambda: directly(mesh.start, LABELS, 1), "2 to 16 states"),
         (lambda: directly(mesh.start, LABELS, 17), "2 to 16 states"),
+        (lambda: directly(mesh.start, LABELS / 2, 2), "`quantise` returns, not float64"),
         (lambda: mesh.quantise(np.full((2, 2), np.nan)), "NaN"),
         (lambda: mesh.quantise(np.zeros((0, 2))), "shape"),
     ],

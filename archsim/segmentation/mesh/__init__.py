@@ -3,7 +3,7 @@
 from archsim.segmentation.mesh.blocks import Block, Edge, label_block, label_image
 from archsim.segmentation.mesh.fusion import TRAINING, fuse, train, without_context
 from archsim.segmentation.mesh.initial import start
-from archsim.segmentation.mesh.iteration import Segmentation, Step, iterate, segment
+from archsim.segmentation.mesh.iteration import Segmentation, Step, iterate, refine, segment
 from archsim.segmentation.mesh.learning import add_counts, learn
 from archsim.segmentation.mesh.model import Counts, Form, Method, Model
 from archsim.segmentation.mesh.pixels import equalise, quantise
@@ -28,6 +28,7 @@ __all__ = [
     "learn",
     "load_model",
     "quantise",
+    "refine",
     "save_model",
     "segment",
     "start",

@@ -11,6 +11,7 @@ import numpy as np
 from archsim.counting import Array, Runner
 from archsim.segmentation.mesh.learning import count_patterns
 from archsim.segmentation.mesh.model import Counts, Method, Model
+from archsim.segmentation.mesh.pixels import check_levels
 from archsim.segmentation.mesh.recurrence import Scratch, scan
 
 
@@ -51,6 +52,7 @@ async def label_block(
     An edge is None at the image's border. `last_row` and `last_column` say whether the block
     reaches the bottom and the right of the image.
     """
+    check_levels(levels)
     if counts is not None and model.fused:
         raise ValueError("a fused model cannot learn: train each texture, then fuse them")
     rows, columns = levels.shape

@@ -7,6 +7,7 @@ import numpy as np
 
 from archsim.counting import Array, Runner, kernel
 from archsim.segmentation.mesh.model import LEVELS, Model, blank_model
+from archsim.segmentation.mesh.pixels import check_levels
 
 STIFFNESS = 30.0  # a state d steps from a neighbour's has weight 1 / (1 + STIFFNESS · d²)
 ROUNDING_VARIANCE = 1 / 12  # all that a state of a single level has
@@ -83,13 +84,13 @@ def normalise(table: Array) -> None:
 
 
 @kernel
-def fill_tables(fit: Gaussians, model: Model) -> None:
+def fill_tables(fit: Gaussians, noise: float, model: Model) -> None:
     """Fill a model with weights in proportion to its probabilities."""
     sizes, means, variances = fit
     S, near = len(means), model.across
     for q in range(S):
         model.prior[q] = weight = 1.0 if sizes[q] > 0 else UNWANTED
-        variance = variances[q] + ROUNDING_VARIANCE
+        variance = variances[q] + noise**2 + ROUNDING_VARIANCE
         for level in range(LEVELS):
             density = math.exp(-0.5 * (level - means[q]) ** 2 / variance)
             model.emission[level, q] = density + LEAST_DENSITY
@@ -101,15 +102,19 @@ def fill_tables(fit: Gaussians, model: Model) -> None:
                     model.transition[q, r, s, t] = near[q, r] * near[q, t]
 
 
-async def start(runner: Runner, levels: Array, states: int) -> Model:
-    """Return the first model of an image. Its states run from dark to light."""
+async def start(runner: Runner, levels: Array, states: int, noise: float = 0.0) -> Model:
+    """Return the first model of an image. Its states run from dark to light.
+
+    Each Gaussian is widened by a standard deviation of `noise`, which gives context more say.
+    """
+    check_levels(levels)
     model = blank_model(states)
     histogram, cuts = np.zeros(LEVELS, np.int32), np.zeros(states + 1, np.int32)
     fit = Gaussians(*np.zeros((3, states)))
     with runner.phase("start"):
         await runner.run(count_levels, np.ascontiguousarray(levels), histogram)
         await runner.run(fit_gaussians, histogram, cuts, fit)
-        await runner.run(fill_tables, fit, model)
+        await runner.run(fill_tables, fit, float(noise), model)
         for table in model.tables.values():
             await runner.run(normalise, table.reshape(len(table), -1))
     return model

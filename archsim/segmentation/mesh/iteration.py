@@ -28,7 +28,11 @@ async def iterate(runner: Runner, step: Step, method: Method, model: Model) -> S
     return Segmentation(await step(model, None), model)
 
 
+async def refine(runner: Runner, levels: Array, method: Method, model: Model) -> Segmentation:
+    """Iterate on one runner."""
+    return await iterate(runner, partial(label_image, runner, levels, method), method, model)
+
+
 async def segment(runner: Runner, levels: Array, method: Method, states: int) -> Segmentation:
     """Segment an image without supervision, on one runner."""
-    model = await start(runner, levels, states)
-    return await iterate(runner, partial(label_image, runner, levels, method), method, model)
+    return await refine(runner, levels, method, await start(runner, levels, states))

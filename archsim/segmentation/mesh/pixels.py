@@ -1,4 +1,4 @@
-"""Grey levels as the mesh takes them. Both functions are offline set-up."""
+"""Grey levels as the kernels take them. Preparing them is offline set-up."""
 
 import numpy as np
 
@@ -10,6 +10,14 @@ from archsim.segmentation.mesh.model import LEVELS
 def quantise(image: Array) -> Array:
     """Round an image on the scale 0-255 to the bytes that the kernels take, clipping the rest."""
     return np.rint(as_image(image)).clip(0, LEVELS - 1).astype(np.uint8)
+
+
+def check_levels(levels: Array) -> None:
+    if levels.dtype != np.uint8 or levels.ndim != 2 or not levels.size:
+        raise ValueError(
+            "levels are rows and columns of bytes, as `quantise` returns,"
+            f" not {levels.dtype} of shape {levels.shape}"
+        )
 
 
 def equalise(image: Array, regions: Array | None = None) -> Array:

@@ -1,0 +1,15 @@
+"""Ducksbury's (1992) location of urban regions: window statistics, tidied by a Markov mesh."""
+
+from archsim.segmentation.urban.grading import Regions, locate, regions, start
+from archsim.segmentation.urban.scene import town_and_fields
+from archsim.segmentation.urban.statistics import window_bounds, window_codes
+
+__all__ = [
+    "Regions",
+    "locate",
+    "regions",
+    "start",
+    "town_and_fields",
+    "window_bounds",
+    "window_codes",
+]

@@ -1,0 +1,63 @@
+"""From the windows' codes to graded urban regions."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from archsim.counting import Array, Runner
+from archsim.segmentation import mesh
+from archsim.segmentation.scoring import boundary
+from archsim.segmentation.urban.statistics import TOP_CODE, window_bounds, window_codes
+
+# One window's code is poor evidence: a roof is smooth, and a shoreline is not. Gaussians this much
+# wider than the histogram suggests let its neighbours outvote it.
+CODE_NOISE = 28.0
+URBAN_CODE = TOP_CODE / 2
+
+
+class Regions(NamedTuple):
+    """Arrays of the image's shape."""
+
+    grades: Array  # from 0 for the least urban state that occurs, upwards
+    urban: Array  # 1 in the grades that are built up, which may be none
+
+    @property
+    def contours(self) -> Array:
+        """Hold the grade on each pixel that borders a lower one, and 0 elsewhere."""
+        contours = np.zeros_like(self.grades)
+        for grade in range(1, self.grades.max() + 1):
+            inside = self.grades >= grade
+            np.copyto(contours, self.grades, where=inside & boundary(inside))
+        return contours
+
+    @property
+    def outline(self) -> Array:
+        """Mark the urban pixels that border other land."""
+        return np.where(self.urban, boundary(self.urban), False)
+
+
+async def start(runner: Runner, codes: Array, states: int = 4) -> mesh.Model:
+    """Return the first model of the windows' codes."""
+    return await mesh.start(runner, codes, states, CODE_NOISE)
+
+
+def regions(codes: Array, labels: Array, shape: tuple[int, ...], window: int) -> Regions:
+    """Read the mesh's labels of the windows. This is offline, as drawing the result is.
+
+    A mesh divides open country into states too, so a state is urban by its mean code, not its rank.
+    """
+    _, state = np.unique(labels, return_inverse=True)
+    means = np.bincount(state.ravel(), codes.ravel()) / np.bincount(state.ravel())
+    rows, columns = map(np.diff, window_bounds(shape, window))
+    state = state.repeat(rows, axis=0).repeat(columns, axis=1)
+    ranks = means.argsort(kind="stable").argsort()
+    return Regions(ranks.astype(np.uint8)[state], (means > URBAN_CODE).astype(np.uint8)[state])
+
+
+async def locate(
+    runner: Runner, levels: Array, method: mesh.Method, states: int = 4, window: int = 16
+) -> Regions:
+    """Find the urban regions of an aerial image, on one runner."""
+    codes = await window_codes(runner, levels, window)
+    labels, _ = await mesh.refine(runner, codes, method, await start(runner, codes, states))
+    return regions(codes, labels, levels.shape, window)

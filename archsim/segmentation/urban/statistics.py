@@ -1,0 +1,118 @@
+"""The paper's three statistics of a window, coded into one byte.
+
+A window needs no pixel outside itself, so windows can be measured anywhere and in any order.
+"""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from archsim.counting import Array, Runner, kernel
+from archsim.segmentation.mesh.pixels import check_levels
+
+SMALLEST_WINDOW, LARGEST_WINDOW = 6, 32
+TOP_CODE = 63  # with more codes, a thousand windows could not fill the learned histograms
+
+EDGE_STEP = 40  # grey levels across a significant edge
+EXTREMUM_MARGIN = 60  # and from the window's mean to a significant extremum
+
+BINS, BIN_WIDTH = 16, 8  # of the histogram about the window's mean
+DEVIATIONS = (2, 4, 6, 8, 12, 16, 20, 24)  # of the standard Gaussians
+
+# More than this is no more urban. The first two are shares of the window's inner pixels.
+FULL_EDGES, FULL_EXTREMA, FULL_MISFIT = 0.2, 0.01, 0.06
+
+
+@cache
+def standard_gaussians() -> Array:
+    """Return the share of each Gaussian in each bin. The end bins take the tails."""
+    limits = [-math.inf, *(BIN_WIDTH * (k - BINS // 2) for k in range(1, BINS)), math.inf]
+    return np.diff([[math.erf(x / (d * math.sqrt(2))) / 2 for x in limits] for d in DEVIATIONS])
+
+
+@kernel
+def edges(x: Array) -> int:
+    """Count the pixels where Sobel's operator, which gives 4 times a step, finds a large one."""
+    found = 0
+    for m in range(1, x.shape[0] - 1):
+        for n in range(1, x.shape[1] - 1):
+            falling, rising = x[m + 1, n + 1] - x[m - 1, n - 1], x[m - 1, n + 1] - x[m + 1, n - 1]
+            across = falling + rising + 2 * (x[m, n + 1] - x[m, n - 1])
+            down = falling - rising + 2 * (x[m + 1, n] - x[m - 1, n])
+            if abs(across) + abs(down) > 4 * EDGE_STEP:
+                found += 1
+    return found
+
+
+@kernel
+def extrema(x: Array, mean: float) -> int:
+    """Count the peaks and pits, among their eight neighbours, that are far from the mean."""
+    found = 0
+    for m in range(1, x.shape[0] - 1):
+        for n in range(1, x.shape[1] - 1):
+            if abs(x[m, n] - mean) > EXTREMUM_MARGIN:
+                balance = 0
+                for i in range(m - 1, m + 2):
+                    for j in range(n - 1, n + 2):
+                        balance += int(x[m, n] > x[i, j]) - int(x[m, n] < x[i, j])
+                if abs(balance) == 8:
+                    found += 1
+    return found
+
+
+@kernel
+def misfit(x: Array, mean: float, gaussians: Array, histogram: Array) -> float:
+    """Return the least chi-squared distance, ½ Σ (o − e)² / (o + e), to a standard Gaussian."""
+    for k in range(BINS):
+        histogram[k] = 0
+    for m in range(x.shape[0]):
+        for n in range(x.shape[1]):
+            k = math.floor((x[m, n] - mean) / BIN_WIDTH) + BINS // 2
+            histogram[min(max(k, 0), BINS - 1)] += 1
+    least = 1.0
+    for g in range(len(gaussians)):
+        total = 0.0
+        for k in range(BINS):
+            observed, expected = histogram[k] / x.size, gaussians[g, k]
+            if observed + expected > 0.0:
+                total += (observed - expected) ** 2 / (observed + expected)
+        least = min(least, total / 2)
+    return least
+
+
+@kernel
+def window_code(x: Array, gaussians: Array, histogram: Array) -> int:
+    """Multiply detail by misfit: woodland has as much detail as a town, but is Gaussian."""
+    total = 0
+    for m in range(x.shape[0]):
+        for n in range(x.shape[1]):
+            total += x[m, n]
+    mean, inner = total / x.size, (x.shape[0] - 2) * (x.shape[1] - 2)
+    edged = min(edges(x) / (inner * FULL_EDGES), 1.0)
+    peaked = min(extrema(x, mean) / (inner * FULL_EXTREMA), 1.0)
+    mixed = min(misfit(x, mean, gaussians, histogram) / FULL_MISFIT, 1.0)
+    return round(TOP_CODE * (0.75 * edged + 0.25 * peaked) * mixed)
+
+
+def window_bounds(shape: tuple[int, ...], window: int) -> tuple[list[int], list[int]]:
+    """Return the rows and the columns at which windows start and end. The last take any rest."""
+    if not SMALLEST_WINDOW <= window <= LARGEST_WINDOW:
+        raise ValueError(f"a window is {SMALLEST_WINDOW} to {LARGEST_WINDOW} pixels, not {window}")
+    if min(shape) < window:
+        raise ValueError(f"an image of shape {shape} is smaller than a window of {window}")
+    rows, columns = ([*range(0, length - window + 1, window), length] for length in shape)
+    return rows, columns
+
+
+async def window_codes(runner: Runner, levels: Array, window: int = 16) -> Array:
+    """Return a code for each window of an image, or of any part cut along `window_bounds`."""
+    check_levels(levels)
+    rows, columns = window_bounds(levels.shape, window)
+    codes = np.empty((len(rows) - 1, len(columns) - 1), np.uint8)
+    histogram = np.empty(BINS, np.int32)
+    with runner.phase("statistics"):
+        for i, j in np.ndindex(codes.shape):
+            pixels = levels[rows[i] : rows[i + 1], columns[j] : columns[j + 1]].copy()
+            codes[i, j] = await runner.run(window_code, pixels, standard_gaussians(), histogram)
+    return codes
