@@ -109,9 +109,16 @@ def look_behind(b: Array, P: Array, scratch: Scratch, literal: bool) -> None:
     for s in range(S):
         total = 0.0
         for q in range(S):
-            for r in range(S):
-                for t in range(S):
-                    total += F[q, r, s, t] if literal else b[q] * P[q, r, s, t] * W[r, s, t]
+            if literal:
+                for r in range(S):
+                    for t in range(S):
+                        total += F[q, r, s, t]
+            else:
+                part = 0.0
+                for r in range(S):
+                    for t in range(S):
+                        part += P[q, r, s, t] * W[r, s, t]
+                total += b[q] * part
         behind[s] = total
 
 
