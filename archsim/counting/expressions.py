@@ -212,8 +212,8 @@ class Expressions:
     def attribute(self, owner: Value, name: str) -> Value:
         match owner.type:
             case ArrayType(_, row_shape) if name == "shape":
-                lengths: tuple[Type, ...] = ("int",) * (len(row_shape) + 1)
-                return owner.then(TupleType(lengths))
+                lengths: list[Type] = ["int"] * (len(row_shape) + 1)
+                return owner.then(TupleType(tuple(lengths)))
             case ArrayType() if name in ("size", "ndim"):
                 return owner.then("int", self.op("int_read"))
             case TupleType(items, names) if name in names:

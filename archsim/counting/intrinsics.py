@@ -94,7 +94,8 @@ def _filled(_: Any, counters: Any, block: Any, array: Any) -> Any:
     """Count a block once for each element of a new array, and return the array."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        _add(builder, *values[:2], context.make_array(array)(context, builder, values[2]).nitems)
+        elements = context.make_array(array)(context, builder, values[2]).nitems
+        _add(builder, values[0], values[1], elements)
         return impl_ret_borrowed(context, builder, array, values[2])
 
     return array(counters, types.intp, array), emit

@@ -6,11 +6,12 @@ from archsim.engine.channels import Channel
 from archsim.engine.collectives import Group
 from archsim.engine.payloads import END
 from archsim.engine.record import Record
-from archsim.engine.system import System
+from archsim.engine.system import DEFAULT_SPANS, System
 from archsim.engine.units import SharedUnits
 from archsim.hardware import Machine
 
 __all__ = [
+    "DEFAULT_SPANS",
     "END",
     "Actor",
     "Bank",

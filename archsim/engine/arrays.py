@@ -39,7 +39,7 @@ class Lanes(Process):
         super().__init__(system, bank, name)
         self.lanes = bank.lanes
         self.now = np.zeros(bank.lanes, np.int64)
-        self.stall: tuple[Array, Array, Taps, list[Wave]] | None = None
+        self.stalls: list[tuple[Array, Array, Taps, list[Wave]]] = []  # not yet logged
 
     @property
     def latest(self) -> int:
@@ -82,12 +82,11 @@ class Lanes(Process):
     def _log(self, kind: int, lane: int, ticks: Array, what: str, work: Work | None) -> None:
         assert self.log
         end, place, phase = int(self.now[lane]), self.node.place, self.account.phase
-        if self.stall:
-            before, arrivals, taps, waves = self.stall
+        for before, arrivals, taps, waves in self.stalls:
             if (start := int(before[lane])) < (arrival := int(arrivals[lane])):
                 self.log.stall(place, start, max(start, arrival - taps.delay), arrival, phase)
                 self.last = taps.cause(waves, lane, phase)
-            self.stall = None
+        self.stalls.clear()
         span = kind, place, end - int(ticks[lane]), end, self.last, phase, what, work
         self.last = self.log.add(*span)
 
@@ -96,12 +95,13 @@ class Lanes(Process):
         in_transit = int(np.minimum(stalls, taps.delay).sum())
         self.account.ticks[STALLED] += in_transit
         self.account.ticks[WAITING] += int(stalls.sum()) - in_transit
-        self.stall = self.now, arrivals, taps, waves
-        self.now = self.now + stalls
+        before, self.now = self.now, self.now + stalls
+        if self.log:
+            self.stalls.append((before, self.now, taps, waves))
 
     def finish(self, result: Any) -> None:
         super().finish(result)
-        self.node.accounted, self.stall = int(self.now.sum()), None
+        self.node.accounted = int(self.now.sum())
 
 
 class Wave(NamedTuple):
@@ -151,9 +151,10 @@ class Taps(Inbox):
         self.bounds = list(accumulate(source.width for source in sources))
         if index.size and not -1 <= index.min() <= index.max() < self.bounds[-1]:
             raise ValueError(f"an index of the {self.name} is not one of {self.bounds[-1]} outputs")
-        if isinstance(target, Bank) and len(index) != target.lanes:
+        if isinstance(target, Bank) and index.shape[:-1] not in ((), (target.lanes,)):
             raise ValueError(f"the index of the {self.name} needs a row for each lane")
-        self.columns = np.ascontiguousarray(index.reshape(len(index), -1).T)
+        self.per_lane = isinstance(target, Bank) and index.ndim == 2
+        self.columns = np.ascontiguousarray((index if self.per_lane else index.reshape(1, -1)).T)
         self.word, self.delay = system.cell_wire()
         below = [int(np.count_nonzero(index < bound)) for bound in (0, *self.bounds)]
         self.wires = below[-1] - below[0]
@@ -165,7 +166,7 @@ class Taps(Inbox):
         self.messages = 0
 
     async def receive(self) -> Any:
-        """Return a number from each wire, shaped as the index: for a bank, a row in each lane."""
+        """Return a number from each wire. A bank's lanes get a row each, or share a single row."""
         process = self.system.scheduler.current
         if process.node is not self.target:
             raise SimulationError(f"only an actor on {self.target.name} can read the {self.name}")
@@ -177,20 +178,22 @@ class Taps(Inbox):
             return END
         self.messages += self.wires
         values = np.concatenate([*(wave.values for wave in waves), [0]]).take(self.index)
-        arrivals = self._times(waves).take(self.columns).max(axis=0) + self.delay
+        arrivals = (
+            self._times(waves).take(self.columns).max(axis=0, initial=-self.delay) + self.delay
+        )
         if isinstance(process, Lanes):
             process.wait_for(arrivals, self, waves)
-            return PerLane(values)
-        lane = int(arrivals.argmax())
-        end = max(int(arrivals[lane]), process.scheduler.now)
-        cause = self.cause(waves, lane, process.account.phase)
+            return PerLane(values) if self.per_lane else values
+        end = max(int(arrivals[0]), process.scheduler.now)
+        cause = self.cause(waves, 0, process.account.phase)
         await process.wait_until(end, end - self.delay, cause)
         return values
 
     def cause(self, waves: list[Wave], lane: int, phase: str) -> int:
         """Log the last wire to reach a lane, and return its span."""
         times = self._times(waves)
-        output = self.columns[times[self.columns[:, lane]].argmax(), lane]
+        tapped = self.columns[:, lane if self.per_lane else 0]
+        output = tapped[times[tapped].argmax()]
         cause, sent = waves[bisect.bisect(self.bounds, output)].cause, int(times[output])
         if log := self.system.log:
             cause = log.add(LATENCY, -1, sent, sent + self.delay, cause, phase, self.name)

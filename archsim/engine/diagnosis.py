@@ -54,7 +54,7 @@ def deadlock(system: "System") -> SimulationError:
     """Follow who waits for whom, as far as a cycle or an actor that will never answer."""
     waits = _waits(system)
     lines: dict[Process, str] = {}
-    process: Process | None = next(iter(waits))
+    process: Process | None = next(process for process in waits if not process.daemon)
     while process and process not in lines:
         options = waits[process] or [("for shared units", [])]
         pairs = [
@@ -77,7 +77,9 @@ def deadlock(system: "System") -> SimulationError:
 
 def check_all_received(system: "System") -> None:
     left = [
-        (f"channel {c.name}", len(getattr(c, "parcels", ()))) for c in system.channels if c.capacity
+        (f"channel {channel.name}", len(getattr(channel, "parcels", ())) + bool(channel.sender))
+        for channel in system.channels
+        if channel.bytes_sent != channel.bytes_received or channel.capacity
     ]
     left += [(f"the {t.name}", max(sum(map(bool, q)) for q in t.queues)) for t in system.all_taps]
     if lines := [f"  {count} on {name}" for name, count in left if count]:

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from archsim.counting import Array, Profile, Work
-from archsim.engine.log import IDLE
+from archsim.engine.log import IDLE, STATE_OF, STATES, WAITING
 from archsim.errors import SimulationError
 from archsim.hardware import Processor
 
@@ -33,6 +33,18 @@ class Account:
 
     def declare(self, operations: dict[str, int]) -> None:
         self.declared = dict(Counter(self.declared) + Counter(operations))
+
+    @property
+    def states(self) -> dict[str, int]:
+        ticks = dict.fromkeys(STATES, 0)
+        for kind, spent in enumerate(self.ticks):
+            ticks[STATES[STATE_OF[kind]]] += spent
+        return ticks
+
+    @property
+    def busy(self) -> int:
+        """The ticks spent computing and communicating."""
+        return sum(self.ticks[:WAITING])
 
     @property
     def work(self) -> Work:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from archsim.engine.log import NO_CAUSE
 from archsim.engine.nodes import Node
-from archsim.errors import SimulationError
+from archsim.errors import SimulationError, located
 
 if TYPE_CHECKING:
     from archsim.engine.system import System
@@ -17,6 +17,7 @@ class Process:
 
     coroutine: Coroutine[Any, Any, Any]
     resume: Callable[[None], Any]
+    daemon = False
 
     def __init__(self, system: "System", node: Node, name: str) -> None:
         self.system, self.node, self.name = system, node, name
@@ -53,8 +54,7 @@ class Process:
         self.finished, self.result = True, result
 
     def failure(self, error: Exception) -> SimulationError:
-        kind = "" if isinstance(error, SimulationError) else f"{type(error).__name__}: "
-        return SimulationError(f"{self} failed at {self.time:.9g} s: {kind}{error}")
+        return SimulationError(f"{self} failed at {self.time:.9g} s: {located(error)}")
 
     def __str__(self) -> str:
         return f"{self.name} on {self.node.name}"

@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING
 
 from archsim.counting import Work
 from archsim.engine.log import (
-    IDLE,
     LATENCY,
     LINK_QUEUE,
     NO_CAUSE,
     PROCESSOR_QUEUE,
-    STATE_OF,
+    STALLED,
     STATES,
     TRANSFER,
     Span,
@@ -59,11 +58,27 @@ class Record:
     def states(self, node: Node) -> dict[str, int]:
         """Return the ticks that a node spent computing, communicating, waiting and idle."""
         ticks = dict.fromkeys(STATES, 0)
-        ticks[STATES[STATE_OF[IDLE]]] = self.ticks * node.lanes - node.accounted
+        ticks["idle"] = self.ticks * node.lanes - node.accounted
         for account in node.accounts.values():
-            for kind, spent in enumerate(account.ticks):
-                ticks[STATES[STATE_OF[kind]]] += spent
+            for state, spent in account.states.items():
+                ticks[state] += spent
         return ticks
+
+    def busiest(self) -> tuple[str, float]:
+        """Return the processor, link or shared unit that was in use longest, and its seconds."""
+        name, loads = self.machine.node_name, list[tuple[str, float]]()
+        for node in self.nodes:
+            ticks = sum(sum(account.ticks[:STALLED]) for account in node.accounts.values())
+            loads.append((node.name, ticks / node.lanes))
+        for wire in self.system.wires.values():
+            loads.append((f"link {name(wire.source)} → {name(wire.target)}", wire.busy))
+        for units in dict.fromkeys(bank.units for bank in self.system.banks):
+            for kind, busy in zip(
+                ("multipliers", "adders"), units.busy if units else (), strict=False
+            ):
+                loads.append((f"{units and units.name} {kind}", int(busy.max())))
+        busiest, most = max(loads, key=lambda load: load[1])
+        return busiest, most / self.machine.ticks_a_second
 
     def traffic(self) -> tuple[list[int], list[int]]:
         """Return the bytes that each node sent, and those that it received."""

@@ -90,8 +90,12 @@ class System:
         *args: Any,
         name: str = "",
         priority: Literal["low", "high"] = "low",
+        daemon: bool = False,
     ) -> Process:
-        """Have `function(node, *args)` run on a node or a bank. Its value becomes `.result`."""
+        """Have `function(node, *args)` run on a node or a bank. Its value becomes `.result`.
+
+        A daemon serves others, and may still be waiting to receive when the run ends.
+        """
         self._check_not_started()
         node, name = self.node(where), name or getattr(function, "__name__", "actor")
         if priority not in ("low", "high"):
@@ -103,6 +107,7 @@ class System:
             process = Lanes(self, node, name)
         else:
             raise InputError(f"{node.name} already runs {node.processes[0].name}")
+        process.daemon = daemon
         node.processes.append(process)
         self.processes.append(process)
         self._calls[process] = function, args
@@ -153,7 +158,7 @@ class System:
             with diagnosis.forgotten_awaits():
                 self._launch()
                 self.scheduler.run(check)
-                if not all(process.finished for process in self.processes):
+                if not all(process.finished or process.daemon for process in self.processes):
                     raise diagnosis.deadlock(self)
                 diagnosis.check_all_received(self)
         finally:
@@ -161,6 +166,9 @@ class System:
             for process in self.processes:
                 if hasattr(process, "coroutine"):
                     process.coroutine.close()
+        for process in self.processes:
+            if not process.finished:
+                process.finish(None)
         self.record = Record(self)
         return self.record
 

@@ -17,10 +17,11 @@ class SharedUnits:
     A unit serves one kernel call of all its cells, in order of arrival, before any of the next.
     """
 
-    def __init__(self, multipliers: int | None, adders: int | None) -> None:
-        self.limits = multipliers, adders
+    def __init__(self, name: str, multipliers: int | None, adders: int | None) -> None:
+        self.name, self.limits = name, (multipliers, adders)
         self.banks: list[Bank] = []
         self.free_at: list[Array] = []
+        self.busy: list[Array] = []  # the ticks of each multiplier, and of each adder
         self.requests: dict[Bank, tuple[Lanes, Array, Array]] = {}
         self.ends: dict[Bank, Array] = {}
 
@@ -44,16 +45,19 @@ class SharedUnits:
     def _grant(self) -> None:
         banks = [bank for bank in self.banks if bank.processes]
         arrays, *stages = zip(*map(self.requests.pop, banks), strict=True)
-        self.free_at = self.free_at or [np.zeros(count, np.int64) for count in self.counts]
+        if not self.busy:
+            self.free_at, self.busy = (
+                [np.zeros(n, np.int64) for n in self.counts] for _ in range(2)
+            )
         times = np.concatenate([array.now for array in arrays])
-        for free_at, durations in zip(self.free_at, stages, strict=True):
-            times = _queued(times, np.concatenate(durations), free_at)
+        for durations, free_at, busy in zip(stages, self.free_at, self.busy, strict=True):
+            times = _queued(times, np.concatenate(durations), free_at, busy)
         splits = np.cumsum([bank.lanes for bank in banks])[:-1]
         self.ends = dict(zip(banks, np.split(times, splits), strict=True))
         arrays[0].scheduler.ready.extend(arrays)
 
 
-def _queued(ready: Array, durations: Array, free_at: Array) -> Array:
+def _queued(ready: Array, durations: Array, free_at: Array, busy: Array) -> Array:
     """Return when each job ends, job k queueing for unit k mod n, and move `free_at` on."""
     padding = -len(ready) % len(free_at)
     arrive, takes = (np.pad(a, (0, padding)).reshape(-1, len(free_at)) for a in (ready, durations))
@@ -63,5 +67,6 @@ def _queued(ready: Array, durations: Array, free_at: Array) -> Array:
     served = takes.cumsum(axis=0)
     ends = served + np.maximum(np.maximum.accumulate(arrive - (served - takes)), free_at)
     free_at[:] = ends[-1]
+    busy += served[-1]
     np.put_along_axis(served, order, ends, 0)
     return np.where(durations > 0, served.ravel()[: len(ready)], ready)

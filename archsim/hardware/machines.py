@@ -67,6 +67,20 @@ class Machine:
         return next((node for node, a in self.attachments.items() if a.name == "host"), 0)
 
     @property
+    def processors(self) -> range:
+        """The nodes that are processors, which a cell array's ports are not."""
+        return range(self.topology.nodes if self.cells else self.size)
+
+    @property
+    def models(self) -> list[Processor | Link]:
+        """Each processor and link that the machine has."""
+        attached = [*(a.processor for a in self.attachments.values())]
+        links = [attachment.link for attachment in self.attachments.values()]
+        cells = (self.cells.processor, self.cells.wire) if self.cells else ()
+        mixed = {id(processor): processor for processor in self.mixed.values()}
+        return [self.processor, self.link, *mixed.values(), *attached, *links, *cells]
+
+    @property
     def workers(self) -> list[int]:
         """The topology's nodes, from node 0, in an order that keeps consecutive ones close."""
         return self.topology.chain()
@@ -78,6 +92,8 @@ class Machine:
     def node_name(self, node: int) -> str:
         if node in self.attachments:
             return self.attachments[node].name
+        if self.cells and node != SWITCH:
+            return f"controller {node}"
         names = self.topology.names
         return "switch" if node == SWITCH else f"node {names[node] if names else node}"
 
@@ -109,11 +125,8 @@ class Machine:
     @functools.cached_property
     def ticks_a_second(self) -> int:
         """The least rate at which every clock period and link time is a whole number of ticks."""
-        attached = self.attachments.values()
-        processors = self.processor, *self.mixed.values(), *(a.processor for a in attached)
-        links = self.link, *(a.link for a in attached)
-        if self.cells:
-            processors, links = (*processors, self.cells.processor), (*links, self.cells.wire)
+        processors = [model for model in self.models if isinstance(model, Processor)]
+        links = [model for model in self.models if isinstance(model, Link)]
         times = [(f"the clock of {p.model}, {p.clock},", 1 / p.clock.value) for p in processors]
         times += [(f"link {k.model}", time) for k in links for time in k.timing(self.clock)]
         rate = 1

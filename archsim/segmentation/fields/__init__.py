@@ -5,7 +5,13 @@ from archsim.segmentation.fields.bands import ALONE, Band, Peers
 from archsim.segmentation.fields.checks import as_image, as_labels
 from archsim.segmentation.fields.conditionals import data_terms, residuals
 from archsim.segmentation.fields.estimation import fit_likelihood, fit_pseudo_likelihood
-from archsim.segmentation.fields.gaussian import Field, VaryingField, log_determinant, synthesise
+from archsim.segmentation.fields.gaussian import (
+    Field,
+    VaryingField,
+    local_field,
+    log_determinant,
+    synthesise,
+)
 from archsim.segmentation.fields.missing import fill_in
 from archsim.segmentation.fields.neighbourhoods import offsets, reach
 from archsim.segmentation.fields.regions import Prior, generate_regions
@@ -24,6 +30,7 @@ __all__ = [
     "fit_likelihood",
     "fit_pseudo_likelihood",
     "generate_regions",
+    "local_field",
     "log_determinant",
     "offsets",
     "reach",

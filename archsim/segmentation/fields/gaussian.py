@@ -141,3 +141,16 @@ def synthesise(field: Field, shape: tuple[int, ...], rng: np.random.Generator) -
     spectrum = np.fft.rfft2(rng.standard_normal(torus)) * np.sqrt(field.variance / eigenvalues)
     sample: Array = np.fft.irfft2(spectrum, torus)[: shape[0], : shape[1]] + field.means(shape)
     return sample
+
+
+def local_field(field: Field | VaryingField, top: int, left: int, size: tuple[int, int]) -> Field:
+    """Return the field at a window's middle, with its trend in the window's coordinates."""
+    if isinstance(field, VaryingField):
+        middle = top + size[0] // 2, left + size[1] // 2
+        field = field.fields[middle[0] // field.tile][middle[1] // field.tile]
+    if not len(field.trend):
+        return field
+    i, j, ij, ii, jj = np.pad(field.trend, (0, 5 - len(field.trend)))
+    mean = field.mean + (i + ii * top + ij * left) * top + (j + jj * left) * left
+    trend = i + ij * left + 2 * ii * top, j + ij * top + 2 * jj * left, ij, ii, jj
+    return Field(mean, field.variance, field.beta, trend[: len(field.trend)])

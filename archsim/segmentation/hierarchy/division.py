@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple, TypeAlias
 
-import numpy as np
-
-from archsim.segmentation.fields import Field, Prior, VaryingField
+from archsim.segmentation.fields import Field, Prior, VaryingField, local_field
 from archsim.segmentation.fields.textures import pack
 from archsim.segmentation.hierarchy.binary import binary_models
 from archsim.segmentation.hierarchy.models import Models, gaussian_models
@@ -45,20 +43,7 @@ def windows(shape: tuple[int, ...], classes: Sequence[Texture], options: Options
     for top in range(0, shape[0], side):
         for left in range(0, shape[1], side):
             size = min(side, shape[0] - top), min(side, shape[1] - left)
-            local = (_local(field, top, left, size) for field in fields)
+            local = (local_field(field, top, left, size) for field in fields)
             area = slice(top, top + size[0]), slice(left, left + size[1])
             found.append(Window(area, models(size, *local)))
     return found
-
-
-def _local(field: Field | VaryingField, top: int, left: int, size: tuple[int, int]) -> Field:
-    """Return the field at a window's middle, with its trend in the window's coordinates."""
-    if isinstance(field, VaryingField):
-        middle = top + size[0] // 2, left + size[1] // 2
-        field = field.fields[middle[0] // field.tile][middle[1] // field.tile]
-    if not len(field.trend):
-        return field
-    i, j, ij, ii, jj = np.pad(field.trend, (0, 5 - len(field.trend)))
-    mean = field.mean + (i + ii * top + ij * left) * top + (j + jj * left) * left
-    trend = i + ij * left + 2 * ii * top, j + ij * top + 2 * jj * left, ij, ii, jj
-    return Field(mean, field.variance, field.beta, trend[: len(field.trend)])

@@ -1,0 +1,3 @@
+from archsim.cli import app
+
+app(prog_name="archsim")

@@ -1,0 +1,1 @@
+"""Scenarios, their inputs and their results."""
