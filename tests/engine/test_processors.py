@@ -1,0 +1,120 @@
+"""Time on one node, against schedules worked by hand."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from rigs import both_ways, computer, ends, plain, receiver, sender
+
+import archsim
+from archsim import InputError, SimulationError, System, kernel
+
+
+@kernel
+def dot(x, y):
+    total = 0.0
+    for i in range(len(x)):
+        total += x[i] * y[i]
+    return total
+
+
+def shared(**scheduler):
+    return plain(processor={"scheduler": scheduler}, nodes=1)
+
+
+def test_counted_and_declared_work_are_kept_apart_by_phase():
+    async def worker(node):
+        with node.phase("real"):
+            total = await node.run(dot, np.ones(5), np.arange(5.0))
+        with node.phase("claimed"):
+            await node.declare(mul=100)
+            await node.declare("1 us", add=3)
+        return total
+
+    record = both_ways(lambda system: system.start(0, worker), shared())
+    accounts = record.nodes[0].accounts
+    assert record.cycles == 5 * (2 + 1) + 100 * 2 + 1000
+    assert (record.work.mul, record.work.add, accounts["real"].busy) == (5, 5, 15)
+    assert accounts["claimed"].declared == {"mul": 100, "add": 3}
+    assert record.system.processes[0].result == 10
+
+
+def test_high_priority_pre_empts_low_at_the_cost_of_a_switch():
+    def build(system):
+        system.start(0, computer, 1000, name="low")
+        system.start(0, computer, 200, 300, name="high", priority="high")
+        system.start(0, computer, 50, 400, name="higher later", priority="high")
+
+    record = both_ways(build, shared(switch=19))
+    assert ends(record) == {"high": 519, "higher later": 569, "low": 1269}
+
+
+def test_low_priority_actors_take_slices_of_two_periods():
+    def build(system):
+        system.start(0, computer, 450, name="a")
+        system.start(0, computer, 250, name="b")
+
+    # a runs to 200; b to 400, doing 190; a to 600, doing 190; b ends at 670; a has 60 left.
+    assert ends(both_ways(build, shared(slice=100, switch=10))) == {"b": 670, "a": 730}
+    assert ends(both_ways(build, shared())) == {"a": 450, "b": 700}
+
+
+def test_an_actor_keeps_its_slice_from_one_call_to_the_next():
+    async def stepper(node):
+        for _ in range(9):
+            await node.spend(50)
+
+    def build(system):
+        system.start(0, stepper, name="a")
+        system.start(0, computer, 250, name="b")
+
+    assert ends(both_ways(build, shared(slice=100, switch=10))) == {"b": 670, "a": 730}
+
+
+def test_a_message_within_a_node_costs_its_copy():
+    def build(system):
+        channel = system.channel(0, 0)
+        system.start(0, sender, channel, np.ones(10))
+        system.start(0, receiver, channel)
+
+    record = both_ways(build, archsim.machine("t800"))
+    assert (record.cycles, record.link_bytes, record.messages) == (20 + 20 + 2 * 10, 0, 1)
+
+
+def test_a_million_steps_equal_one_long_one():
+    async def stepper(node, steps, cycles):
+        for _ in range(steps):
+            await node.spend(cycles)
+
+    system = System(archsim.machine("t800-grid", processor={"clock": "17.5 MHz"}), spans=None)
+    actors = system.start(0, stepper, 10**6, 1), system.start(1, stepper, 1, 10**6)
+    assert system.run().cycles == 10**6
+    assert actors[0].now == actors[1].now
+
+
+def test_unlike_clocks_do_not_drift():
+    mixed = {"1": {"model": "t800-20", "clock": "17.5 MHz"}, "2": "t800-30"}
+    system = System(archsim.machine("t800-grid", processors=mixed))
+    actors = [
+        system.start(k, computer, hz * 3600)
+        for k, hz in enumerate((20 * 10**6, 17_500_000, 30 * 10**6))
+    ]
+    system.run()
+    assert [Fraction(actor.now, system.machine.ticks_a_second) for actor in actors] == [3600] * 3
+
+
+def test_a_clock_with_no_common_tick_is_refused_by_name():
+    odd = {"1": {"model": "t800-20", "clock": "33.3333333333 MHz"}}
+    with pytest.raises(InputError, match=r"the clock of t800-20, 33\.3333333333 MHz"):
+        archsim.machine("t800-grid", processors=odd)
+
+
+def test_data_that_does_not_fit_names_the_node_and_the_amount():
+    async def worker(node, x):
+        await node.run(dot, x, np.ones(len(x)))
+
+    system = System(archsim.machine("t800-grid", processor={"capacity": "4 KiB"}))
+    system.start(2, worker, np.ones(100))
+    system.start(5, worker, np.ones(600))
+    with pytest.raises(SimulationError, match="node 5 needs 4,804 bytes of memory and has 4 KiB"):
+        system.run()
