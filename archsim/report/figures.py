@@ -1,0 +1,79 @@
+"""The house style of figures. It leaves pyplot and the caller's matplotlib settings alone."""
+
+import io
+import warnings
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from archsim.counting import Array
+from archsim.errors import printable
+
+# Okabe and Ito's colours, which stay distinct in the common kinds of colour blindness.
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#555555")
+INK, GREY, FAINT = "#1c2530", "#8a939e", "#e4e7eb"
+_SAVING: Any = {"svg.fonttype": "none", "svg.hashsalt": "archsim", "text.parse_math": False}
+
+
+def figure(width: float, height: float) -> Figure:
+    """Return a figure of so many inches. Add axes with `subplots`; its text is never mathtext."""
+    drawing = Figure((width, height), layout="constrained", facecolor="white")
+    drawing.add_axobserver(lambda changed: _style(changed.gca()))
+    return drawing
+
+
+def svg(drawing: Figure) -> bytes:
+    return _saved(drawing, "svg", 150, dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+
+
+def png(drawing: Figure, dpi: int = 150) -> bytes:
+    return _saved(drawing, "png", dpi, {"Software": None})
+
+
+def show_image(axes: Axes, image: Array, title: str = "") -> None:
+    """Draw a grey image, stretched to its range, or an RGB one, with no axes."""
+    axes.imshow(image, cmap="gray", interpolation="antialiased")
+    axes.set_axis_off()
+    axes.set_title(title, fontsize=10)
+
+
+def show_labels(axes: Axes, labels: Array, title: str = "") -> None:
+    show_image(axes, coloured(labels), title)
+
+
+def coloured(labels: Array) -> Array:
+    """Return RGB bytes in which label k has `COLOURS[k]`, darker at each turn of the palette."""
+    turn, colour = np.divmod(np.asarray(labels, np.int64), len(COLOURS))
+    shade = 0.75 ** (turn % 5)
+    return np.asarray(255 * to_rgba_array(COLOURS)[colour, :3] * shade[..., None] + 0.5, np.uint8)
+
+
+def _style(axes: Axes) -> None:
+    axes.set_prop_cycle(color=COLOURS)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[:].set_color(GREY)
+    axes.tick_params(which="both", color=GREY, labelsize=9)
+    axes.set_axisbelow(True)
+
+
+def _saved(drawing: Figure, kind: str, dpi: int, metadata: dict[str, Any]) -> bytes:
+    for axis in (axis for axes in drawing.axes for axis in (axes.xaxis, axes.yaxis)):
+        # The default labels of a logarithmic axis are mathtext.
+        if isinstance(axis.get_major_formatter(), ticker.LogFormatter):
+            axis.set_major_formatter(lambda value, _: f"{value:,.10g}")
+        if isinstance(axis.get_minor_formatter(), ticker.LogFormatter):
+            axis.set_minor_formatter(ticker.LogFormatter(minor_thresholds=(1, 0.4)))
+    stream = io.BytesIO()
+    with matplotlib.rc_context(_SAVING), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # an SVG viewer has more fonts
+        for text in drawing.findobj(Text):
+            text.set_parse_math(False)
+            text.set_text(printable(text.get_text()))
+        drawing.savefig(stream, format=kind, dpi=dpi, metadata=metadata)
+    return stream.getvalue()

@@ -1,0 +1,32 @@
+"""Self-contained HTML pages. A template in `templates/` extends `page.html`."""
+
+import base64
+from typing import Any
+
+import jinja2
+
+from archsim.errors import printable
+from archsim.report import text
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("archsim.report"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def render(template: str, **values: Any) -> bytes:
+    return printable(_TEMPLATES.get_template(template).render(values)).encode()
+
+
+def embedded(picture: bytes) -> str:
+    """Return a PNG or an SVG as the `src` of an image."""
+    kind = "png" if picture.startswith(b"\x89PNG") else "svg+xml"
+    return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"
+
+
+_FILTERS = embedded, text.number, text.percent, text.plural, text.seconds, text.size, text.times
+_TEMPLATES.filters |= {function.__name__: function for function in _FILTERS}
+_TEMPLATES.tests["figure"] = lambda cell: text.is_figure(str(cell))

@@ -1,0 +1,88 @@
+"""Numbers as people read them, and tables in which a user's text stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+
+from archsim.errors import printable
+
+_NUMBER = re.compile(r"[-+−]?[\d,]*\.?\d+(e[-+]?\d+)?")
+
+
+def number(value: float) -> str:
+    """Return a whole number in full, and any other to three figures: 12,345 or 0.0457."""
+    if isinstance(value, int) or 999.5 <= abs(value) < 1e15:
+        return f"{value:,.0f}"
+    return f"{value:.3g}"
+
+
+def seconds(value: float) -> str:
+    """Return a time to three figures: 1,234 s, 4.57 ms or 50 ns."""
+    return _scaled(value, {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}) if value else "0 s"
+
+
+def size(value: float) -> str:
+    """Return a count of bytes in decimal units: 512 B or 1.05 MB."""
+    return _scaled(value, {"TB": 1e12, "GB": 1e9, "MB": 1e6, "kB": 1e3, "B": 1})
+
+
+def percent(fraction: float) -> str:
+    """Return 46%, 4.6% or <0.1%. Only the whole is 100%, and only nothing is 0%."""
+    if 0 < fraction < 0.001:
+        return "<0.1%"
+    if 0.999 < fraction < 1:
+        return ">99.9%"
+    fine = 0 < abs(fraction) < 0.0995 or 0.99 < fraction < 1
+    return f"{fraction:,.1%}" if fine else f"{fraction:,.0%}"
+
+
+def times(ratio: float) -> str:
+    return f"{number(float(ratio))}×"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Iterable[str]) -> str:
+    """Return "a", "a and b" or "a, b and c"."""
+    *others, last = [*items] or [""]
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def is_figure(cell: str) -> bool:
+    """Say whether a cell is a number, with or without a unit, or else is blank."""
+    return bool(re.fullmatch(rf"[<>]?{_NUMBER.pattern}( ?[^\s\d]{{1,3}})?|[-–]?", cell))
+
+
+def markdown(text: object) -> str:
+    """Escape text so that Markdown shows it as it is, on one line."""
+    line = " ".join(printable(str(text)).split())
+    return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", line)
+
+
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Return a table, its figures aligned right. Pass a user's text through `markdown` first."""
+    cells = [[str(cell) for cell in row] for row in rows]
+    rule = ["--:" if all(is_figure(row[k]) for row in cells) else "---" for k in range(len(header))]
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *cells])
+
+
+def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+    """Return CSV in which text that a spreadsheet would run as a formula has a leading quote."""
+    stream = io.StringIO()
+    csv.writer(stream, lineterminator="\n").writerows(map(_inert, row) for row in [header, *rows])
+    return stream.getvalue().encode()
+
+
+def _inert(cell: object) -> object:
+    if not isinstance(cell, str):
+        return cell
+    formula = cell.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(cell)
+    return "'" * formula + printable(cell)
+
+
+def _scaled(value: float, units: dict[str, float]) -> str:
+    unit = next((u for u, scale in units.items() if abs(value) >= 0.9995 * scale), [*units][-1])
+    return f"{number(float(value / units[unit]))} {unit}"
