@@ -98,24 +98,21 @@ def test_an_inner_pixel_costs_the_arithmetic_of_the_reference_loop(form, twin):
 
 
 async def in_blocks(runner, levels, method, size, model, counts):
-    """Label by anti-diagonals, with separate counts for each block, as a wavefront would."""
+    """Label by anti-diagonals, as a wavefront would."""
     rows, columns = (-(-length // side) for length, side in zip(levels.shape, size, strict=True))
     done = {}
     for i, j in sorted(np.ndindex(rows, columns), key=lambda at: (sum(at), at[1])):
-        part = counts and Counts.zeros(model.states)
         done[i, j] = await mesh.label_block(
             runner,
             levels[i * size[0] :, j * size[1] :][: size[0], : size[1]],
             method,
             model,
-            part,
+            counts,
             above=done[i - 1, j].below if i else None,
             left=done[i, j - 1].right if j else None,
             last_row=i == rows - 1,
             last_column=j == columns - 1,
         )
-        if counts:
-            await mesh.add_counts(runner, counts, part)
     return np.block([[done[i, j].labels for j in range(columns)] for i in range(rows)])
 
 
@@ -125,15 +122,11 @@ async def in_blocks(runner, levels, method, size, model, counts):
 @pytest.mark.parametrize("shape", [(17, 11), (1, 7), (7, 1)])
 def test_blocks_equal_the_whole_image_bit_for_bit(shape, size, look_ahead, form):
     levels, model = random_problem(shape, 3)
-    method = Method(iterations=2, form=form, look_ahead=look_ahead)
-
-    async def both(runner):
-        whole = partial(mesh.label_image, runner, levels, method)
-        blocks = partial(in_blocks, runner, levels, method, size)
-        return [await mesh.iterate(runner, step, method, model) for step in (whole, blocks)]
-
-    whole, blocks = directly(both)
-    np.testing.assert_equal(blocks, whole)
+    method = Method(form=form, look_ahead=look_ahead)
+    counts, block_counts = Counts.zeros(3), Counts.zeros(3)
+    whole = directly(mesh.label_image, levels, method, model, counts)
+    blocks = directly(in_blocks, levels, method, size, model, block_counts)
+    np.testing.assert_equal((blocks, block_counts), (whole, counts))
 
 
 def test_an_edge_can_be_used_twice_but_not_on_the_wrong_side():

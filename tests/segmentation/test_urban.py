@@ -34,24 +34,26 @@ def code_by_scipy(window):
     return 63 * (3 * edged + peaked) / 4 * mixed
 
 
+@pytest.mark.parametrize("form", ["literal", "factored"])
 @pytest.mark.parametrize("window", [6, 16, 32])
-def test_codes_equal_those_from_scipys_filters(scene, window):
+def test_codes_equal_those_from_scipys_filters(scene, window, form):
     levels = scene[0][60 : 60 + 8 * window + 5, 100 : 100 + 9 * window]
     rows, columns = urban.window_bounds(levels.shape, window)
     expected = [
         [code_by_scipy(levels[a:b, c:d]) for c, d in pairwise(columns)] for a, b in pairwise(rows)
     ]
-    codes = directly(urban.window_codes, levels, window)
+    codes = directly(urban.window_codes, levels, window, form)
     assert codes.shape == (8, 9)
     assert len(np.unique(codes)) > 5
     np.testing.assert_allclose(codes, expected, atol=0.5 + 1e-9)
 
 
-def test_a_step_and_a_spot_equal_hand_counts():
+@pytest.mark.parametrize("literal", [False, True])
+def test_a_step_and_a_spot_equal_hand_counts(literal):
     step, spot = np.zeros((2, 6, 6), np.uint8)
     step[:, 3:], spot[2, 2] = 200, 200
-    assert (statistics.edges(step), statistics.extrema(step, 100.0)) == (2 * 4, 0)
-    assert (statistics.edges(spot), statistics.extrema(spot, 200 / 36)) == (8, 1)
+    assert [statistics.edges(x, statistics.SOBEL, literal) for x in (step, spot)] == [2 * 4, 8]
+    assert [statistics.extrema(x, x.mean(), literal) for x in (step, spot)] == [0, 1]
 
 
 def test_parts_cut_along_the_bounds_give_the_same_codes_and_work(scene):

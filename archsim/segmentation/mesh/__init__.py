@@ -3,11 +3,11 @@
 from archsim.segmentation.mesh.blocks import Block, Edge, label_block, label_image
 from archsim.segmentation.mesh.fusion import TRAINING, fuse, train, without_context
 from archsim.segmentation.mesh.initial import start
-from archsim.segmentation.mesh.iteration import Segmentation, Step, iterate, refine, segment
+from archsim.segmentation.mesh.iteration import Segmentation, refine, segment
 from archsim.segmentation.mesh.learning import add_counts, learn
-from archsim.segmentation.mesh.model import Counts, Form, Method, Model
+from archsim.segmentation.mesh.model import Counts, Form, Method, Model, check_states
 from archsim.segmentation.mesh.pixels import equalise, quantise
-from archsim.segmentation.mesh.storage import load_model, save_model
+from archsim.segmentation.mesh.storage import load_model, model_json, save_model
 
 __all__ = [
     "TRAINING",
@@ -18,15 +18,15 @@ __all__ = [
     "Method",
     "Model",
     "Segmentation",
-    "Step",
     "add_counts",
+    "check_states",
     "equalise",
     "fuse",
-    "iterate",
     "label_block",
     "label_image",
     "learn",
     "load_model",
+    "model_json",
     "quantise",
     "refine",
     "save_model",

@@ -47,11 +47,12 @@ def frequencies(counts: Array, table: Array) -> None:
             table[outcome, given] = (counts[outcome, given] + PSEUDO_COUNT) / total
 
 
-async def add_counts(runner: Runner, total: Counts, part: Counts) -> None:
-    """Add the counts of one part of an image to a total."""
-    with runner.phase("learn"):
-        for into, table in zip(total, part, strict=True):
-            await runner.run(pool, table.reshape(1, 1, -1), into.reshape(1, -1))
+@kernel
+def add_counts(total: Array, part: Array) -> Array:
+    """Add the counts of one part of an image to a total. Both are `Counts.packed`."""
+    for k in range(len(total)):
+        total[k] += part[k]
+    return total
 
 
 async def learn(runner: Runner, counts: Counts, order: int = 3) -> Model:

@@ -53,6 +53,15 @@ class Counts(NamedTuple):
         shapes = table_shapes(states)
         return cls(*(np.zeros(shapes[name], np.int32) for name in cls._fields))
 
+    def packed(self) -> Array:
+        """Return every count in one row."""
+        return np.concatenate(self, axis=None)
+
+    def unpack(self, row: Array) -> None:
+        """Take these counts from such a row."""
+        for table in self:
+            table.flat[:], row = row[: table.size], row[table.size :]
+
 
 @dataclass(frozen=True)
 class Method:
@@ -82,9 +91,13 @@ def table_shapes(states: int) -> dict[str, tuple[int, ...]]:
     }
 
 
-def blank_model(states: int) -> Model:
-    """Return a model with one label a state, and tables that are still to be filled."""
+def check_states(states: int) -> None:
     if not 2 <= states <= MOST_STATES:
         raise ValueError(f"a mesh has 2 to {MOST_STATES} states, not {states}")
+
+
+def blank_model(states: int) -> Model:
+    """Return a model with one label a state, and tables that are still to be filled."""
+    check_states(states)
     tables = {name: np.zeros(shape) for name, shape in table_shapes(states).items()}
     return Model(**tables, bounds=np.arange(states + 1, dtype=np.uint8))

@@ -13,9 +13,13 @@ KIND = "markov-mesh"
 LEAST_PROBABILITY = 1e-30  # the recurrence multiplies several, and must not underflow to zero
 
 
-def save_model(model: Model, path: str | Path) -> None:
+def model_json(model: Model) -> str:
     arrays = {name: array.tolist() for name, array in model._asdict().items()}
-    Path(path).write_text(json.dumps({"kind": KIND, "format": FORMAT, **arrays}) + "\n")
+    return json.dumps({"kind": KIND, "format": FORMAT, **arrays}) + "\n"
+
+
+def save_model(model: Model, path: str | Path) -> None:
+    Path(path).write_text(model_json(model))
 
 
 def load_model(path: str | Path) -> Model:

@@ -58,6 +58,6 @@ async def locate(
     runner: Runner, levels: Array, method: mesh.Method, states: int = 4, window: int = 16
 ) -> Regions:
     """Find the urban regions of an aerial image, on one runner."""
-    codes = await window_codes(runner, levels, window)
+    codes = await window_codes(runner, levels, window, method.form)
     labels, _ = await mesh.refine(runner, codes, method, await start(runner, codes, states))
     return regions(codes, labels, levels.shape, window)

@@ -1,6 +1,9 @@
 """The paper's three statistics of a window, coded into one byte.
 
 A window needs no pixel outside itself, so windows can be measured anywhere and in any order.
+
+As in the mesh, the literal loops apply each definition to every pixel as it is stated, and the
+factored ones share sums and skip what cannot count. Both give the same codes.
 """
 
 import math
@@ -9,11 +12,13 @@ from functools import cache
 import numpy as np
 
 from archsim.counting import Array, Runner, kernel
+from archsim.segmentation.mesh.model import Form
 from archsim.segmentation.mesh.pixels import check_levels
 
 SMALLEST_WINDOW, LARGEST_WINDOW = 6, 32
 TOP_CODE = 63  # with more codes, a thousand windows could not fill the learned histograms
 
+SOBEL = np.array([[-1, 0, 1], [-2, 0, 2], [-1, 0, 1]], np.int32)
 EDGE_STEP = 40  # grey levels across a significant edge
 EXTREMUM_MARGIN = 60  # and from the window's mean to a significant extremum
 
@@ -32,31 +37,40 @@ def standard_gaussians() -> Array:
 
 
 @kernel
-def edges(x: Array) -> int:
+def edges(x: Array, mask: Array, literal: bool) -> int:
     """Count the pixels where Sobel's operator, which gives 4 times a step, finds a large one."""
     found = 0
     for m in range(1, x.shape[0] - 1):
         for n in range(1, x.shape[1] - 1):
-            falling, rising = x[m + 1, n + 1] - x[m - 1, n - 1], x[m - 1, n + 1] - x[m + 1, n - 1]
-            across = falling + rising + 2 * (x[m, n + 1] - x[m, n - 1])
-            down = falling - rising + 2 * (x[m + 1, n] - x[m - 1, n])
+            if literal:
+                across, down = 0, 0
+                for i in range(3):
+                    for j in range(3):
+                        across += mask[i, j] * x[m + i - 1, n + j - 1]
+                        down += mask[j, i] * x[m + i - 1, n + j - 1]
+            else:
+                falling = x[m + 1, n + 1] - x[m - 1, n - 1]
+                rising = x[m - 1, n + 1] - x[m + 1, n - 1]
+                across = falling + rising + 2 * (x[m, n + 1] - x[m, n - 1])
+                down = falling - rising + 2 * (x[m + 1, n] - x[m - 1, n])
             if abs(across) + abs(down) > 4 * EDGE_STEP:
                 found += 1
     return found
 
 
 @kernel
-def extrema(x: Array, mean: float) -> int:
+def extrema(x: Array, mean: float, literal: bool) -> int:
     """Count the peaks and pits, among their eight neighbours, that are far from the mean."""
     found = 0
     for m in range(1, x.shape[0] - 1):
         for n in range(1, x.shape[1] - 1):
-            if abs(x[m, n] - mean) > EXTREMUM_MARGIN:
+            far = abs(x[m, n] - mean) > EXTREMUM_MARGIN
+            if far or literal:
                 balance = 0
                 for i in range(m - 1, m + 2):
                     for j in range(n - 1, n + 2):
                         balance += int(x[m, n] > x[i, j]) - int(x[m, n] < x[i, j])
-                if abs(balance) == 8:
+                if abs(balance) == 8 and far:
                     found += 1
     return found
 
@@ -82,15 +96,15 @@ def misfit(x: Array, mean: float, gaussians: Array, histogram: Array) -> float:
 
 
 @kernel
-def window_code(x: Array, gaussians: Array, histogram: Array) -> int:
+def window_code(x: Array, mask: Array, gaussians: Array, histogram: Array, literal: bool) -> int:
     """Multiply detail by misfit: woodland has as much detail as a town, but is Gaussian."""
     total = 0
     for m in range(x.shape[0]):
         for n in range(x.shape[1]):
             total += x[m, n]
     mean, inner = total / x.size, (x.shape[0] - 2) * (x.shape[1] - 2)
-    edged = min(edges(x) / (inner * FULL_EDGES), 1.0)
-    peaked = min(extrema(x, mean) / (inner * FULL_EXTREMA), 1.0)
+    edged = min(edges(x, mask, literal) / (inner * FULL_EDGES), 1.0)
+    peaked = min(extrema(x, mean, literal) / (inner * FULL_EXTREMA), 1.0)
     mixed = min(misfit(x, mean, gaussians, histogram) / FULL_MISFIT, 1.0)
     return round(TOP_CODE * (0.75 * edged + 0.25 * peaked) * mixed)
 
@@ -105,14 +119,16 @@ def window_bounds(shape: tuple[int, ...], window: int) -> tuple[list[int], list[
     return rows, columns
 
 
-async def window_codes(runner: Runner, levels: Array, window: int = 16) -> Array:
+async def window_codes(
+    runner: Runner, levels: Array, window: int = 16, form: Form = "factored"
+) -> Array:
     """Return a code for each window of an image, or of any part cut along `window_bounds`."""
     check_levels(levels)
     rows, columns = window_bounds(levels.shape, window)
     codes = np.empty((len(rows) - 1, len(columns) - 1), np.uint8)
-    histogram = np.empty(BINS, np.int32)
+    others = SOBEL, standard_gaussians(), np.empty(BINS, np.int32), form == "literal"
     with runner.phase("statistics"):
         for i, j in np.ndindex(codes.shape):
             pixels = levels[rows[i] : rows[i + 1], columns[j] : columns[j + 1]].copy()
-            codes[i, j] = await runner.run(window_code, pixels, standard_gaussians(), histogram)
+            codes[i, j] = await runner.run(window_code, pixels, *others)
     return codes

@@ -1,0 +1,66 @@
+"""Pipeline blocks across the nodes, which gives the sequential answer bit for bit.
+
+The image is cut into bands of rows, which are dealt to the nodes in turn. A node labels a band
+block by block from the left, and sends each block's lower edge to the owner of the next band.
+"""
+
+import math
+from itertools import cycle, islice, pairwise
+
+import numpy as np
+
+from archsim.counting import Array
+from archsim.engine import Actor, System
+from archsim.segmentation import mesh
+from archsim.workloads.meshes.subimages import Subimages, cuts, evenly
+
+
+class Wavefront(Subimages):
+    def __init__(
+        self,
+        system: System,
+        shape: tuple[int, ...],
+        block: tuple[int, int],
+        speeds: dict[int, float],
+        method: mesh.Method,
+    ) -> None:
+        """A node's bands are as high as it is fast, so that all keep the same pace."""
+        dealt = list(islice(cycle(speeds), math.ceil(shape[0] / block[0])))
+        bands = cuts(shape[0], [speeds[node] for node in dealt])
+        kept = [k for k, rows in enumerate(bands) if rows.start < rows.stop]
+        owners = [dealt[k] for k in kept]
+        super().__init__(owners, [bands[k] for k in kept], [slice(None)], method)
+        self.columns = evenly(shape[1], math.ceil(shape[1] / block[1]))
+        # A band's edges can all wait, since the next owner may still be busy with an earlier band.
+        steps, room = list(pairwise(owners)), len(self.columns)
+        channels = {step: system.channel(*step, capacity=room) for step in dict.fromkeys(steps)}
+        self.seams = [None, *(channels[step] for step in steps), None]
+
+    async def label(
+        self, node: Actor, parts: list[Array], model: mesh.Model, counts: mesh.Counts | None
+    ) -> list[Array]:
+        bands = zip(self.pieces_of[node.index], parts, strict=True)
+        with node.phase("edges"):
+            return [await self._sweep(node, *band, model, counts) for band in bands]
+
+    async def _sweep(
+        self, node: Actor, band: int, levels: Array, model: mesh.Model, counts: mesh.Counts | None
+    ) -> Array:
+        above, below = self.seams[band : band + 2]
+        left, labels = None, []
+        for columns in self.columns:
+            found, lower, left = await mesh.label_block(
+                node,
+                levels[:, columns],
+                self.method,
+                model,
+                counts,
+                above=await above.receive() if above else None,
+                left=left,
+                last_row=not below,
+                last_column=columns is self.columns[-1],
+            )
+            if below:
+                await below.send(lower)
+            labels.append(found)
+        return np.hstack(labels)
