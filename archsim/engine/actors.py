@@ -1,7 +1,7 @@
 """The handle through which an actor computes, waits and communicates."""
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Coroutine, Mapping, Sequence
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -30,16 +30,26 @@ class Actor(Process):
     it. One that shares a processor queues for it.
     """
 
+    __slots__ = (
+        *("blocked", "cause", "costs", "distinct", "followed", "footprint", "index", "pays"),
+        *("pending", "ready", "sent", "since", "until", "urgent"),
+    )
+
     def __init__(self, system: "System", node: Node, name: str, urgent: bool) -> None:
         super().__init__(system, node, name)
         self.index, self.urgent = node.place, urgent
-        self.costs, self.int_bytes = node.processor.messages, node.processor.int_bytes
-        self.make_ready = self.scheduler.ready.append
+        self.costs = node.processor.messages
+        self.ready, self.pays = self.scheduler.ready, not self.costs.are_free
         self.sent = self.footprint = 0
         self.distinct: Sequence[Channel] = ()  # the last list of channels found to have no repeat
-        # While it is blocked: the transfers unfinished, and the end, start and span of the latest.
+        self.blocked = False
+        # Of transfers in parallel: how many are unfinished, and the latest's end, start and span.
         self.pending = self.until = self.since = 0
         self.cause = NO_CAUSE
+
+    def begin(self, rank: int, coroutine: Coroutine[Any, Any, Any]) -> None:
+        super().begin(rank, coroutine)
+        self.followed = bool(self.cpu or self.log)  # one test, where a step would need two
 
     async def run(self, kernel: Kernel[..., R], *args: Any) -> R:
         """Run a kernel for real, and take the time that its operations would take here."""
@@ -62,19 +72,19 @@ class Actor(Process):
             if (cycles := operator.index(cycles)) < 0:
                 raise ValueError(f"{cycles} cycles cannot be spent")
             if not cycles:  # let the scheduler see a loop that takes no time
-                self.make_ready(self)
-                return await PAUSE  # type: ignore[no-any-return]
-        ticks, account = cycles * self.period, self.account
-        if self.cpu:
-            job = (self.rank,), self.urgent, ticks, _kind, account, _what, self.last, self._go_on
-            self.cpu.request(Job(*job))
-            await PAUSE
-        else:
-            account.ticks[_kind] += ticks
-            self.now += ticks
-            if self.log:
-                span = _kind, self.index, self.now - ticks, self.now, self.last
-                self.last = self.log.add(*span, account.phase, _what)
+                self.ready.append(self)
+                return await PAUSE
+        ticks = cycles * self.period
+        if self.followed:
+            if self.cpu:
+                job = (self.rank,), self.urgent, ticks, _kind, self.account, _what, self.last
+                self.cpu.request(Job(*job, self._go_on))
+                return await PAUSE
+            assert self.log
+            span = _kind, self.index, self.now, self.now + ticks, self.last
+            self.last = self.log.add(*span, self.account.phase, _what)
+        self.account.ticks[_kind] += ticks
+        self.now += ticks
 
     async def declare(self, time: Duration | None = None, **operations: int) -> None:
         """Do work that is not a kernel, such as `mul=14, add=9`, in this time or at its price."""
@@ -99,16 +109,17 @@ class Actor(Process):
             if len(set(receive)) < len(receive):
                 raise ValueError("a channel cannot be received from twice at once")
             self.distinct = receive
-        if self.system.messages_cost:
+        if self.pays:
             copying = sum(channel.copy_cycles(value) for channel, value in send.items())
             cycles = transfers * costs.start + (transfers - 1) * costs.branch + copying
             await self.spend(cycles, OVERHEAD, "parallel")
-        self.pending = transfers
+        self.pending, self.blocked = transfers, True
         for channel, value in send.items():
             channel.offer(self, value)
         for channel in receive:
             channel.request(self)
-        await PAUSE
+        if self.blocked:
+            await PAUSE
         return [channel.delivered for channel in receive]
 
     async def choose(
@@ -121,7 +132,6 @@ class Actor(Process):
         deadline = None if timeout is None else self.now + self.cycles(timeout) * self.period
         guards = len(channels) + (timeout is not None)
         await self.spend(self.costs.choice + guards * self.costs.guard, OVERHEAD, "choice")
-        self.pending = 1
         choice = Choice(self, channels, deadline)
         await PAUSE
         return (choice.chosen, await choice.chosen.receive()) if choice.chosen else (None, None)
@@ -135,9 +145,10 @@ class Actor(Process):
         return round(seconds * clock)
 
     async def wait_until(self, end: int, since: int, cause: int) -> None:
-        self.pending = 1
+        self.blocked = True
         self.release(end, since, cause)
-        await PAUSE
+        if self.blocked:
+            await PAUSE
 
     def timer_span(self, end: int) -> int:
         if not self.log or end <= self.now:
@@ -148,35 +159,42 @@ class Actor(Process):
 
     def release(self, end: int, since: int, cause: int) -> None:
         """Finish, at `end`, one of the transfers that block this actor."""
-        if end > self.until or (end == self.until and since < self.since):
-            self.until, self.since, self.cause = end, since, cause
-        self.pending -= 1
         if self.pending:
-            return
-        now, end = self.now, self.until
-        if end <= now:
-            self.make_ready(self)
-        elif self.cpu:
-            self.scheduler.at(end, self._wake)
-        else:
-            since = self.since if self.since > now else now
-            ticks = self.account.ticks
-            ticks[WAITING] += since - now
-            ticks[STALLED] += end - since
-            if self.log:
-                self.log.stall(self.index, now, since, end, self.account.phase)
-                self.last = self.cause
+            if end > self.until or (end == self.until and since < self.since):
+                self.until, self.since, self.cause = end, since, cause
+            self.pending -= 1
+            if self.pending:
+                return
+            end, since, cause = self.until, self.since, self.cause
+        now = self.now
+        if end > now:
+            if self.followed:
+                if self.cpu:
+                    return self.scheduler.at(end, self._wake, since, cause)
+                self._log_stall(end, since, cause)
+            if since > now:
+                self.account.ticks[WAITING] += since - now
+                now = since
+            self.account.ticks[STALLED] += end - now
             self.now = end
-            self.make_ready(self)
+        if self is self.scheduler.current:  # it has not paused yet, and now need not
+            self.blocked = False
+        else:
+            self.ready.append(self)
 
-    def _wake(self) -> None:
+    def _log_stall(self, end: int, since: int, cause: int) -> None:
+        assert self.log
+        self.log.stall(self.index, self.now, max(since, self.now), end, self.account.phase)
+        self.last = cause
+
+    def _wake(self, since: int, cause: int) -> None:
         assert self.cpu
-        self.cpu.wake(self.since, (self.rank,), self.account)
-        self._go_on(self.cause)
+        self.cpu.wake(since, (self.rank,), self.account)
+        self._go_on(cause)
 
     def _go_on(self, cause: int) -> None:
         self.now, self.last = self.scheduler.now, cause
-        self.make_ready(self)
+        self.ready.append(self)
 
     def finish(self, result: Any) -> None:
         super().finish(result)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from archsim.engine import payloads
 from archsim.engine.choices import Choice
-from archsim.engine.log import LATENCY, OVERHEAD, TRANSFER
+from archsim.engine.log import LATENCY, NO_CAUSE, OVERHEAD, TRANSFER
 from archsim.engine.nodes import Node
 from archsim.engine.payloads import END
 from archsim.engine.scheduler import PAUSE
@@ -41,7 +41,7 @@ class Channel(Inbox):
     __slots__ = (
         *("bytes_received", "bytes_sent", "choice", "delivered", "given_name"),
         *("own_wire", "reader", "receiver", "scheduler", "sender", "size", "source", "system"),
-        *("capacity", "order", "target", "value", "wires", "writer"),
+        *("capacity", "duration", "order", "scalar", "target", "value", "wires", "writer"),
     )
 
     def __init__(self, system: "System", source: Node, target: Node, wires: list[Wire], name: str):
@@ -55,9 +55,10 @@ class Channel(Inbox):
         self.choice: Choice | None = None
         self.value: Any = None
         self.delivered: Any = None
-        self.capacity = self.order = self.size = self.messages = self.bytes_sent = (
-            self.bytes_received
-        ) = 0
+        self.scalar: type | None = None  # of the last value, if the next like it has the same size
+        self.duration: int | None = None  # of this transfer, if there is nothing to queue or log
+        self.capacity = self.order = self.size = 0
+        self.messages = self.bytes_sent = self.bytes_received = 0
 
     @property
     def name(self) -> str:
@@ -66,20 +67,22 @@ class Channel(Inbox):
     async def send(self, value: Any) -> None:
         """Send a copy of a value."""
         actor = self.scheduler.current
-        if self.system.messages_cost:
+        if actor.pays:
             await actor.spend(actor.costs.start + self.copy_cycles(value), OVERHEAD, self.name)
-        actor.pending = 1
+        actor.blocked = True
         self.offer(actor, value)
-        await PAUSE
+        if actor.blocked:
+            await PAUSE
 
     async def receive(self) -> Any:
         """Return the next value, which is END once the channel has been closed."""
         actor = self.scheduler.current
-        if self.system.messages_cost:
+        if actor.pays:
             await actor.spend(actor.costs.start, OVERHEAD, self.name)
-        actor.pending = 1
+        actor.blocked = True
         self.request(actor)
-        await PAUSE
+        if actor.blocked:
+            await PAUSE
         return self.delivered
 
     async def close(self) -> None:
@@ -96,24 +99,24 @@ class Channel(Inbox):
     def offer(self, actor: "Actor", value: Any) -> None:
         if actor is not self.writer:
             self.writer = self._claim(actor, self.source, self.writer, "send")
-        if type(value) is int:
-            self.value, self.size = value, actor.int_bytes
+        if type(value) is self.scalar:
+            self.value = value
         else:
             self._pack(value)
-        if not self.own_wire:
+        if self.own_wire is None:
             self.order = actor.sent = actor.sent + 1
         self.bytes_sent += self.size
-        if self.receiver or self.capacity:
+        if self.receiver is not None or self.capacity:
             self._meet(actor, self.receiver)
         else:
             self.sender = actor
-            if self.choice:
+            if self.choice is not None:
                 self.choice.review_at(actor.now)
 
     def request(self, actor: "Actor") -> None:
         if actor is not self.reader:
             self.reader = self._claim(actor, self.target, self.reader, "receive")
-        if self.sender or self.capacity:
+        if self.sender is not None or self.capacity:
             self._meet(self.sender, actor)
         else:
             self.receiver = actor
@@ -133,24 +136,26 @@ class Channel(Inbox):
         self.delivered = self.value
         self.messages += 1
         self.bytes_received += self.size
-        later = sender if sender.now >= receiver.now else receiver
-        start = later.now
-        if arrival := self._carry(sender, start, later.last, None):
+        start = sender.now if sender.now >= receiver.now else receiver.now
+        if self.duration is not None:
+            end = start + self.duration
+            cause = NO_CAUSE
+        elif arrival := self._carry(
+            sender, start, (sender if sender.now == start else receiver).last
+        ):
             end, cause = arrival
-            sender.release(end, start, cause)
-            receiver.release(end, start, cause)
+        else:
+            return
+        sender.release(end, start, cause)
+        receiver.release(end, start, cause)
 
     def _carry(
-        self, sender: "Actor", ready: int, cause: int, parcel: Any
+        self, sender: "Actor", ready: int, cause: int, parcel: Any = None
     ) -> tuple[int, int] | None:
         """Start a transfer. Return its arrival and its span, if no other traffic can move them."""
         if wire := self.own_wire:
             start = wire.free_at if wire.free_at > ready else ready
-            busy = wire.startup + self.size * wire.byte
-            wire.free_at = end = start + busy
-            wire.messages += 1
-            wire.bytes += self.size
-            wire.busy += busy
+            wire.free_at = end = start + wire.startup + self.size * wire.byte
             if sender.log:
                 phase = sender.account.phase
                 cause = self.log_span(TRANSFER, wire, start, end, cause, phase)
@@ -171,15 +176,22 @@ class Channel(Inbox):
 
     def log_span(self, kind: int, wire: Wire, start: int, end: int, cause: int, phase: str) -> int:
         log = self.system.log
-        return (
-            log.add(kind, wire.number, start, end, cause, phase, self.name)
-            if log and start < end
-            else cause
-        )
+        if log and start < end:
+            return log.add(kind, wire.number, start, end, cause, phase, self.name)
+        return cause
+
+    def settle(self) -> None:
+        """Credit a wire of its own with this channel's traffic, which is all that it carried."""
+        if wire := self.own_wire:
+            wire.messages, wire.bytes = self.messages, self.bytes_sent
+            wire.busy = wire.messages * wire.startup + wire.bytes * wire.byte
 
     def _pack(self, value: Any) -> None:
         self.size = payloads.size(value, self.source.processor)
-        self.value = value if type(value) is float else payloads.copied(value)
+        self.scalar = type(value) if type(value) in (int, float) else None
+        self.value = value if self.scalar else payloads.copied(value)
+        if (wire := self.own_wire) and not self.system.log:
+            self.duration = wire.startup + self.size * wire.byte + wire.latency
         for node in self.source, self.target:
             if self.size > node.largest_message:
                 node.need(message=self.size)

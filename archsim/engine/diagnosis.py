@@ -1,5 +1,9 @@
 """Find out, and say, why a run cannot finish."""
 
+import inspect
+import re
+import sys
+import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +20,7 @@ if TYPE_CHECKING:
 
 MOST_LINES = 12
 STEPS_WITHOUT_PROGRESS = 2**20
-NEVER_AWAITED = "coroutine '.*' was never awaited"
+NEVER_AWAITED = "coroutine '(.*)' was never awaited"
 
 
 def frames(process: Process) -> Iterator[FrameType]:
@@ -87,30 +91,51 @@ def check_all_received(system: "System") -> None:
 
 
 @contextmanager
-def forgotten_awaits() -> Iterator[None]:
-    """Turn Python's warning about a call that was never awaited into the run's error.
+def forgotten_awaits(system: "System") -> Iterator[None]:
+    """Make a call that was never awaited the run's error, above any that it has caused.
 
-    It outranks any other error, which it has probably caused.
+    Python warns when such a call is dropped. One that is still held is found in the actors' frames.
     """
-    found: list[str] = []
-    show = warnings.showwarning
+    found: list[tuple[str, str, object]] = []
+    show, depth = warnings.showwarning, sys.get_coroutine_origin_tracking_depth()
 
     def catch(message: Any, category: Any, file: str, line: int, *rest: Any) -> None:
-        if not str(message).endswith("was never awaited"):
+        if not (call := re.match(NEVER_AWAITED, str(message))):
             return show(message, category, file, line, *rest)
-        name = str(message).split("'")[1].rpartition(".")[2]
-        found.append(f"{file}, line {line}: a call to {name} was never awaited")
+        origin = re.search(r'File "(.*)", line (\d+)', str(message))
+        found.append((call[1], origin[1], origin[2]) if origin else (call[1], file, line))
 
     with warnings.catch_warnings():
         warnings.filterwarnings("always", NEVER_AWAITED)
         warnings.showwarning = catch  # type: ignore[assignment]
+        sys.set_coroutine_origin_tracking_depth(1)
         try:
             yield
-        except SimulationError:
+        except SimulationError as error:
+            failed = traceback.walk_tb((error.__cause__ or error).__traceback__)
+            held = [
+                *(frame for frame, _ in failed),
+                *(f for p in system.processes for f in frames(p)),
+            ]
+            found += _unstarted_calls(held)
             if not found:
                 raise
-    if found:
-        raise SimulationError(found[0])
+        finally:
+            sys.set_coroutine_origin_tracking_depth(depth)
+    for name, file, line in found:
+        call = name.rpartition(".")[2]
+        raise SimulationError(f"{file}, line {line}: a call to {call} was never awaited")
+
+
+def _unstarted_calls(held: list[FrameType]) -> Iterator[tuple[str, str, object]]:
+    for frame in held:
+        for value in frame.f_locals.values():
+            if inspect.iscoroutine(value) and inspect.getcoroutinestate(value) == "CORO_CREATED":
+                value.close()
+                file, line, *_ = (value.cr_origin or [(frame.f_code.co_filename, frame.f_lineno)])[
+                    0
+                ]
+                yield value.__name__, file, line
 
 
 class Watchdog:
@@ -121,7 +146,7 @@ class Watchdog:
         self.limit = max(STEPS_WITHOUT_PROGRESS, 16 * len(system.processes))
         self.steps = self.computed = self.time = self.messages = 0
 
-    def check(self, steps: int) -> None:
+    def check(self, steps: int, process: Process) -> None:
         self.steps += steps
         if self.steps < self.limit:
             return
@@ -131,7 +156,6 @@ class Watchdog:
         time = max(process.latest for process in system.processes)
         messages = sum(channel.messages for channel in system.channels)
         if computed == self.computed and (time == self.time or messages == self.messages):
-            process = system.scheduler.current
             raise SimulationError(
                 f"no progress at {process.time:.9g} s: in {self.limit:,} steps nothing was "
                 f"computed and no message took any time. The last to run was {process} "

@@ -23,7 +23,9 @@ END = _End()  # what is received from a channel that has been closed
 
 def size(value: Any, processor: Processor) -> int:
     """Return the bytes that a value takes: a word for each integer, unless it is narrower."""
-    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufc":
+    if type(value) is int:
+        return processor.int_bytes
+    if isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind in "biufc":
         if value.dtype.kind in "fc":
             return value.size * processor.float_bytes * (1 + (value.dtype.kind == "c"))
         return value.size * min(value.itemsize, processor.int_bytes)

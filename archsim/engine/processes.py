@@ -1,6 +1,6 @@
 """What an actor and an actor array have in common."""
 
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -15,9 +15,10 @@ if TYPE_CHECKING:
 class Process:
     """An `async def` function at work on a node, with a clock of its own."""
 
-    coroutine: Coroutine[Any, Any, Any]
-    resume: Callable[[None], Any]
-    daemon = False
+    __slots__ = (
+        *("account", "coroutine", "cpu", "daemon", "finished", "last", "log", "name", "node"),
+        *("now", "period", "rank", "result", "scheduler", "system"),
+    )
 
     def __init__(self, system: "System", node: Node, name: str) -> None:
         self.system, self.node, self.name = system, node, name
@@ -25,7 +26,7 @@ class Process:
         self.account = node.account("main")
         self.now: Any = 0  # in ticks; for an array, of each lane
         self.last = NO_CAUSE  # the latest span on the chain that led here
-        self.finished = False
+        self.finished = self.daemon = False
         self.result: Any = None  # what the function returned
 
     @property
@@ -47,8 +48,7 @@ class Process:
             self.account = outer
 
     def begin(self, rank: int, coroutine: Coroutine[Any, Any, Any]) -> None:
-        self.rank, self.coroutine, self.resume = rank, coroutine, coroutine.send
-        self.cpu = self.node.cpu
+        self.rank, self.coroutine, self.cpu = rank, coroutine, self.node.cpu
 
     def finish(self, result: Any) -> None:
         self.finished, self.result = True, result

@@ -7,7 +7,7 @@ any is granted, so no result depends on the order in which they were made.
 
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
 import simpy
@@ -15,23 +15,24 @@ import simpy
 if TYPE_CHECKING:
     from archsim.engine.processes import Process
 
-STEPS_BETWEEN_CHECKS = 2**16
+STEPS_BETWEEN_CHECKS = 2**10
 
 
-class _Pause:
+class _Pause(Awaitable[None]):
     """Awaiting this hands control back to the scheduler, with no Python frame in between."""
 
-    __await__: Any = staticmethod((None,).__iter__)
+    __await__ = (None,).__iter__  # type: ignore[assignment]
 
 
 PAUSE = _Pause()
 
 
 class Scheduler:
-    current: Any  # the process that is running
+    __slots__ = "_due", "_environment", "choices", "current", "grants", "now", "ready"
 
     def __init__(self) -> None:
         self.now = 0
+        self.current: Any = None  # the process that is running
         self.ready: deque[Process] = deque()
         self.choices: dict[Callable[[], None], None] = {}
         self.grants: dict[Callable[[], None], None] = {}
@@ -45,24 +46,25 @@ class Scheduler:
             self._environment.timeout(time - self.now, time).callbacks.append(self._fire)
         self._due[time].append((action, args))
 
-    def run(self, check: Callable[[], None]) -> None:
-        """Run until nothing is left to happen, calling `check` every so many steps."""
+    def run(self, check: Callable[["Process"], None]) -> None:
+        """Run until nothing is left to happen, showing `check` a process every so many steps."""
         ready, next_ready = self.ready, self.ready.popleft
         while True:
             for _ in range(STEPS_BETWEEN_CHECKS):
                 if ready:
                     self.current = process = next_ready()
                     try:
-                        process.resume(None)
+                        process.coroutine.send(None)
                     except StopIteration as stop:
                         process.finish(stop.value)
                     except Exception as error:
                         raise process.failure(error) from error
                 elif not self._advance():
                     return
-            check()
+            check(process)
 
     def _advance(self) -> bool:
+        self.current = None
         if self.now not in self._due and (waiting := self.choices or self.grants):
             decisions = list(waiting)
             waiting.clear()

@@ -3,6 +3,7 @@
 import gc
 import inspect
 import operator
+import sys
 from collections.abc import Callable, Coroutine, Sequence
 from itertools import pairwise
 from typing import Any, Literal
@@ -24,7 +25,7 @@ from archsim.engine.scheduler import STEPS_BETWEEN_CHECKS, Scheduler
 from archsim.engine.units import SharedUnits
 from archsim.engine.wires import Queue, Ticks, Wire
 from archsim.errors import InputError, SimulationError
-from archsim.hardware import SWITCH, Link, Machine, Messages, Processor
+from archsim.hardware import SWITCH, Link, Machine, Processor
 
 DEFAULT_SPANS = 200_000
 MOST_CELLS = 2**25
@@ -58,7 +59,7 @@ class System:
         self.all_outputs: list[Outputs] = []
         self.all_taps: list[Taps] = []
         self.processes: list[Process] = []
-        self.messages_cost = self.started = False
+        self.started = False
         self._calls: dict[Process, tuple[Callable[..., Any], tuple[Any, ...]]] = {}
         self._periods: dict[int, int] = {}
         self._timings: dict[int, Ticks] = {}
@@ -81,6 +82,7 @@ class System:
         else:
             raise InputError(f"a channel's capacity cannot be {capacity}")
         self.channels.append(channel)
+        _spare_the_collector(len(self.channels))
         return channel
 
     def start(
@@ -110,6 +112,7 @@ class System:
         process.daemon = daemon
         node.processes.append(process)
         self.processes.append(process)
+        _spare_the_collector(len(self.processes))
         self._calls[process] = function, args
         return process
 
@@ -146,17 +149,18 @@ class System:
         self.started = True
         watchdog = diagnosis.Watchdog(self)
 
-        def check() -> None:
-            watchdog.check(STEPS_BETWEEN_CHECKS)
+        def check(process: Process) -> None:
+            sys.set_coroutine_origin_tracking_depth(0)  # too dear to keep up after the first steps
+            watchdog.check(STEPS_BETWEEN_CHECKS, process)
             if self.progress:
-                self.progress(self.scheduler.current.time)
+                self.progress(process.time)
 
         thresholds = gc.get_threshold()
         gc.set_threshold(1_000_000)  # or the collector takes half the time of a large machine
         try:
             self._connect()
-            with diagnosis.forgotten_awaits():
-                self._launch()
+            self._launch()
+            with diagnosis.forgotten_awaits(self):
                 self.scheduler.run(check)
                 if not all(process.finished or process.daemon for process in self.processes):
                     raise diagnosis.deadlock(self)
@@ -169,6 +173,8 @@ class System:
         for process in self.processes:
             if not process.finished:
                 process.finish(None)
+        for channel in self.channels:
+            channel.settle()
         self.record = Record(self)
         return self.record
 
@@ -198,7 +204,6 @@ class System:
     def _period(self, processor: Processor) -> int:
         if id(processor) not in self._periods:
             self._periods[id(processor)] = int(self.machine.ticks_a_second / processor.clock.value)
-            self.messages_cost |= processor.messages != Messages()
         return self._periods[id(processor)]
 
     def _timing(self, link: Link) -> Ticks:
@@ -260,6 +265,13 @@ class System:
     def _check_not_started(self) -> None:
         if self.started:
             raise SimulationError("a system runs once, and its actors and channels are made before")
+
+
+def _spare_the_collector(made: int) -> None:
+    """Move new objects to the oldest generation unexamined: they live as long as the run."""
+    if not made % 64:
+        gc.freeze()
+        gc.unfreeze()
 
 
 def _described(value: object) -> str:

@@ -53,6 +53,10 @@ class Messages(Table):
     guard: NonNegativeInt = 0  # for each channel in a choice, and for its time-out
     forward: NonNegativeInt = 0  # to pass on a message for another node
 
+    @functools.cached_property
+    def are_free(self) -> bool:
+        return not (self.start or self.copy_word or self.branch)
+
 
 class Scheduler(Table):
     """Processor cycles spent on sharing the processor."""
