@@ -4,7 +4,7 @@ from archsim.segmentation.fields.adaptation import refit, refit_varying
 from archsim.segmentation.fields.bands import ALONE, Band, Peers
 from archsim.segmentation.fields.checks import as_image, as_labels
 from archsim.segmentation.fields.conditionals import data_terms, residuals
-from archsim.segmentation.fields.estimation import fit_likelihood, fit_pseudo_likelihood
+from archsim.segmentation.fields.estimation import fit_binary, fit_likelihood, fit_pseudo_likelihood
 from archsim.segmentation.fields.gaussian import (
     Field,
     VaryingField,
@@ -27,6 +27,7 @@ __all__ = [
     "as_labels",
     "data_terms",
     "fill_in",
+    "fit_binary",
     "fit_likelihood",
     "fit_pseudo_likelihood",
     "generate_regions",

@@ -1,5 +1,7 @@
 """Fit a field to a training patch (section 3.3.1). This is set-up, and is not counted."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -7,10 +9,14 @@ from archsim.counting import Array
 from archsim.segmentation.fields.checks import as_image
 from archsim.segmentation.fields.gaussian import TERMS, Field, monomials, torus_frequencies
 from archsim.segmentation.fields.neighbourhoods import offsets, reach
+from archsim.segmentation.fields.regions import Prior
 
 LEAST_VARIANCE = 1e-12  # of a constant patch, so that its likelihood stays finite
 MARGIN = 1e-6  # by which a fitted λ clears zero
 GRID = 64  # frequencies a side, in Whittle's integral
+RIDGE = 0.1  # keeps a logistic fit finite on a patch that its neighbours predict without fail
+
+Sample = tuple[Array, Array]  # an image, and a mask of the pixels to use
 
 
 def fit_pseudo_likelihood(
@@ -24,26 +30,41 @@ def fit_pseudo_likelihood(
     mask = np.ones(patch.shape, bool) if mask is None else np.asarray(mask, bool)
     if mask.shape != patch.shape:
         raise ValueError(f"the mask has shape {mask.shape}, but the patch has {patch.shape}")
-    usable = np.all([mask, *_shifted(mask, order, 1), *_shifted(mask, order, -1)], axis=0)
-    pairs, pixels = len(offsets(order)), int(usable.sum())
-    if pixels <= pairs:
-        raise ValueError(
-            f"order {order} needs over {pairs} pixels with all their neighbours, "
-            f"and this patch has {pixels}"
-        )
-    (mean, *trend), x = _centred(patch, mask, degree)
-    sums = map(np.add, _shifted(x, order, 1), _shifted(x, order, -1))
-    z = np.array([values[usable] for values in (*sums, x)])
-    moments = z @ z.T / pixels
+    return fit_pooled([(patch, mask)], order, degree)
+
+
+def fit_pooled(samples: Sequence[Sample], order: int, degree: int) -> Field:
+    """Fit one field by pseudo-likelihood to several masked images, which share an origin."""
+    (mean, *trend), centred = _centred(samples, degree)
+    z = _regressors(centred, order)
+    moments = z @ z.T / z.shape[1]
     beta = np.linalg.lstsq(moments[:-1, :-1], moments[:-1, -1])[0]
     variance = moments[-1, -1] - beta @ moments[:-1, -1]
     return Field(mean, max(variance, LEAST_VARIANCE), beta, trend)
 
 
+def fit_binary(patch: ArrayLike, order: int) -> Prior:
+    """Maximise the product of eq. 6 over a patch of zeros and ones: a logistic regression."""
+    from scipy.optimize import minimize
+    from scipy.special import expit
+
+    patch = as_image(patch)
+    *sums, ones = _regressors([(patch - 0.5, np.ones(patch.shape, bool))], order)
+    z = 2 * ones * np.array([np.ones(len(ones)), *sums])  # signed, so that θ·z favours the truth
+
+    def cost(theta: Array) -> tuple[float, Array]:
+        odds = theta @ z
+        penalty = RIDGE * theta @ theta / 2
+        return np.logaddexp(0, -odds).sum() + penalty, RIDGE * theta - z @ expit(-odds)
+
+    bias, *b = minimize(cost, np.zeros(len(z)), jac=True, method="BFGS").x
+    return Prior(tuple(b), (0.0, bias))
+
+
 def fit_likelihood(patch: ArrayLike, order: int, degree: int = 0) -> Field:
     """Maximise Whittle's asymptotic form of eq. 8. The result is always a valid field."""
     patch = as_image(patch)
-    (mean, *trend), x = _centred(patch, np.ones(patch.shape, bool), degree)
+    (mean, *trend), [(x, _)] = _centred([(patch, np.ones(patch.shape, bool))], degree)
     taper = np.outer(*map(_taper, patch.shape))  # untapered, σ² comes out too high
     x *= taper / np.sqrt((taper**2).sum())
     power = (x**2).sum() * (1 + MARGIN) + LEAST_VARIANCE  # a noiseless patch has no maximum
@@ -77,13 +98,32 @@ def _whittle(correlations: Array, order: int) -> Array:
     return beta
 
 
-def _centred(patch: Array, mask: Array, degree: int) -> tuple[Array, Array]:
-    """Return the least-squares polynomial over the mask, and the patch less that polynomial."""
+def _centred(samples: Sequence[Sample], degree: int) -> tuple[Array, list[Sample]]:
+    """Return the least-squares polynomial over the masks, and the samples less that polynomial."""
     if not 0 <= degree < len(TERMS):
         raise ValueError(f"the mean's degree must be 0, 1 or 2, not {degree}")
-    basis = monomials(patch.shape, TERMS[degree])
-    coefficients = np.linalg.lstsq(basis[mask], patch[mask])[0]
-    return coefficients, patch - basis @ coefficients
+    parts = [(patch, mask, monomials(patch.shape, TERMS[degree])) for patch, mask in samples]
+    coefficients = np.linalg.lstsq(
+        np.concatenate([basis[mask] for _, mask, basis in parts]),
+        np.concatenate([patch[mask] for patch, mask, _ in parts]),
+    )[0]
+    return coefficients, [(patch - basis @ coefficients, mask) for patch, mask, basis in parts]
+
+
+def _regressors(samples: Sequence[Sample], order: int) -> Array:
+    """Return, for each pixel with all its neighbours, the sum of each pair and then the pixel."""
+    parts = []
+    for x, mask in samples:
+        usable = np.all([mask, *_shifted(mask, order, 1), *_shifted(mask, order, -1)], axis=0)
+        sums = map(np.add, _shifted(x, order, 1), _shifted(x, order, -1))
+        parts.append(np.array([values[usable] for values in (*sums, x)]))
+    z = np.hstack(parts)
+    if z.shape[1] < len(z):
+        raise ValueError(
+            f"order {order} needs over {len(z) - 1} pixels with all their neighbours, "
+            f"and this patch has {z.shape[1]}"
+        )
+    return z
 
 
 def _shifted(values: Array, order: int, sign: int) -> list[Array]:

@@ -19,6 +19,7 @@ from archsim.segmentation.hierarchy.starts import (
     start_from_clusters,
     start_from_examples,
     start_from_grey_levels,
+    varying_start,
 )
 
 __all__ = [
@@ -42,6 +43,7 @@ __all__ = [
     "start_from_clusters",
     "start_from_examples",
     "start_from_grey_levels",
+    "varying_start",
     "windows",
     "wiring",
 ]

@@ -39,10 +39,18 @@ async def segment_image(
 
 
 async def segment_window(
-    runner: Runner, pixels: Array, models: Models, options: Options, ring: Ring = ring_terms
+    runner: Runner,
+    pixels: Array,
+    models: Models,
+    options: Options,
+    ring: Ring = ring_terms,
+    history: list[Array] | None = None,
 ) -> Array:
-    """Return the labels of one of an image's `windows`. A pyramid passes its own `ring`."""
-    return await decide(runner, await _gather(runner, pixels, models, options, ring), ring)
+    """Return the labels of one of an image's `windows`. A pyramid passes its own `ring`.
+
+    The labels after each of `options.stages` are appended to `history`.
+    """
+    return await decide(runner, await _gather(runner, pixels, models, options, ring), ring, history)
 
 
 async def centre_window(runner: Runner, pixels: Array, models: Models, options: Options) -> Array:
@@ -59,7 +67,9 @@ async def centre_window(runner: Runner, pixels: Array, models: Models, options: 
     return centred
 
 
-async def decide(runner: Runner, evidence: Evidence, ring: Ring = ring_terms) -> Array:
+async def decide(
+    runner: Runner, evidence: Evidence, ring: Ring = ring_terms, history: list[Array] | None = None
+) -> Array:
     """Label a window from its terms, from the top down. Only adaptation calls on `ring` again."""
     pixels, options = evidence.pixels, evidence.options
     labels = np.full(pixels.shape, UNDECIDED, np.int16)
@@ -72,6 +82,8 @@ async def decide(runner: Runner, evidence: Evidence, ring: Ring = ring_terms) ->
             await grow(runner, evidence, labels, side)
             if options.connected:
                 await connect(runner, evidence, labels, side)
+        if history is not None:
+            history.append(labels.astype(np.uint8))
     return labels.astype(np.uint8)
 
 

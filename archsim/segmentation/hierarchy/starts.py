@@ -5,43 +5,56 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from archsim.counting import Array
-from archsim.segmentation.fields import Field, as_image, as_labels, fit_pseudo_likelihood, reach
+from archsim.counting import Array, directly
+from archsim.segmentation.fields import (
+    Field,
+    VaryingField,
+    as_image,
+    as_labels,
+    fit_pseudo_likelihood,
+    refit_varying,
+)
 from archsim.segmentation.fields.checks import check_classes
+from archsim.segmentation.fields.estimation import fit_pooled
+from archsim.segmentation.hierarchy.classification import classify_windows
 from archsim.segmentation.hierarchy.options import Options
 
 SMALL_WINDOW = 16
 SMOOTHING = 7  # the side of the box over which a crude segmentation averages
 MARGIN = 1e-3  # by which λ clears zero, where the functional needs a valid field
 MOST_POINTS = 4096  # that k-means looks at
+MOST_ROUNDS = 8  # of classifying windows and refitting
 
 
 def start_from_examples(
-    examples: Sequence[tuple[ArrayLike, ArrayLike]], classes: int, options: Options
+    examples: Sequence[tuple[ArrayLike, ArrayLike]],
+    classes: int,
+    options: Options,
+    degrees: Sequence[int] = (),
 ) -> list[Field]:
-    """Fit each class to its pixels in some earlier images, given as (image, labels)."""
+    """Fit each class to its pixels in some earlier images, given as (image, labels).
+
+    In each of the three starts, `degrees` gives the degree of each class's mean.
+    """
     check_classes(classes)
     if not examples:
         raise ValueError("there must be at least one segmented image")
     images = [as_image(image) for image, _ in examples]
-    # One above another, with unlabelled rows between, so that no two images are neighbours.
-    tops = np.cumsum([0, *(len(image) + reach(options.order) for image in images)])
-    sheet = np.zeros((tops[-1], max(image.shape[1] for image in images)))
-    owners = np.full(sheet.shape, -1)
-    for top, image, (_, labels) in zip(tops, images, examples, strict=False):
-        area = slice(top, top + len(image)), slice(image.shape[1])
-        sheet[area], owners[area] = image, as_labels(labels, image.shape, classes)
+    maps = [as_labels(e[1], i.shape, classes) for i, e in zip(images, examples, strict=True)]
     fields = []
-    for k in range(classes):
+    for k, degree in zip(range(classes), degrees or [0] * classes, strict=True):
+        samples = [(image, labels == k) for image, labels in zip(images, maps, strict=True)]
         try:
-            field = fit_pseudo_likelihood(sheet, options.order, owners == k)
+            field = fit_pooled(samples, options.order, degree)
         except ValueError as error:
             raise ValueError(f"class {k} of {classes} has too few pixels to fit") from error
-        fields.append(field.shrunk(MARGIN) if options.functional in ("L", "LW") else field)
+        fields.append(_usable(field, options))
     return fields
 
 
-def start_from_clusters(image: ArrayLike, classes: int, options: Options) -> list[Field]:
+def start_from_clusters(
+    image: ArrayLike, classes: int, options: Options, degrees: Sequence[int] = ()
+) -> list[Field]:
     """Fit a field to each 16x16 window, cluster the parameters, and fit each cluster."""
     image, side = as_image(image), SMALL_WINDOW
     down, across = (length // side for length in image.shape)
@@ -56,16 +69,39 @@ def start_from_clusters(image: ArrayLike, classes: int, options: Options) -> lis
     steps = np.concatenate([np.diff(grid, axis=a).reshape(-1, points.shape[1]) for a in (0, 1)])
     scatter = np.median(np.abs(steps), axis=0)
     labels = _clusters(points / np.where(scatter > 0, scatter, 1), classes).reshape(down, across)
-    return start_from_examples([(image, labels.repeat(side, 0).repeat(side, 1))], classes, options)
+    labels = labels.repeat(side, 0).repeat(side, 1)
+    return start_from_examples([(image, labels)], classes, options, degrees)
 
 
-def start_from_grey_levels(image: ArrayLike, classes: int, options: Options) -> list[Field]:
+def start_from_grey_levels(
+    image: ArrayLike, classes: int, options: Options, degrees: Sequence[int] = ()
+) -> list[Field]:
     """Segment crudely by local grey level, darkest class first, and fit each region."""
     from scipy.ndimage import uniform_filter
 
     image = as_image(image)
     labels = _clusters(uniform_filter(image, SMOOTHING).reshape(-1, 1), classes)
-    return start_from_examples([(image, labels.reshape(image.shape))], classes, options)
+    return start_from_examples([(image, labels.reshape(image.shape))], classes, options, degrees)
+
+
+def varying_start(
+    image: ArrayLike, fields: Sequence[Field], tile: int, options: Options
+) -> list[VaryingField]:
+    """Let the parameters vary between tiles: classify 16x16 windows and refit, until they agree."""
+    labels = directly(classify_windows, image, fields, SMALL_WINDOW)
+    for _ in range(MOST_ROUNDS):
+        varying = directly(refit_varying, image, labels, fields, tile)
+        before, labels = labels, directly(classify_windows, image, varying, SMALL_WINDOW)
+        if np.array_equal(before, labels):
+            break
+    return [
+        VaryingField(tile, tuple(tuple(_usable(f, options) for f in row) for row in each.fields))
+        for each in varying
+    ]
+
+
+def _usable(field: Field, options: Options) -> Field:
+    return field.shrunk(MARGIN) if options.functional in ("L", "LW") else field
 
 
 def _clusters(points: Array, classes: int) -> Array:

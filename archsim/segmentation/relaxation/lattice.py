@@ -87,7 +87,7 @@ class Lattice:
             if not band.is_whole:
                 before = labels.copy()
                 await self.peers.exchange(labels, band)
-                await run(notice_halo, before, labels, self.rule.readers, rows, stale)
+                await run(notice_halo, before, labels, self.rule.readers, code, rows, stale)
         return changes
 
     async def perturb(self, shake: Shake) -> int:

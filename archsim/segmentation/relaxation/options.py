@@ -11,13 +11,13 @@ from archsim.segmentation.fields.conditionals import noise
 DataTerm = Literal["all-neighbours", "same-class", "true-conditional", "energy"]
 Schedule = Literal["coded", "sequential"]
 Pixels = Literal["all", "boundary"]
+_LEAST_WHOLE = {"max_passes": 1, "block": 1, "perturbations": 0, "seed": 0, "refits": 0}
 
 
 @dataclass(frozen=True, kw_only=True)
-class RelaxationOptions:
-    """`docs/relaxation.md` describes each option."""
+class Procedure:
+    """The options that are plain values, and so keys of a scenario as they stand."""
 
-    prior: Prior = Prior.isotropic(5, 1.0)  # noqa: RUF009 (a Prior is immutable)
     data_term: DataTerm = "all-neighbours"
     degrees: float | None = None  # of freedom of a Student-t residual; None is Gaussian
     schedule: Schedule = "coded"
@@ -36,17 +36,11 @@ class RelaxationOptions:
     refits: int = 0  # how many passes of each stage are followed by adaptation
     tile: int | None = None  # adaptation lets the parameters vary between tiles of this side
 
-    seam: int | None = None  # the side of the windows that the start was segmented in
-
     def __post_init__(self) -> None:
-        self._require("prior", isinstance(self.prior, Prior), "a Prior")
         for name, choices in ("data_term", DataTerm), ("schedule", Schedule), ("pixels", Pixels):
             self._require(name, getattr(self, name) in get_args(choices), get_args(choices))
         for name, least in _LEAST_WHOLE.items():
-            value = getattr(self, name)
-            absent = value is None and name in ("tile", "seam")
-            whole = hasattr(value, "__index__") and value >= least
-            self._require(name, absent or whole, f"a whole number, {least} or more")
+            self._require_whole(name, least)
         for name in "block_strength", "epsilon":
             self._require(name, 0 <= getattr(self, name) < math.inf, "finite and not negative")
         for name in "shrink", "flip_probability":
@@ -56,13 +50,34 @@ class RelaxationOptions:
         noise(self.degrees)
         if self.data_term == "energy" and self.degrees is not None:
             raise ValueError("the energy of eq. 20 is Gaussian, and takes no degrees of freedom")
-        if self.tile is not None and not self.refits:
-            raise ValueError("tile lets adapted parameters vary, so it needs refits above 0")
+        if self.tile is not None:
+            self._require_whole("tile", 1)
+            if not self.refits:
+                raise ValueError("tile lets adapted parameters vary, so it needs refits above 0")
+
+    def _require_whole(self, name: str, least: int) -> None:
+        value = getattr(self, name)
+        whole = hasattr(value, "__index__") and value >= least
+        self._require(name, whole, f"a whole number, {least} or more")
 
     def _require(self, name: str, holds: bool, wanted: object) -> None:
         if not holds:
             wanted = wanted if isinstance(wanted, str) else f"one of {wanted}"
             raise ValueError(f"{name} must be {wanted}, not {getattr(self, name)!r}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RelaxationOptions(Procedure):
+    """`docs/relaxation.md` describes each option."""
+
+    prior: Prior = Prior.isotropic(5, 1.0)  # noqa: RUF009 (a Prior is immutable)
+    seam: int | None = None  # the side of the windows that the start was segmented in
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require("prior", isinstance(self.prior, Prior), "a Prior")
+        if self.seam is not None:
+            self._require_whole("seam", 1)
 
     def halo(self, order: int) -> int:
         """Return how many rows a band needs from each side, for textures of this order."""
@@ -71,15 +86,10 @@ class RelaxationOptions:
     def bands(self, height: int, order: int, most: int) -> list[Band]:
         """Divide an image's rows as evenly as whole blocks allow, among at most `most` processors.
 
-        No band's halo reaches beyond the next band.
+        No band's halo reaches beyond the next band. A sequential scan cannot be divided.
         """
         halo, blocks = self.halo(order), math.ceil(height / self.block)
+        most = most if self.schedule == "coded" else 1
         count = max(1, min(most, blocks // math.ceil(halo / self.block)))
         edges = [min(blocks * k // count * self.block, height) for k in range(count + 1)]
         return [Band(start, stop, halo, height) for start, stop in pairwise(edges)]
-
-
-_LEAST_WHOLE = {
-    **dict.fromkeys(["max_passes", "block", "tile", "seam"], 1),
-    **dict.fromkeys(["perturbations", "seed", "refits"], 0),
-}

@@ -60,10 +60,12 @@ def sweep(scores: Array, labels: Array, rule: Rule, code: Code, rows: Rows, stal
 
 
 @kernel
-def notice_halo(before: Array, labels: Array, readers: Array, rows: Rows, stale: Array) -> None:
-    """Mark the readers of each halo pixel that an exchange has changed."""
+def notice_halo(
+    before: Array, labels: Array, readers: Array, code: Code, rows: Rows, stale: Array
+) -> None:
+    """Mark the readers of each of a code's halo pixels that an exchange has changed."""
     for i in range(len(labels)):
         if not rows.first <= i < rows.last:
-            for j in range(labels.shape[1]):
+            for j in range(first_column(code, rows.top + i), labels.shape[1], code.period):
                 if labels[i, j] != before[i, j]:
                     mark_readers(readers, i, j, stale)
