@@ -8,14 +8,14 @@ from archsim.counting import Array
 from archsim.engine import Actor, System
 from archsim.errors import InputError
 from archsim.segmentation.fields import Field
-from archsim.segmentation.hierarchy import Options, Ring, ring_terms, segment_window, windows
+from archsim.segmentation.hierarchy import Options, Ring, Texture, ring_terms
 from archsim.segmentation.relaxation import corners, seam_corner
-from archsim.workloads import pyramid
+from archsim.workloads import limits, pyramid
 from archsim.workloads.frames import Stream
 from archsim.workloads.layouts import Farm, chosen_mapping, serial
-from archsim.workloads.textures import Fitting
-
-LARGEST_WINDOW = 2048
+from archsim.workloads.stages import Probe
+from archsim.workloads.textures import Fitting, Sources, as_bits, refusing
+from archsim.workloads.windows import Windows
 
 
 def hierarchical(
@@ -25,24 +25,37 @@ def hierarchical(
     fitting: Fitting,
     train: Sequence[Array] = (),
     fields: Sequence[Field] = (),
+    examples: Sequence[Array] = (),
+    example_labels: Sequence[Array] = (),
     frames: Sequence[Array] = (),
     mapping: Literal["serial", "farm", "pyramid"] | None = None,
     seam: bool | None = None,
+    stages: bool = False,
 ) -> dict[str, Any]:
     """Windows are seamed in a stream of frames, and not in one image, unless `seam` is given."""
     layout = chosen_mapping(system, mapping, "farm", has_pyramid=True)
-    if options.window > LARGEST_WINDOW:
-        raise InputError(f"workload.window: {options.window} is past the limit of {LARGEST_WINDOW}")
-    classes = fitting.fields(image, train, fields, options.order)
-    seams = (
-        corners(image.shape, classes, options.window) if (frames if seam is None else seam) else []
-    )
-    stream = Stream(frames or [image], windows(image.shape, classes, options), seams)
+    limits.windows(options, image.shape)
+    sources, pictures = Sources(train, fields, examples, example_labels), frames or [image]
+    classes: Sequence[Texture]
+    if options.functional == "auto-binary":
+        if seam:
+            raise InputError("workload.seam: seaming weighs Gaussian fields, not auto-binary ones")
+        with refusing("input.frames" if frames else "input.image"):
+            pictures = list(map(as_bits, pictures))
+        classes, seams = fitting.binary_textures(sources, options.order), []
+    else:
+        classes = gaussian = fitting.fields(image, sources, options)
+        seam = bool(frames) if seam is None else seam
+        seams = corners(image.shape, gaussian, options.window) if seam else []
+    windows = Windows(classes, options, Probe(image.shape, stages))
+    stream = Stream(pictures, windows.all, seams)
 
-    async def work(ring: Ring, node: Actor, _: int, k: int, pixels: Array, *start: Array) -> Array:
+    async def work(
+        ring: Ring, node: Actor, frame: int, k: int, pixels: Array, *start: Array
+    ) -> Array:
         if start:
             return await seam_corner(node, seams[k], pixels, *start)
-        return await segment_window(node, pixels, stream.windows[k].models, options, ring)
+        return await windows.segment(node, k, pixels, ring, seen=frame == len(pictures) - 1)
 
     async def alone(node: Actor) -> None:
         while job := stream.next_job(node):
@@ -67,9 +80,9 @@ def hierarchical(
         system.start(system.machine.root, dispatcher, farm, priority="high")
         system.run()
     outputs = {"mapping": layout, "labels": stream.labels[-1], "windows": len(stream.windows)}
-    return outputs | (
-        {"frame_labels": stream.labels, **stream.rates(system.record)} if frames else {}
-    )
+    if frames:
+        outputs |= {"frame_labels": stream.labels, **stream.rates(system.record)}
+    return outputs | windows.probe.arrays
 
 
 def _controllers(system: System, jobs: int) -> list[int]:

@@ -1,0 +1,79 @@
+"""Refuse by key what is too large to hold or would be ignored, before anything is allocated."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from archsim.errors import InputError
+from archsim.segmentation.fields.checks import MOST_CLASSES
+from archsim.segmentation.hierarchy import Options
+from archsim.segmentation.relaxation import Procedure
+
+LARGEST_WINDOW = 2048
+LARGEST_BLOCK = 8192  # the side of the largest image
+MOST_WINDOWS = 2**16
+MOST_PASSES = 10_000
+MOST_PERTURBATIONS = 100
+MOST_SCORES = 2**28  # a float for each pixel and class: 2 GiB
+MOST_LOCAL_FIELDS = 2**14  # one for each tile and class
+LARGEST_LOG_ODDS = 200  # beyond which a texture's normalising constant underflows
+
+
+def within(key: str, value: int, least: int, most: int) -> None:
+    if not least <= value <= most:
+        raise InputError(f"{key}: should be from {least} to {most:,}, not {value}")
+
+
+def classes(key: str, count: int) -> None:
+    if not 1 <= count <= MOST_CLASSES:
+        raise InputError(f"{key}: there can be from 1 to {MOST_CLASSES} classes, not {count}")
+
+
+def scores(key: str, pixels: int, count: int) -> None:
+    if pixels * count > MOST_SCORES:
+        raise InputError(
+            f"{key}: {pixels:,} pixels times {count} classes is past the limit of {MOST_SCORES:,}"
+        )
+
+
+def tiles(key: str, side: int, shape: Sequence[int], count: int) -> None:
+    within(f"workload.{key}", side, 1, LARGEST_BLOCK)
+    if (found := _squares(side, shape)) * count > MOST_LOCAL_FIELDS:
+        raise InputError(
+            f"workload.{key}: {found:,} tiles times {count} classes is past the limit of "
+            f"{MOST_LOCAL_FIELDS:,}: use larger tiles"
+        )
+
+
+def log_odds(key: str, values: Sequence[float]) -> None:
+    if max(map(abs, values)) > LARGEST_LOG_ODDS:
+        raise InputError(f"workload.{key}: its log odds are past the limit of {LARGEST_LOG_ODDS}")
+
+
+def windows(options: Options, shape: Sequence[int]) -> None:
+    within("workload.window", options.window, 2, LARGEST_WINDOW)
+    within("workload.first_block", options.first_block, 1, LARGEST_WINDOW)
+    if (found := _squares(options.window, shape)) > MOST_WINDOWS:
+        raise InputError(
+            f"workload.window: {found:,} windows is past the limit of {MOST_WINDOWS:,}: "
+            "use larger windows"
+        )
+
+
+def passes(procedure: Procedure) -> None:
+    within("workload.block", procedure.block, 1, LARGEST_BLOCK)
+    within("workload.max_passes", procedure.max_passes, 1, MOST_PASSES)
+    within("workload.refits", procedure.refits, 0, MOST_PASSES)
+    within("workload.perturbations", procedure.perturbations, 0, MOST_PERTURBATIONS)
+
+
+def unused(keys: Any, needs: str, *names: str) -> None:
+    """Refuse any of these keys of a dataclass that is not at its default."""
+    for field in dataclasses.fields(keys):
+        if field.name in names and getattr(keys, field.name) != field.default:
+            raise InputError(f"workload.{field.name}: this key applies only with {needs}")
+
+
+def _squares(side: int, shape: Sequence[int]) -> int:
+    return math.prod(-(-length // side) for length in shape)
