@@ -2,7 +2,7 @@
 
 import typer
 
-from archsim.cli import scenarios
+from archsim.cli import models, reproduce, scenarios
 
 app = typer.Typer(
     help="Simulate message-passing machines, counting the work as the real arithmetic runs.",
@@ -14,3 +14,5 @@ app = typer.Typer(
 )
 app.command("run")(scenarios.run)
 app.command("check")(scenarios.check)
+app.command("reproduce")(reproduce.reproduce)
+app.command("save-model")(models.save_model)
