@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails, PydanticCustomError
@@ -29,13 +29,17 @@ class Table(BaseModel):
         for key, value in given.items() if isinstance(given, Mapping) else ():
             if key not in cls.model_fields:
                 raise key_error(key, f"unknown key: {suggestion(key, cls.model_fields)}")
-            if isinstance(value, bool) and cls.model_fields[key].annotation in NUMBERS:
+            if isinstance(value, bool) and _is_numeric(cls.model_fields[key].annotation):
                 raise key_error(key, "a number is needed, not true or false")
         return given
 
 
-NUMBERS = (int, float, int | None, float | None)
 T = TypeVar("T", bound=Table)
+
+
+def _is_numeric(annotation: Any) -> bool:
+    options = get_args(annotation)
+    return annotation in (int, float) or (bool not in options and any(map(_is_numeric, options)))
 
 
 def key_error(key: str, cause: str) -> PydanticCustomError:
@@ -71,6 +75,10 @@ def blaming(place: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
+
+
+def shipped_models(kind: str) -> dict[str, Path]:
+    return {path.stem: path for path in sorted((SHIPPED / "models" / kind).glob("*.toml"))}
 
 
 def read_text(path: Path) -> str:

@@ -2,7 +2,7 @@
 
 import typer
 
-from archsim.cli import models, reproduce, scenarios
+from archsim.cli import catalogue, models, reproduce, scenarios
 
 app = typer.Typer(
     help="Simulate message-passing machines, counting the work as the real arithmetic runs.",
@@ -16,3 +16,5 @@ app.command("run")(scenarios.run)
 app.command("check")(scenarios.check)
 app.command("reproduce")(reproduce.reproduce)
 app.command("save-model")(models.save_model)
+app.command("list")(catalogue.list_shipped)
+app.command("new")(catalogue.new)

@@ -111,8 +111,8 @@ class Actor(Process):
             self.distinct = receive
         if self.pays:
             copying = sum(channel.copy_cycles(value) for channel, value in send.items())
-            cycles = transfers * costs.start + (transfers - 1) * costs.branch + copying
-            await self.spend(cycles, OVERHEAD, "parallel")
+            forking = costs.fork + (transfers - 1) * costs.branch if transfers > 1 else 0
+            await self.spend(transfers * costs.start + forking + copying, OVERHEAD, "parallel")
         self.pending, self.blocked = transfers, True
         for channel, value in send.items():
             channel.offer(self, value)

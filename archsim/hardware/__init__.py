@@ -1,6 +1,6 @@
 """Processors, links and topologies, read from TOML."""
 
-from archsim.hardware.catalogue import Figure, shipped
+from archsim.hardware.catalogue import Figure
 from archsim.hardware.descriptions import load_machine, machine, processor
 from archsim.hardware.links import Link
 from archsim.hardware.machines import Machine
@@ -17,5 +17,4 @@ __all__ = [
     "load_machine",
     "machine",
     "processor",
-    "shipped",
 ]

@@ -8,7 +8,7 @@ from pydantic import NonNegativeFloat
 
 from archsim.errors import InputError, suggestion
 from archsim.hardware.units import Power, parse
-from archsim.schema import SHIPPED, Table, read_toml
+from archsim.schema import Table, read_toml, shipped_models
 
 # Keys that hold a model of their own, and the folder in which its name is looked up.
 PARTS = {
@@ -59,10 +59,6 @@ def _shown(value: Any, key: str) -> str:
     return "" if value is None or isinstance(value, dict | list) else str(value)
 
 
-def shipped(folder: str) -> dict[str, Path]:
-    return {path.stem: path for path in sorted((SHIPPED / "models" / folder).glob("*.toml"))}
-
-
 def resolved(folder: str, given: object, directory: Path, key: str, depth: int = 0) -> Any:
     """Return a model's table with all that it names read in. Paths are relative to `directory`."""
     table = {"model": given} if isinstance(given, str) else given
@@ -80,7 +76,7 @@ def resolved(folder: str, given: object, directory: Path, key: str, depth: int =
 def _locate(folder: str, name: str, directory: Path, key: str) -> Path:
     if name.lower().endswith(".toml"):
         return directory / name
-    if name not in (names := shipped(folder)):
+    if name not in (names := shipped_models(folder)):
         kind = folder.removesuffix("s")
         raise InputError(f"{key}: there is no {kind} model {name!r}: {suggestion(name, names)}")
     return names[name]

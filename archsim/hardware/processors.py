@@ -48,14 +48,15 @@ class Messages(Table):
 
     start: NonNegativeInt = 0  # at each end of a message
     copy_word: NonNegativeInt = 0  # for each word copied into a buffer, or within a node
-    branch: NonNegativeInt = 0  # for each transfer after the first, of several in parallel
+    fork: NonNegativeInt = 0  # to do several transfers in parallel
+    branch: NonNegativeInt = 0  # for each of them after the first
     choice: NonNegativeInt = 0  # to choose among channels
     guard: NonNegativeInt = 0  # for each channel in a choice, and for its time-out
     forward: NonNegativeInt = 0  # to pass on a message for another node
 
     @functools.cached_property
     def are_free(self) -> bool:
-        return not (self.start or self.copy_word or self.branch)
+        return not (self.start or self.copy_word or self.fork or self.branch)
 
 
 class Scheduler(Table):

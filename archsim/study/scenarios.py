@@ -11,6 +11,7 @@ from archsim.errors import InputError, suggestion
 from archsim.hardware.catalogue import RIVALS
 from archsim.schema import SHIPPED, read_toml
 
+STARTER = SHIPPED / "scenarios" / "starter"  # what `archsim new` copies
 FILE_SUFFIXES = (
     *(".toml", ".py", ".npy", ".json", ".graphml", ".xml", ".txt", ".csv", ".edges", ".edgelist"),
     *(".png", ".jpg", ".jpeg", ".tif", ".tiff", ".pgm", ".ppm", ".bmp", ".gif", ".webp"),
@@ -18,7 +19,8 @@ FILE_SUFFIXES = (
 
 
 def shipped_scenarios() -> dict[str, Path]:
-    return {path.stem: path for path in sorted((SHIPPED / "scenarios").rglob("*.toml"))}
+    paths = sorted((SHIPPED / "scenarios").rglob("*.toml"), key=lambda p: (len(p.parts), p))
+    return {path.stem: path for path in paths if path.parent != STARTER}
 
 
 @dataclass(frozen=True)
@@ -32,16 +34,19 @@ class Scenario:
 
     @classmethod
     def load(cls, given: str | Path) -> Self:
-        """Read a file, or else the shipped scenario of that name."""
+        """Read a file, a folder's scenario.toml, or else the shipped scenario of that name."""
         path = Path(given)
+        if (path / "scenario.toml").is_file():
+            path /= "scenario.toml"
         if not path.is_file() and path.name == str(given):
             names = shipped_scenarios()
             name = str(given).removesuffix(".toml")
-            if name != str(given) or name not in names:
+            if name not in names:
                 hint = suggestion(name, [*names, *(p.name for p in Path().glob("*.toml"))])
                 raise InputError(f"{given}: there is no such file or shipped scenario: {hint}")
             path = names[name]
-        return cls(path.stem, read_toml(path), path.parent, str(given))
+        name = path.resolve().parent.name if path.stem == "scenario" else path.stem
+        return cls(name, read_toml(path), path.parent, str(given))
 
     def changed(self, overrides: Mapping[str, Any]) -> Self:
         """Return a copy with other values for some dotted keys, such as `machine.rows`."""

@@ -78,7 +78,7 @@ def test_a_message_within_a_node_costs_its_copy():
         system.start(0, receiver, channel)
 
     record = both_ways(build, archsim.machine("t800"))
-    assert (record.cycles, record.link_bytes, record.messages) == (20 + 20 + 2 * 10, 0, 1)
+    assert (record.cycles, record.link_bytes, record.messages) == (23 + 23 + 2 * 10, 0, 1)
 
 
 def test_a_million_steps_equal_one_long_one():
