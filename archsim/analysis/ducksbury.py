@@ -36,7 +36,7 @@ class Table(NamedTuple):
     corners: dict[Corner, dict[str, float]]  # the seconds of each cell, by its id
 
 
-def simulated(scenario: str, machine: dict[str, Any], **keys: Any) -> Result:
+def simulated(scenario: str, machine: str | dict[str, Any] = GRID, **keys: Any) -> Result:
     """Run a shipped scenario on a machine, with other values for some of its workload's keys."""
     changes = {"machine": machine} | {f"workload.{key}": value for key, value in keys.items()}
     return prepare(Scenario.load(shipped_scenarios()[scenario]).changed(changes)).run()

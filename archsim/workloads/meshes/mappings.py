@@ -1,5 +1,6 @@
 """Label, learn, label, on one processor or spread over a network."""
 
+import math
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
@@ -23,11 +24,11 @@ MOST_COMPARED = 256 * 256  # pixels: the sequential answer takes as long to find
 
 @dataclass(frozen=True)
 class Division:
-    """The keys of single mappings. Others ignore them, so that a sweep can vary the mapping."""
+    """A mapping ignores the keys that are not its own, so that a sweep can vary the mapping."""
 
     block: list[int] | None = None  # the wavefront's rows and columns
     histogram: Literal["global", "own"] = "global"  # what a strip or a tile fits its model to
-    compare: bool | None = None  # strips or tiles with the sequential answer
+    compare: bool | None = None  # with the sequential answer; by default, if the image is small
 
     def __post_init__(self) -> None:
         if self.block is not None and (len(self.block) != 2 or min(self.block) < 1):
@@ -67,20 +68,25 @@ def mapped(
     mesh.check_states(problem.states)
     layout = chosen_mapping(system, mapping, "wavefront")
     shape, method, workers = problem.shape, problem.method, system.machine.workers
-    metrics: dict[str, Any] = {"mapping": layout, "labels_differing": 0.0}
+    metrics: dict[str, Any] = {"mapping": layout}
     if layout == "serial":
-        return serial(system, _alone, problem), metrics
+        return serial(system, _alone, problem), metrics | {"labels_differing": 0.0}
     if layout == "wavefront":
         pace = Pace(system.machine, problem.states, method)
-        rows, columns = division.block or pace.best_block(shape)
-        plan: Subimages = Wavefront(system, shape, (rows, columns), pace.speeds, method)
-        answer = _spread(system, _together, problem, plan)
-        return answer, metrics | {"block_rows": rows, "block_columns": columns}
-    down, across = GRIDS[layout](shape, len(workers))
-    plan = Subimages(workers, evenly(shape[0], down), evenly(shape[1], across), method)
-    answer = _spread(system, _apart if division.histogram == "own" else _together, problem, plan)
+        height, width = division.block or pace.best_block(*shape)
+        columns = evenly(shape[1], math.ceil(shape[1] / width))
+        plan: Subimages = Wavefront(system, pace.deal(shape[0], height), columns, method)
+        metrics |= {"block_rows": height, "block_columns": width}
+    else:
+        down, across = GRIDS[layout](shape, len(workers))
+        plan = Subimages(workers, evenly(shape[0], down), evenly(shape[1], across), method)
+    own = division.histogram == "own" and layout in GRIDS
+    answer = _spread(system, _apart if own else _together, problem, plan)
     compare = answer.labels.size <= MOST_COMPARED if division.compare is None else division.compare
-    return answer, metrics | {"labels_differing": _differing(problem, answer) if compare else None}
+    return answer, metrics | {
+        "nodes_labelling": len(plan.pieces_of),
+        "labels_differing": _differing(problem, answer) if compare else None,
+    }
 
 
 def _differing(problem: Problem, answer: Answer) -> float:

@@ -1,20 +1,27 @@
-"""Choose a wavefront's block. This is offline planning: its estimates never reach a result.
+"""Plan a wavefront's blocks. This is offline, and its estimates never reach a result.
 
 Small blocks start the last node sooner. Large ones need fewer calls and messages.
 """
 
 import math
-from itertools import product
+from itertools import cycle, islice
+from typing import NamedTuple
 
 import numpy as np
 
 from archsim.counting import counted, directly
 from archsim.engine import Machine
 from archsim.segmentation import mesh
+from archsim.workloads.meshes.subimages import cuts
 
-# Simulating takes about as long for a large block as for a small one, so the fewest blocks are
-# taken that come this near to the least estimated time.
+# Every block takes time to simulate, so of the plans within this factor of the best, the one with
+# the fewest blocks is taken.
 NEAR_ENOUGH = 1.1
+
+
+class Band(NamedTuple):
+    node: int
+    rows: slice
 
 
 class Pace:
@@ -22,38 +29,49 @@ class Pace:
 
     def __init__(self, machine: Machine, states: int, method: mesh.Method) -> None:
         model = directly(mesh.start, np.zeros((1, 1), np.uint8), states)
-        call, border, square = (
+        probes = [
             counted(mesh.label_image, np.zeros(shape, np.uint8), method, model)[1]["label"]
             for shape in ((1, 1), (1, 2), (2, 2))
-        )
-        processors = {node: machine.processor_at(node) for node in machine.workers}
-        self.speeds = {node: 1 / (each.seconds(square) or 1) for node, each in processors.items()}
-        typical = processors[sorted(self.speeds, key=self.speeds.__getitem__)[len(processors) // 2]]
-        first = typical.seconds(call)
-        self.pixel = typical.seconds(square) - 2 * typical.seconds(border) + first
-        self.overhead = first + float(2 * typical.messages.start / typical.clock.value)
+        ]
+        self.pixel: dict[int, float] = {}
+        self.call: dict[int, float] = {}
+        for node in machine.workers:
+            processor = machine.processor_at(node)
+            first, pair, square = map(processor.seconds, probes)
+            cycle_time = float(1 / processor.clock.value)
+            self.pixel[node] = max(square - 2 * pair + first, cycle_time)
+            self.call[node] = first + 2 * processor.messages.start * cycle_time
         self.startup, byte, _, self.latency = map(float, machine.link.timing(machine.clock))
-        self.column = byte * typical.float_bytes * states * (states + 1)
+        self.column = byte * machine.processor.float_bytes * states * (states + 1)
 
-    def estimate(self, shape: tuple[int, ...], block: tuple[int, int]) -> float:
-        """Return when the last block would end, were each node linked to the next."""
-        down, across = _grid(shape, block)
-        work = self.overhead + block[0] * block[1] * self.pixel
-        edge = self.startup + block[1] * self.column
-        band, lag = work + (across - 1) * max(work, edge), work + edge + self.latency
-        rounds, rest = divmod(down - 1, len(self.speeds))
-        return rounds * max(band, len(self.speeds) * lag) + rest * lag + band
+    def deal(self, rows: int, height: int) -> list[Band]:
+        """Deal bands of about this height in turn. A faster node's are higher, to keep in step."""
+        nodes = list(islice(cycle(self.pixel), math.ceil(rows / height)))
+        bands = map(Band, nodes, cuts(rows, [1 / self.pixel[node] for node in nodes]))
+        return [band for band in bands if band.rows.start < band.rows.stop]
 
-    def best_block(self, shape: tuple[int, ...]) -> tuple[int, int]:
-        heights, widths = _sides(shape[0], len(self.speeds)), _sides(shape[1], 1)
-        times = {block: self.estimate(shape, block) for block in product(heights, widths)}
-        limit = NEAR_ENOUGH * min(times.values())
-        good = (block for block, time in times.items() if time <= limit)
-        return min(good, key=lambda block: (math.prod(_grid(shape, block)), times[block], block))
+    def estimate(self, bands: list[Band], across: int, width: float) -> float:
+        """Return when the last block would end, were each band's node linked to the next one's."""
+        edge, free = self.startup + width * self.column, dict[int, float]()
+        first = last = 0.0  # when the first and the last edge of the band above arrive
+        for node, rows in bands:
+            work = self.call[node] + (rows.stop - rows.start) * width * self.pixel[node]
+            start = max(first, free.get(node, 0.0))
+            free[node] = max(start + across * work, last + work)
+            first = start + work + edge + self.latency
+            last = max(free[node] + edge + self.latency, first + (across - 1) * edge)
+        return free[bands[-1].node]
 
-
-def _grid(shape: tuple[int, ...], block: tuple[int, int]) -> tuple[int, int]:
-    return math.ceil(shape[0] / block[0]), math.ceil(shape[1] / block[1])
+    def best_block(self, rows: int, columns: int) -> tuple[int, int]:
+        plans = []
+        for height in _sides(rows, len(self.pixel)):
+            bands = self.deal(rows, height)
+            for width in _sides(columns, 1):
+                across = math.ceil(columns / width)
+                time = self.estimate(bands, across, columns / across)
+                plans.append((len(bands) * across, time, (height, width)))
+        limit = NEAR_ENOUGH * min(time for _, time, _ in plans)
+        return next(block for _, time, block in sorted(plans) if time <= limit)
 
 
 def _sides(length: int, sharers: int) -> set[int]:

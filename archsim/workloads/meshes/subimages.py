@@ -13,7 +13,8 @@ from archsim.segmentation import mesh
 def cuts(length: int, weights: Sequence[float]) -> list[slice]:
     """Divide a length in proportion to some weights. A part may be empty."""
     totals = np.cumsum([0, *weights])
-    return [slice(*ends) for ends in pairwise(np.rint(length * totals / totals[-1]).astype(int))]
+    ends = np.rint(length * totals / totals[-1]).astype(int).tolist()
+    return [slice(*pair) for pair in pairwise(ends)]
 
 
 def evenly(length: int, parts: int) -> list[slice]:

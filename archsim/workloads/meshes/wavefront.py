@@ -4,35 +4,25 @@ The image is cut into bands of rows, which are dealt to the nodes in turn. A nod
 block by block from the left, and sends each block's lower edge to the owner of the next band.
 """
 
-import math
-from itertools import cycle, islice, pairwise
+from itertools import pairwise
 
 import numpy as np
 
 from archsim.counting import Array
 from archsim.engine import Actor, System
 from archsim.segmentation import mesh
-from archsim.workloads.meshes.subimages import Subimages, cuts, evenly
+from archsim.workloads.meshes.pace import Band
+from archsim.workloads.meshes.subimages import Subimages
 
 
 class Wavefront(Subimages):
     def __init__(
-        self,
-        system: System,
-        shape: tuple[int, ...],
-        block: tuple[int, int],
-        speeds: dict[int, float],
-        method: mesh.Method,
+        self, system: System, bands: list[Band], columns: list[slice], method: mesh.Method
     ) -> None:
-        """A node's bands are as high as it is fast, so that all keep the same pace."""
-        dealt = list(islice(cycle(speeds), math.ceil(shape[0] / block[0])))
-        bands = cuts(shape[0], [speeds[node] for node in dealt])
-        kept = [k for k, rows in enumerate(bands) if rows.start < rows.stop]
-        owners = [dealt[k] for k in kept]
-        super().__init__(owners, [bands[k] for k in kept], [slice(None)], method)
-        self.columns = evenly(shape[1], math.ceil(shape[1] / block[1]))
+        owners, self.columns = [band.node for band in bands], columns
+        super().__init__(owners, [band.rows for band in bands], [slice(None)], method)
         # A band's edges can all wait, since the next owner may still be busy with an earlier band.
-        steps, room = list(pairwise(owners)), len(self.columns)
+        steps, room = list(pairwise(owners)), len(columns)
         channels = {step: system.channel(*step, capacity=room) for step in dict.fromkeys(steps)}
         self.seams = [None, *(channels[step] for step in steps), None]
 
