@@ -15,8 +15,14 @@ PARTS = {
     **dict.fromkeys(["processor", "controller", "cell"], "processors"),
     **dict.fromkeys(["link", "bus", "wire", "pixel_port", "read_out_port"], "links"),
 }
-# Two ways to give a machine's size: a key that is set displaces the inherited others.
-RIVALS = {"nodes": ("rows", "columns"), "rows": ("nodes",), "columns": ("nodes",)}
+# Ways to give a machine's shape: a key that is set displaces the inherited others.
+RIVALS = {
+    "nodes": ("rows", "columns", "graph"),
+    "rows": ("nodes", "graph"),
+    "columns": ("nodes", "graph"),
+    "topology": ("graph",),
+    "graph": ("topology", "nodes", "rows", "columns"),
+}
 NOTES = ("model", "description", "sources", "assumptions")
 DEEPEST_INHERITANCE = 20
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, PositiveInt
 
 from archsim.errors import InputError
-from archsim.hardware.catalogue import Figure, Model, resolved
+from archsim.hardware.catalogue import RIVALS, Figure, Model, resolved
 from archsim.hardware.links import Link
 from archsim.hardware.machines import Attachment, Cells, Machine
 from archsim.hardware.processors import Cost, Processor
@@ -39,7 +39,7 @@ class Network(Model):
     link: Link = Link(model="free")
     switching: Literal["store-and-forward", "cut-through"] = "store-and-forward"
     topology: Literal["mesh", "torus", "ring", "pipeline", "tree", "hypercube", "crossbar"] = "mesh"
-    graph: str | list[tuple[int | str, int | str]] | None = None  # replaces the topology
+    graph: str | list[tuple[int | str, int | str]] | None = None
     nodes: Count | None = None
     rows: Count | None = None
     columns: Count | None = None
@@ -49,6 +49,10 @@ class Network(Model):
     def built(self) -> Machine:
         if self.graph is None:
             topology = self._regular()
+        elif rivals := self.model_fields_set & {*RIVALS["graph"]}:
+            raise InputError(
+                f"machine.{min(rivals)}: the graph sets this, so give only one of them"
+            )
         else:
             with blaming("machine.graph"):
                 topology = read_graph(self.graph)

@@ -21,6 +21,8 @@ def read_array(path: Path) -> Array:
     """Return what an NPY file holds, or a picture's samples. Nothing is unpickled."""
     try:
         return _npy(path) if path.suffix.lower() == ".npy" else _picture(path)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
     except UnidentifiedImageError:
         raise InputError(f"{path}: not a PNG, JPEG, TIFF, PGM, BMP or NPY file") from None
     except (Image.DecompressionBombError, OverflowError):
@@ -35,7 +37,7 @@ def _npy(path: Path) -> Array:
     if mapped.size > 4 * MOST_PIXELS:
         raise OverflowError
     if mapped.dtype.kind not in "biuf":
-        raise ValueError(f"it holds {mapped.dtype}, and not plain numbers")
+        raise InputError(f"it holds {mapped.dtype}, and not plain numbers")
     return np.array(mapped, mapped.dtype.newbyteorder("="), order="C")
 
 
@@ -44,7 +46,7 @@ def _picture(path: Path) -> Array:
         if stored.width * stored.height > MOST_PIXELS:
             raise OverflowError
         if getattr(stored, "n_frames", 1) > 1 and stored.format != "MPO":  # a JPEG with a preview
-            raise ValueError("it holds several pictures, and one is needed")
+            raise InputError("it holds several pictures, and one is needed")
         picture = ImageOps.exif_transpose(stored)
         if picture.mode[0] not in "IF":
             picture = picture.convert("RGBA")

@@ -88,6 +88,7 @@ def test_graph_files_give_the_same_machine_however_they_are_saved(tmp_path):
         ({"link": {"rate": "0 Mbit/s"}}, "machine.link.rate: '0 Mbit/s' should be more than zero"),
         ({"processors": {"16": "t800-30"}}, "machine.processors: this mesh has no node 16"),
         ({"graph": [[0, 1], [2, 3]]}, "machine.graph: no route leads from node 0 to 2"),
+        ({"graph": [[0, 1]], "nodes": 3}, "machine.nodes: the graph sets this"),
         ({"graph": "absent.txt"}, "absent.txt: No such file"),
     ],
 )
