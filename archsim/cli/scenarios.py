@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from archsim.cli import shared
+from archsim.cli.results import check_out, written
 from archsim.errors import printable
 
 Explain = Annotated[
@@ -15,6 +16,9 @@ Explain = Annotated[
     typer.Option(
         "--explain", help="Keep the critical path of a long run, and rerun with better parts."
     ),
+]
+Traced = Annotated[
+    bool, typer.Option("--trace", help="Write trace.json for Perfetto, and trace.vcd.")
 ]
 
 
@@ -25,23 +29,31 @@ def run(
     out: shared.Out = None,
     as_json: shared.AsJson = False,
     explain: Explain = False,
+    trace: Traced = False,
 ) -> None:
     """Simulate a scenario, and write its result and report."""
     from archsim import api
-    from archsim.study.folders import check_folder
+    from archsim.report.run import RESULT_FILES
+    from archsim.report.traces import TRACE_FILES, Trace
     from archsim.study.summary import digest
 
     with shared.command():
         given = shared.scenario_of(scenario, machine, settings)
-        if not (out or as_json):  # each variation of a scenario gets a folder of its own
+        if not out and (trace or not as_json):  # each variation gets a folder of its own
             out = Path("results", f"{given.name}-{digest(given.table)[:6]}")
         if out:
-            check_folder(out, ["result.json", "report.html", "labels.png"])
+            check_out(out, RESULT_FILES + TRACE_FILES * trace)
         with redirect_stdout(sys.stderr), shared.working(f"Simulating {given.name}") as say:
             result = api.run(given, explain=explain, progress=lambda t: say(f"{t:.4g} s so far"))
+            if trace and result.record:
+                result.attachments |= (traced := Trace(result.record)).files()
+                print(traced.warning, end="\n" * bool(traced.warning))
             if out:
+                say("writing the report")
                 result.save(out)
-        print(result.json() if as_json else f"{result!r}\n", end="")
+        print(result.json() if as_json else f"{result}\n\n", end="")
+        if out:
+            print(written(out), file=sys.stderr if as_json else sys.stdout)
 
 
 def check(

@@ -18,6 +18,7 @@ from archsim.errors import printable
 # Okabe and Ito's colours, which stay distinct in the common kinds of colour blindness.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#555555")
 INK, GREY, FAINT = "#1c2530", "#8a939e", "#e4e7eb"
+WIDTH = 11  # the inches of a figure that fills a page
 _SAVING: Any = {"svg.fonttype": "none", "svg.hashsalt": "archsim", "text.parse_math": False}
 
 

@@ -1,6 +1,7 @@
 """Self-contained HTML pages. A template in `templates/` extends `page.html`."""
 
 import base64
+import html
 from typing import Any
 
 import jinja2
@@ -19,6 +20,12 @@ _TEMPLATES = jinja2.Environment(
 
 def render(template: str, **values: Any) -> bytes:
     return printable(_TEMPLATES.get_template(template).render(values)).encode()
+
+
+def framed(page: bytes) -> str:
+    """Return a page for a notebook, in a frame from which its styles cannot leak."""
+    style = "width: 100%; height: 46rem; border: 1px solid #ccc; resize: vertical"
+    return f'<iframe sandbox style="{style}" srcdoc="{html.escape(page.decode())}"></iframe>'
 
 
 def embedded(picture: bytes) -> str:

@@ -3,10 +3,12 @@
 import csv
 import io
 import re
+import textwrap
 from collections.abc import Iterable, Sequence
 
 from archsim.errors import printable
 
+_TIMES = {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
 _NUMBER = re.compile(r"[-+−]?[\d,]*\.?\d+(e[-+]?\d+)?")
 
 
@@ -19,7 +21,12 @@ def number(value: float) -> str:
 
 def seconds(value: float) -> str:
     """Return a time to three figures: 1,234 s, 4.57 ms or 50 ns."""
-    return _scaled(value, {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}) if value else "0 s"
+    return _scaled(value, _TIMES) if value else "0 s"
+
+
+def time_unit(value: float) -> tuple[str, float]:
+    """Return the unit in which a time reads best, and the seconds in it."""
+    return _unit(value, _TIMES)
 
 
 def size(value: float) -> str:
@@ -51,6 +58,12 @@ def listed(items: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
+def clipped(name: str, length: int = 40) -> str:
+    """Return a user's name for something on one line, short enough for a sentence or an axis."""
+    line = " ".join(name.split())
+    return line if len(line) <= length else f"{line[: length - 1]}…"
+
+
 def is_figure(cell: str) -> bool:
     """Say whether a cell is a number, with or without a unit, or else is blank."""
     return bool(re.fullmatch(rf"[<>]?{_NUMBER.pattern}( ?[^\s\d]{{1,3}})?|[-–]?", cell))
@@ -69,6 +82,21 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> s
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *cells])
 
 
+def paragraph(words: str) -> str:
+    """Wrap prose for a terminal."""
+    return printable(textwrap.fill(words, 96, break_on_hyphens=False))
+
+
+def text_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Return a table for a terminal, its figures aligned right."""
+    cells = [[printable(clipped(str(cell), 60)) for cell in row] for row in [header, *rows]]
+    columns = []
+    for column in zip(*cells, strict=True):
+        justify = str.rjust if all(map(is_figure, column[1:])) else str.ljust
+        columns.append([justify(cell, max(map(len, column))) for cell in column])
+    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+
+
 def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
     """Return CSV in which text that a spreadsheet would run as a formula has a leading quote."""
     stream = io.StringIO()
@@ -84,5 +112,10 @@ def _inert(cell: object) -> object:
 
 
 def _scaled(value: float, units: dict[str, float]) -> str:
-    unit = next((u for u, scale in units.items() if abs(value) >= 0.9995 * scale), [*units][-1])
-    return f"{number(float(value / units[unit]))} {unit}"
+    unit, scale = _unit(value, units)
+    return f"{number(float(value / scale))} {unit}"
+
+
+def _unit(value: float, units: dict[str, float]) -> tuple[str, float]:
+    fitting = (unit for unit in units.items() if abs(value) >= 0.9995 * unit[1])
+    return next(fitting, [*units.items()][-1])

@@ -1,0 +1,93 @@
+"""Commands on results: rebuild a report, and compare runs."""
+
+import sys
+import tempfile
+from collections.abc import Iterable
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from archsim.cli import shared
+from archsim.errors import InputError, printable
+
+Saved = Annotated[Path, typer.Argument(metavar="RESULT_DIR", help="A folder that `run` wrote.")]
+Png = Annotated[bool, typer.Option("--png", help="Write the figures as PNG too, at 300 dpi.")]
+Subjects = Annotated[
+    list[str],
+    typer.Argument(metavar="SCENARIO_OR_RESULT...", help="The first run is the baseline."),
+]
+Machines = Annotated[
+    list[str] | None,
+    typer.Option("--machine", metavar="NAME", help="Run each scenario on this machine. Repeat it."),
+]
+Vary = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--vary", metavar="KEY=A,B", help="Run with each value, as in workload.mapping=serial,farm."
+    ),
+]
+
+
+def report(saved: Saved, out: shared.Out = None, png: Png = False) -> None:
+    """Rebuild a result's report, figures and tables, without simulating."""
+    from archsim import api
+    from archsim.study.folders import write_folder
+
+    with shared.command():
+        result, folder = api.load(saved), api.folder_of(saved)
+        if out and out.resolve() != folder.resolve():
+            result.save(out, png=png)
+        else:
+            write_folder(folder, result.report_files(png=png), keep_others=True)
+        print(f"{result}\n\n{written(out or folder)}")
+
+
+def compare(
+    subjects: Subjects,
+    machines: Machines = None,
+    vary: Vary = None,
+    settings: shared.Settings = None,
+    out: shared.Out = None,
+    as_json: shared.AsJson = False,
+) -> None:
+    """Set machines, mappings or saved results side by side, and explain the difference."""
+    from archsim import api
+    from archsim.report.comparison import COMPARISON_FILES
+    from archsim.study.scenarios import assignment, typed_value
+    from archsim.study.summary import digest
+
+    with shared.command():
+        overrides = {key: typed_value(text) for key, text in map(assignment, settings or [])}
+        if len(varied := dict(map(assignment, vary or []))) < len(vary or []):
+            raise InputError("--vary has a key twice: list all its values in one place")
+        if not (out or as_json):
+            out = Path("results", f"compare-{digest([subjects, machines, vary, settings])[:6]}")
+        if out:
+            check_out(out, COMPARISON_FILES)
+            if (out / "result.json").exists():
+                raise InputError(f"{out} holds a result, which this would replace: choose another")
+        with redirect_stdout(sys.stderr), shared.working("Comparing") as say:
+            compared = api.compare(
+                *subjects, machines=machines or (), vary=varied, overrides=overrides, progress=say
+            )
+            if out:
+                compared.save(out)
+        print(f"{compared}\n\n{written(out)}" if out and not as_json else compared.json().rstrip())
+
+
+def check_out(folder: Path, names: Iterable[str]) -> None:
+    """Refuse, before anything is simulated, a folder to which these files cannot be written."""
+    from archsim.study.folders import check_folder
+
+    try:
+        check_folder(folder, names)
+        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InputError(f"{folder} cannot be written: {error.strerror}") from None
+
+
+def written(folder: Path) -> str:
+    return printable(f"Written to {folder}. Open {folder / 'report.html'} for the full report.")
