@@ -37,7 +37,7 @@ def compiled(tally: Tally) -> Any:
     return _compiled(tally, _makes_arrays(tally))
 
 
-def compiled_for_lanes(tally: Tally, per_lane: list[bool]) -> Any:
+def compiled_for_lanes(tally: Tally, per_lane: tuple[bool, ...]) -> Any:
     """Return a function of the counts, the results and the arguments that runs every lane."""
     names = [f"a{k}" for k in range(len(per_lane))]
     arguments = [

@@ -1,19 +1,22 @@
 """The `@kernel` decorator."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
+from archsim.counting.bindings import Bindings
 from archsim.counting.program import Program
 from archsim.counting.syntax import Source
 from archsim.counting.tally import Tally
-from archsim.counting.values import Array, Type, type_of, widened
+from archsim.counting.values import Array, Type, layout, type_of, widened, without_lengths
 from archsim.counting.work import Profile, Work
 
 P = ParamSpec("P")
 R = TypeVar("R")
+MOST_LAYOUTS = 4096  # that one kernel remembers
 
 
 class PerLane(NamedTuple):
@@ -22,22 +25,15 @@ class PerLane(NamedTuple):
     values: Array
 
 
-class _Build:
-    """A kernel's profile and machine code, for one set of argument types."""
+@dataclass(frozen=True, eq=False, slots=True)
+class Call:
+    """How a kernel runs on arguments of one layout."""
 
-    def __init__(
-        self, program: Program, types: Sequence[Type], per_lane: list[bool] | None
-    ) -> None:
-        from archsim.counting import compiler  # Numba takes half a second to import
-
-        tally = Tally(program, types)
-        self.profile, self.result = Profile(tuple(tally.all_blocks())), tally.result
-        if per_lane is None:
-            self.run = compiler.compiled(tally)
-        elif tally.result in ("int", "float", "none"):
-            self.run = compiler.compiled_for_lanes(tally, per_lane)
-        else:
-            tally.refuse("on an actor array, a kernel returns one number or nothing")
+    profile: Profile
+    run: Callable[..., Any]
+    result: Type
+    widens: bool  # whether an argument is a NumPy scalar
+    footprints: dict[object, int] = field(default_factory=dict)  # in bytes, by word size
 
 
 class Kernel(Generic[P, R]):
@@ -45,46 +41,81 @@ class Kernel(Generic[P, R]):
 
     def __init__(self, function: Callable[P, R]) -> None:
         self.source = Source(function)
-        self._builds: dict[object, _Build] = {}
-        self._program: Program | None = None
-        self._built_in: list[tuple[Source, tuple[str, ...], object]] = []
+        self._builds: _Builds | None = None
         functools.update_wrapper(self, function)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         if kwargs:
             raise TypeError(f"give kernel {self.source.name} its arguments by position")
-        return self.measure(*args)[0]
+        return self.execute(args)[0]
 
     def measure(self, *args: Any) -> tuple[R, Work]:
         """Run the kernel, and return its result with the work that it did."""
-        build = self._build(tuple(map(type_of, args)))
-        counts = np.zeros(len(build.profile.blocks), np.int64)
-        return build.run(counts, 0, *map(widened, args)), Work({build.profile: counts})
+        result, call, counts = self.execute(args)
+        return result, Work({call.profile: counts})
+
+    def execute(self, args: tuple[Any, ...]) -> tuple[R, Call, Array]:
+        """Return the result, a `Call` that is the same for each layout, and the blocks' counts."""
+        call = self._current().call(args)
+        counts = np.zeros(len(call.profile.blocks), np.int64)
+        return call.run(counts, 0, *(widened(args) if call.widens else args)), call, counts
 
     def measure_lanes(self, lanes: int, *args: Any) -> tuple[PerLane, Profile, Array]:
         """Run once for each lane. Return the results, the profile, and each lane's counts."""
-        per_lane = [isinstance(arg, PerLane) for arg in args]
+        per_lane = tuple(isinstance(arg, PerLane) for arg in args)
         if any(len(arg.values) != lanes for arg in args if isinstance(arg, PerLane)):
             raise ValueError(f"each per-lane argument needs an entry for all {lanes} lanes")
-        types = [type_of(arg.values[0] if isinstance(arg, PerLane) else arg) for arg in args]
-        build = self._build(tuple(types), per_lane)
-        counts = np.zeros((lanes, len(build.profile.blocks)), np.int64)
-        results = np.zeros(lanes, np.int64 if build.result == "int" else np.float64)
-        build.run(counts.reshape(-1), results, *map(_lane_argument, args))
-        return PerLane(results), build.profile, counts
+        first = tuple(arg.values[0] if isinstance(arg, PerLane) else arg for arg in args)
+        call = self._current().call(first, per_lane)
+        counts = np.zeros((lanes, len(call.profile.blocks)), np.int64)
+        results = np.zeros(lanes, np.int64 if call.result == "int" else np.float64)
+        call.run(counts.reshape(-1), results, *map(_lane_argument, args))
+        return PerLane(results), call.profile, counts
 
-    def _build(self, types: tuple[Type, ...], per_lane: list[bool] | None = None) -> _Build:
+    def _current(self) -> "_Builds":
         # A notebook can rebind a constant or a callee while this process lives.
-        if not self._program or any(s.lookup(name) is not old for s, name, old in self._built_in):
-            self._program, self._builds = Program(self.source), {}
-            family = self._program.family()
-            self._built_in = list(
-                {(p.source, *item): 0 for p in family for item in p.outside.items()}
-            )
-        key = types, per_lane and tuple(per_lane)
-        if key not in self._builds:
-            self._builds[key] = _Build(self._program, types, per_lane)
-        return self._builds[key]
+        if self._builds is None or not self._builds.bindings.hold():
+            self._builds = _Builds(Program(self.source))
+        return self._builds
+
+
+class _Builds:
+    """What has been worked out for one program.
+
+    A profile depends on the arguments' types and row lengths; machine code, on their types alone.
+    """
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.bindings = Bindings({part.source: part.outside for part in program.family()})
+        self.calls: dict[object, Call] = {}
+        self.tallies: dict[object, tuple[Tally, Profile]] = {}
+        self.code: dict[object, Callable[..., Any]] = {}
+
+    def call(self, args: tuple[Any, ...], per_lane: tuple[bool, ...] | None = None) -> Call:
+        key = layout(args), per_lane
+        if (call := self.calls.get(key)) is None:
+            if len(self.calls) == MOST_LAYOUTS:
+                self.calls.clear()
+            call = self.calls[key] = self._new_call(args, per_lane)
+        return call
+
+    def _new_call(self, args: tuple[Any, ...], per_lane: tuple[bool, ...] | None) -> Call:
+        from archsim.counting import compiler  # Numba takes half a second to import
+
+        types = tuple(map(type_of, args))
+        if types not in self.tallies:
+            tally = Tally(self.program, types)
+            self.tallies[types] = tally, Profile(tuple(tally.all_blocks()))
+        tally, profile = self.tallies[types]
+        if (key := (tuple(map(without_lengths, types)), per_lane)) not in self.code:
+            if per_lane is None:
+                self.code[key] = compiler.compiled(tally)
+            elif tally.result in ("int", "float", "none"):
+                self.code[key] = compiler.compiled_for_lanes(tally, per_lane)
+            else:
+                tally.refuse("on an actor array, a kernel returns one number or nothing")
+        return Call(profile, self.code[key], tally.result, layout(widened(args)) != layout(args))
 
 
 def _lane_argument(argument: Any) -> Any:

@@ -47,6 +47,26 @@ def type_of(value: object) -> Type:
     )
 
 
+def layout(values: tuple[Any, ...]) -> tuple[object, ...]:
+    """Return a key that tells apart arguments of different types or sizes. It is quick to make."""
+    keys: list[object] = []
+    for value in values:
+        if isinstance(value, np.ndarray):
+            keys += value.dtype, value.shape
+        else:
+            keys += type(value), layout(value) if isinstance(value, tuple) else None
+    return tuple(keys)
+
+
+def without_lengths(outer: Type) -> Type:
+    match outer:
+        case ArrayType(element, row_shape):
+            return ArrayType(element, (None,) * len(row_shape))
+        case TupleType(items, names):
+            return TupleType(tuple(map(without_lengths, items)), names)
+    return outer
+
+
 def widened(value: Any) -> Any:
     """Turn NumPy scalars into Python's, so that a byte does not wrap and a float is a double."""
     if isinstance(value, np.generic):

@@ -55,15 +55,18 @@ class Actor(Process):
         """Run a kernel for real, and take the time that its operations would take here."""
         if not isinstance(kernel, Kernel):
             raise TypeError(f"{getattr(kernel, '__name__', kernel)} is not decorated with @kernel")
-        result, work = kernel.measure(*args)
-        processor = self.node.processor
-        footprint = payloads.size((args, result), processor)
+        result, call, counts = kernel.execute(args)
+        processor, known = self.node.processor, call.footprints
+        if (key := (processor.float_bytes, processor.int_bytes)) not in known:
+            known[key] = payloads.size(args, processor)
+        footprint = known[key] + (0 if result is None else payloads.size(result, processor))
         if footprint > self.footprint:
             self.node.need(data=footprint - self.footprint)
             self.footprint = footprint
-        for profile, times in work.executions.items():
-            self.account.count(profile, times, processor.placement(footprint))
-        await self.spend(processor.cycles(work, footprint), COUNTED, kernel.source.name)
+        placement = processor.placement(footprint)
+        self.account.count(call.profile, counts, placement)
+        cycles = round(float(processor.prices(call.profile, placement).dot(counts)))
+        await self.spend(cycles, COUNTED, kernel.source.name)
         return result
 
     async def spend(self, cycles: int, _kind: int = DECLARED, _what: str = "declared") -> None:

@@ -50,7 +50,10 @@ class Lanes(Process):
         results, profile, counts = kernel.measure_lanes(self.lanes, *args)
         processor = self.node.processor
         self.account.count(profile, counts.sum(axis=0), processor.placement(0))
-        ticks = np.rint(counts @ processor.prices(profile)).astype(np.int64) * self.period
+        ticks = (
+            np.rint(counts @ processor.prices(profile, processor.placement(0))).astype(np.int64)
+            * self.period
+        )
         ends = self.now + ticks
         if self.node.units:
             ends = await self.node.units.serve(self, profile, counts, ticks)

@@ -62,7 +62,8 @@ class Channel(Inbox):
 
     @property
     def name(self) -> str:
-        return self.given_name or f"{self.source.name} → {self.target.name}"
+        self.given_name = self.given_name or f"{self.source.name} → {self.target.name}"
+        return self.given_name
 
     async def send(self, value: Any) -> None:
         """Send a copy of a value."""

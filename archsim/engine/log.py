@@ -34,7 +34,7 @@ class Log:
         self.cap, self.complete = cap, True
         self.spans: list[tuple[Any, ...]] = []
         self.bin_ticks = 1
-        self._batch: list[tuple[Any, ...]] = []
+        self._batch: list[int] = []  # the kind, place, start and end of spans not yet binned
 
     def begin(self, nodes: int, banks: int) -> None:
         """Give the timeline a row for each bank, and one for each node or run of nodes."""
@@ -44,9 +44,10 @@ class Log:
 
     def add(self, *span: Any) -> int:
         """Record the fields of a `Span`, and return its number."""
-        self._batch.append(span[:4])
-        if len(self._batch) == BATCH:
-            self._fold()
+        if span[0] < TRANSFER:
+            self._batch += span[:4]
+            if len(self._batch) == 4 * BATCH:
+                self._fold()
         if len(self.spans) == self.cap:
             self.complete = False
             return NO_CAUSE
@@ -72,9 +73,8 @@ class Log:
             self.bin_ticks *= 2
 
     def _fold(self) -> None:
-        batch = np.array(self._batch, float).reshape(-1, 4)
+        kind, place, start, end = np.array(self._batch, float).reshape(-1, 4).T
         self._batch.clear()
-        kind, place, start, end = batch[batch[:, 0] < TRANSFER].T
         self._widen(end.max(initial=0))
         # A span is a step up at its start and a step down at its end, each shared by two bins.
         steps = np.zeros((*self._bins.shape[:2], BINS + 2))

@@ -18,26 +18,25 @@ class _End:
         return self
 
 
+_NUMPY = np.ndarray, np.generic
 END = _End()  # what is received from a channel that has been closed
 
 
 def size(value: Any, processor: Processor) -> int:
     """Return the bytes that a value takes: a word for each integer, unless it is narrower."""
-    if type(value) is int:
-        return processor.int_bytes
-    if isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind in "biufc":
-        if value.dtype.kind in "fc":
-            return value.size * processor.float_bytes * (1 + (value.dtype.kind == "c"))
+    if isinstance(value, _NUMPY) and (kind := value.dtype.kind) in "fiubc":
+        if kind in "fc":
+            return value.size * processor.float_bytes * (1 + (kind == "c"))
         return value.size * min(value.itemsize, processor.int_bytes)
     match value:
+        case tuple() | list():
+            return sum([size(item, processor) for item in value])
+        case float():
+            return processor.float_bytes
         case bool() | None | _End():
             return 1
         case int():
             return processor.int_bytes
-        case float():
-            return processor.float_bytes
-        case tuple() | list():
-            return sum(size(item, processor) for item in value)
         case complex():
             return 2 * processor.float_bytes
         case str():
@@ -57,4 +56,9 @@ def size(value: Any, processor: Processor) -> int:
 
 
 def copied(value: Any) -> Any:
-    return value.copy() if isinstance(value, np.ndarray) else copy.deepcopy(value)
+    """Return a deep copy, quickly for the commonest messages."""
+    if isinstance(value, np.ndarray):
+        return value.copy()
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), map(copied, value))
+    return copy.deepcopy(value)

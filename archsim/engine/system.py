@@ -183,7 +183,8 @@ class System:
             return where
         if where not in self.nodes:
             if not 0 <= (where := operator.index(where)) < self.machine.size:
-                raise InputError(f"there is no node {where}: this machine has {self.machine.size}")
+                last = self.machine.size - 1
+                raise InputError(f"there is no node {where}: this machine has nodes 0 to {last}")
             processor = self.machine.processor_at(where)
             name = self.machine.node_name(where)
             self.nodes[where] = Node(where, name, processor, self._period(processor))

@@ -107,17 +107,17 @@ class Processor(Model):
 
     def cycles(self, work: Work, footprint: int = 0) -> int:
         """Return the price of work whose arrays take `footprint` bytes, rounded once."""
-        executions = work.executions.items()
-        return round(sum(float(self.prices(profile, footprint) @ n) for profile, n in executions))
+        placement, executions = self.placement(footprint), work.executions.items()
+        return round(sum(float(self.prices(p, placement).dot(times)) for p, times in executions))
 
     def seconds(self, work: Work, footprint: int = 0) -> float:
         return float(self.cycles(work, footprint) / self.clock.value)
 
-    def prices(self, profile: Profile, footprint: int = 0) -> Array:
+    def prices(self, profile: Profile, placement: Placement) -> Array:
         """Return the cycles of each block."""
-        key = profile, self.placement(footprint)
+        key = profile, placement
         if key not in self._prices:
-            self._prices[key] = np.array([sum(self._steps(b, key[1])) for b in profile.blocks])
+            self._prices[key] = np.array([sum(self._steps(b, placement)) for b in profile.blocks])
         return self._prices[key]
 
     def lines(self, work: Work, placement: Placement) -> Counter[tuple[str, str, int]]:
@@ -162,8 +162,11 @@ class Processor(Model):
 
     def _cost(self, operation: Operation) -> tuple[Cost, float, int]:
         """Return an operation's cost, the cycles that its constant adds, and its prefixes."""
-        costs = self.costs | self.double if self.precision == "double" else self.costs
-        cost, value = costs.get(operation.kind) or costs["other"], operation.value
+        double = self.double.get(operation.kind) if self.precision == "double" else None
+        cost, value = (
+            double or self.costs.get(operation.kind) or self.costs["other"],
+            operation.value,
+        )
         if value is None:
             return cost, 0, 0
         if operation.element:  # a stride is in words, where it can be

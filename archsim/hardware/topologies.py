@@ -5,6 +5,7 @@ of all pairs.
 """
 
 import math
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -156,7 +157,8 @@ class Graph(Topology):
         for node in nx.nodes_with_selfloops(self.graph):
             raise InputError(f"node {self.names[node]} is linked to itself")
         for node in sorted(set(self.graph) - nx.node_connected_component(self.graph, 0)):
-            raise InputError(f"no route leads from node {self.names[0]} to {self.names[node]}")
+            ends = self.names[0], self.names[node]
+            raise InputError("no route leads from node {} to {} (is it a heading?)".format(*ends))
 
     def neighbours(self, node: int) -> list[int]:
         return list(self.graph[node])
@@ -174,7 +176,7 @@ def read_graph(given: str | Sequence[tuple[object, object]]) -> Graph:
     if not isinstance(given, str):
         return Graph(nx.Graph([(str(a), str(b)) for a, b in given]))
     path = Path(given)
-    text = read_text(path)
+    text = unicodedata.normalize("NFKC", read_text(path))
     if path.suffix.lower() in (".graphml", ".xml"):
         try:
             return Graph(nx.parse_graphml(text))

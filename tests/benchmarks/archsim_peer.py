@@ -93,14 +93,10 @@ def pairs(n):
 def pyramid(size, windows):
     """Terms are in units of the diagonal, in which they are exact."""
 
-    async def leaves(node, cell, output, *args):
-        for window in windows:
-            await output.send(await node.run(cell, window, *args))
-
-    async def uppers(node, cell, output, inputs, *args):
+    async def cells(node, cell, output, inputs, *args):
         total = 0
-        for _ in windows:
-            terms = await node.run(cell, await inputs.receive(), *args)
+        for window in windows:
+            terms = await node.run(cell, await inputs.receive() if inputs else window, *args)
             if output:
                 await output.send(terms)
             else:
@@ -120,9 +116,7 @@ def pyramid(size, windows):
     (within, *between), below = level(n)
     corners = (2 * size * np.arange(n)[:, None] + 2 * np.arange(n)).reshape(-1, 1)
     at = PerLane(corners + np.array([0, 1, size, size + 1]))
-    if n == 1:
-        raise SystemExit("the smallest pyramid here has side 4")
-    system.start(within, leaves, leaf_within, below[0], at)
+    root = system.start(within, cells, leaf_within, below[0], None, at)
     way, row, column = pairs(n)
     offsets = np.array(
         [
@@ -135,7 +129,8 @@ def pyramid(size, windows):
     weights = [[EAST, SOUTH_EAST, SOUTH_WEST], [SOUTH, SOUTH_EAST, SOUTH_WEST]]
     weights = np.array([*weights, [SOUTH_EAST, 0, 0], [SOUTH_WEST, 0, 0]]) / DIAGONAL
     at = PerLane(np.minimum(corners[row * n + column] + offsets[way], zero))
-    system.start(between[0], leaves, leaf_between, below[1], at, PerLane(weights[way]))
+    for bank in between:
+        system.start(bank, cells, leaf_between, below[1], None, at, PerLane(weights[way]))
 
     # Each input of an upper cell, as (direction, row, column) from its first child; 4 is within.
     ring = [(4, 0, 0), (4, 0, 1), (4, 1, 0), (4, 1, 1), (0, 0, 0), (0, 1, 0), (1, 0, 0), (1, 0, 1)]
@@ -164,7 +159,7 @@ def pyramid(size, windows):
         for bank, output, (cell, inputs, (i, j), args) in zip(banks, outputs, wiring, strict=False):
             rows, columns = 2 * i[:, None] + inputs[..., 1], 2 * j[:, None] + inputs[..., 2]
             taps = system.taps(below, bank, number[inputs[..., 0], rows, columns])
-            root = system.start(bank, uppers, cell, output, taps, *args)
+            root = system.start(bank, cells, cell, output, taps, *args)
         below = outputs
     return system, [root]
 

@@ -1,0 +1,202 @@
+"""Time archsim beside its peers, and beside the same arithmetic with no simulation.
+
+speed.py [peers] [overhead] [scale] [commands]
+
+The C++ peers need g++, libsystemc-dev and libsimgrid-dev, and are left out without them.
+"""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numba
+import numpy as np
+
+import archsim
+from archsim.counting import directly
+from archsim.report.text import markdown_table, seconds, times
+from archsim.schema import SHIPPED
+from archsim.segmentation import hierarchy, mesh
+from archsim.segmentation.fields import fit_likelihood
+from archsim.study.images import grey, read_array
+
+HERE = Path(__file__).parent
+REPEATS = 5
+NETWORKS = "ring 16 200000", "halo 4 2000", "halo 32 30", "halo 128 3"
+PYRAMIDS = "pyramid 64 32", "pyramid 256 1", "pyramid 128 20"
+WITHOUT_GC = "import gc, runpy, sys; gc.disable(); runpy.run_path(sys.argv.pop(1), {}, '__main__')"
+
+
+def compiled(name, library, folder):
+    command = ["g++", "-std=c++17", "-O2", HERE / "peers" / f"{name}.cpp", f"-l{library}"]
+    built = subprocess.run([*command, "-o", folder / name], capture_output=True, check=False)
+    return [] if built.returncode else [[folder / name]]
+
+
+def peers(folder):
+    simpy = HERE / "peers" / "simpy_peer.py"
+    programs = {
+        "archsim": [[sys.executable, HERE / "archsim_peer.py"]],
+        "SimPy": [[sys.executable, simpy], [sys.executable, "-c", WITHOUT_GC, simpy]],
+        "SimGrid": compiled("simgrid_peer", "simgrid", folder),
+        "SystemC": compiled("systemc_peer", "systemc", folder),
+    }
+    environment, rows = os.environ | {"SC_COPYRIGHT_MESSAGE": "DISABLE"}, []
+    for case in (*NETWORKS, *PYRAMIDS):
+        best, answers = {}, set()
+        for name in (list(programs) if case in NETWORKS else ["archsim", "SystemC"]) * REPEATS:
+            for command in programs[name]:
+                run = json.loads(
+                    subprocess.check_output([*command, *case.split()], env=environment)
+                )
+                answers.add((run["end_ns"], run["checksum"], run["messages"]))
+                best[name] = min(best.get(name, np.inf), run["setup_s"] + run["run_s"])
+        assert len(answers) == 1, f"the programs disagree on {case}: {answers}"
+        own = best["archsim"]
+        ratios = [times(best[name] / own) if name in best else "" for name in list(programs)[1:]]
+        rows.append((case, seconds(own), *ratios))
+    return markdown_table(["Case", *programs], rows)
+
+
+def cpu_seconds(*functions):
+    """Return each function's least CPU time, taking them in turn."""
+
+    def timed(function):
+        start = time.process_time()
+        function()
+        return time.process_time() - start
+
+    return np.min([[timed(function) for function in functions] for _ in range(REPEATS + 1)], axis=0)
+
+
+def product(a, b, c):
+    for i in range(len(a)):
+        for j in range(len(a)):
+            total = 0.0
+            for k in range(len(a)):
+                total += a[i, k] * b[k, j]
+            c[i, j] = total
+
+
+def smooth(a, b, c):
+    for _ in range(50):
+        for i in range(1, len(a) - 1):
+            for j in range(1, len(a) - 1):
+                mean = 0.25 * (a[i - 1, j] + a[i + 1, j] + a[i, j - 1] + a[i, j + 1])
+                c[i, j] = mean if mean > b[i, j] else b[i, j]
+
+
+def textures(side):
+    folder = SHIPPED / "scenarios" / "images" / "sinusoid-256-brick-grass"
+    image, *train = (
+        grey(read_array(folder / f"{name}.png")) for name in ("image", "train-0", "train-1")
+    )
+    return np.tile(image, (side // 256, side // 256)), train
+
+
+def overhead(_):
+    arrays, (image, train), options = (
+        np.random.default_rng(0).random((3, 400, 400)),
+        textures(512),
+        hierarchy.Options(),
+    )
+    cases = {}
+    for function in product, smooth:
+        forms = archsim.kernel(function), numba.njit(function, boundscheck=True)
+        cases[f"Counted kernel `{function.__name__}`, 400 × 400"] = [
+            lambda form=form: form(*arrays) for form in forms
+        ]
+
+    def simulated(machine, name, **keys):
+        return lambda: archsim.run({"machine": machine, "workload": name}, image=image, **keys)
+
+    def direct_hierarchy():
+        directly(hierarchy.segment_image, image, [fit_likelihood(p, 2) for p in train], options)
+
+    def direct_mesh():
+        directly(mesh.segment, mesh.quantise(image), mesh.Method(), 4)
+
+    for mapping in "strips", "wavefront":
+        cases[f"Markov mesh, 512 × 512, {mapping}"] = (
+            simulated("t800-grid", "markov-mesh", mapping=mapping),
+            direct_mesh,
+        )
+    for machine in "pyramid", "t800-grid":
+        cases[f"Hierarchy, 512 × 512, {machine}"] = (
+            simulated(machine, "hierarchical", train=train),
+            direct_hierarchy,
+        )
+    rows = [(name, *cpu_seconds(*pair)) for name, pair in cases.items()]
+    rows = [(name, seconds(ours), seconds(bare), times(ours / bare)) for name, ours, bare in rows]
+    return markdown_table(["Case", "Counted or simulated", "Not", "Ratio"], rows)
+
+
+def measured(words, folder, cache=None):
+    """Return a command's wall time and its peak memory."""
+    environment = os.environ | ({"NUMBA_CACHE_DIR": str(cache)} if cache else {})
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    start = time.perf_counter()
+    with subprocess.Popen(
+        [sys.executable, *words], cwd=folder, env=environment, **quiet
+    ) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+    assert process.returncode == 0, words
+    return time.perf_counter() - start, usage.ru_maxrss * 1024
+
+
+def scale(folder):
+    np.save(folder / "large.npy", textures(1024)[0])
+    train = SHIPPED / "scenarios/images/sinusoid-256-brick-grass"
+    (folder / "large.toml").write_text(
+        'machine = "pyramid"\n[workload]\nname = "hierarchical"\nwindow = 1024\n'
+        f'[input]\nimage = "large.npy"\ntrain = ["{train}/train-0.png", "{train}/train-1.png"]'
+    )
+    peer, run = [HERE / "archsim_peer.py"], ["-m", "archsim", "run"]
+    cases = {
+        "Pyramid of side 1024, 1.7 million processors, with report": [*run, "large.toml"],
+        "Systolic product on 128 × 128 T800s, with report": [
+            *run,
+            "systolic",
+            "--set",
+            "machine.nodes=16384",
+            "--set",
+            "workload.size=128",
+        ],
+        "Ring, 1 million messages": [*peer, "ring", "16", "1000000"],
+        "Ring, 10 million messages": [*peer, "ring", "16", "10000000"],
+    }
+    rows = [(name, *measured(words, folder)) for name, words in cases.items()]
+    return markdown_table(
+        ["Case", "Wall time", "Memory"], [(n, seconds(t), f"{m / 1e6:,.0f} MB") for n, t, m in rows]
+    )
+
+
+def commands(folder):
+    lines = [
+        "--help",
+        "list",
+        "check pyramid",
+        "run ping-pong",
+        "run pyramid --json",
+        "run pyramid",
+    ]
+    lines += ["run relaxation", "run brodatz", "run urban", "reproduce"]
+    rows = []
+    for number, line in enumerate(lines):
+        words, cache = ["-m", "archsim", *shlex.split(line)], folder / f"cache-{number}"
+        first, *later = (measured(words, folder, cache)[0] for _ in range(4))
+        rows.append((f"`archsim {line}`", seconds(first), seconds(min(later))))
+    return markdown_table(["Command", "First run", "Later"], rows)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (peers, overhead, scale, commands)}
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in sys.argv[1:] or parts:
+            print(parts[name](Path(scratch)), end="\n\n", flush=True)
