@@ -77,6 +77,10 @@ def _from_totals(usage: Usage) -> dict[str, float]:
     others[2] /= 2  # a transfer holds up both of its ends
     waited = max(usage.seconds - own.sum(), 0)
     explained = own + others * min(waited / (others.sum() or 1), 1)
+    # A processor that awaits a message is also waiting for those that forward it.
+    on_links = sum(usage.result.details["timeline"]["links"].values()) / usage.result.ticks_a_second
+    forwarded = explained[2] * usage.forwarding / ((usage.forwarding + on_links) or 1)
+    explained += 0, forwarded, -forwarded
     rest = max(usage.seconds - explained.sum(), 0)
     chain = dict(zip(("computing", "message overhead", "links"), explained.tolist(), strict=True))
     return chain | {"cells": 0.0, "timers": 0.0, "cells" if usage.banks else "timers": float(rest)}

@@ -61,6 +61,11 @@ class Usage:
         count = len(self.workers) + sum(bank["count"] for bank in self.banks)
         return min(self.share(self.states[:, 0].sum() / count), 1.0)
 
+    @property
+    def forwarding(self) -> float:
+        """The seconds that processors gave, in all, to passing on others' messages."""
+        return float(self.result.phases.get("forwarding", {}).get("processor_seconds", 0))
+
     @functools.cached_property
     def busiest_links(self) -> list[Entry]:
         return sorted(self.result.links, key=lambda link: (-link["busy_seconds"], -link["bytes"]))

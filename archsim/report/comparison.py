@@ -34,11 +34,9 @@ class Comparison:
         return json.dumps(self.document, indent=2, allow_nan=False) + "\n"
 
     def __repr__(self) -> str:
-        header, rows = self.table()
-        kept = [k for k, name in enumerate(header) if name not in ("Utilisation", "Messages")]
         blocks = [
             text.paragraph(f"{self.finding()} {self.agreement()}"),
-            text.text_table([header[k] for k in kept], [[row[k] for k in kept] for row in rows]),
+            text.text_table(*self.table(leaving_out=("Utilisation", "Messages"))),
             text.text_table(*self.differences()),
             "\n".join(map(text.paragraph, [*self.cautions(), *self.notes()])),
         ]
@@ -113,7 +111,7 @@ class Comparison:
             for name, found in list(run["answer"]["differences"].items())[:MOST_PARTS]:
                 yield f"{clipped(run['name'])}: {_difference(clipped(name), found)}."
 
-    def table(self) -> Table:
+    def table(self, leaving_out: Sequence[str] = ()) -> Table:
         columns = {
             "Run": lambda run: clipped(run["name"]),
             "Mapping": lambda run: shown(run["mapping"]),
@@ -128,7 +126,11 @@ class Comparison:
             "Error": lambda run: _optional(percent, run["answer"]["pixel_error"]),
             "Answer": lambda run: "baseline" if run is self.runs[0] else _verdict(run["answer"]),
         }
-        cells = {name: list(map(cell, self.runs)) for name, cell in columns.items()}
+        cells = {
+            name: list(map(cell, self.runs))
+            for name, cell in columns.items()
+            if name not in leaving_out
+        }
         if cells["Mapping"] == cells["Run"]:
             del cells["Mapping"]
         cells = {name: column for name, column in cells.items() if set(column) != {"–"}}

@@ -30,7 +30,8 @@ def figure(width: float, height: float) -> Figure:
 
 
 def svg(drawing: Figure) -> bytes:
-    return _saved(drawing, "svg", 150, dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+    content = _saved(drawing, "svg", 150, dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+    return printable(content.decode()).encode()  # XML cannot hold a tick label's control characters
 
 
 def png(drawing: Figure, dpi: int = 150) -> bytes:

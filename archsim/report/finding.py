@@ -112,8 +112,8 @@ def _controller(usage: Usage, diagnosis: Diagnosis) -> Finding:
         f"Only {working:,} of the {count:,} controllers had work, so use faster ones, or smaller "
         "windows to make more jobs."
         if working < count
-        else "Use a faster controller, or more of them (machine.controllers) while there are "
-        "windows to go round."
+        else "Use faster controllers, or more of them (machine.controllers) while there are "
+        "windows to go round; faster cells will do little."
     )
     return Finding("controller", f"{cause}.", advice)
 
@@ -149,7 +149,7 @@ def _imbalance(usage: Usage, _: Diagnosis) -> tuple[str, str]:
 def _dependencies(usage: Usage, _: Diagnosis) -> tuple[str, str]:
     most = percent(usage.share(usage.states[usage.workers, 0].max()))
     return (
-        f"processors wait for one another's results, and none computes for more than {most} of it",
+        f"processors wait for one another's results, so that the busiest is only {most} used",
         "Pass results on sooner and in smaller pieces, or keep more independent work in flight.",
     )
 
@@ -159,7 +159,7 @@ def _links(usage: Usage, _: Diagnosis) -> tuple[str, str]:
     name, busy = usage.link_name(link), usage.share(link["busy_seconds"])
     if usage.is_pyramid:
         return (
-            f"loading and read-out outweigh the ring, and {name} is busy for {percent(busy)} of it",
+            f"loading and read-out outweigh the ring, and keep {name} {percent(busy)} busy",
             "Use a faster bus and ports (machine.bus, machine.pixel_port, machine.read_out_port).",
         )
     if busy >= SATURATED:
@@ -176,17 +176,16 @@ def _links(usage: Usage, _: Diagnosis) -> tuple[str, str]:
             "data rate will do little.",
         )
     return (
-        f"processors wait while data crosses one link after another, {busiest}",
+        f"processors stand waiting for data to arrive, {busiest}",
         "Overlap transfers with computing and with each other, send less, or use faster links.",
     )
 
 
 def _overhead(usage: Usage, _: Diagnosis) -> tuple[str, str]:
     result = usage.result
-    forwarding = result.phases.get("forwarding", {}).get("processor_seconds", 0)
-    if 2 * forwarding * result.ticks_a_second > sum(result.details["timeline"]["handling"]):
+    if 2 * usage.forwarding * result.ticks_a_second > sum(result.details["timeline"]["handling"]):
         return (
-            f"processors spend {seconds(forwarding)} in all forwarding one another's messages",
+            "processors are kept busy forwarding one another's messages",
             "Send fewer and larger messages, shorten their routes, or use cut-through switching.",
         )
     mean = sum(node["bytes_sent"] for node in result.nodes) / (result.messages or 1)

@@ -111,7 +111,7 @@ def _positions(usage: Usage) -> Array:
     """Place every node about one unit from its neighbours, and then the switch."""
     count, edges = usage.in_topology, usage.result.details["edges"]
     inner, nodes = [edge for edge in edges if max(edge) < count], np.arange(count)
-    at: Array
+    at: Any
     match usage.result.machine["topology"]:
         case "pyramid":
             return np.append(_circle(len(usage.nodes), 1.6), 0)
@@ -131,9 +131,9 @@ def _positions(usage: Usage) -> Array:
             at = np.array([complex(*xy) for xy in nx.kamada_kawai_layout(graph).values()])
             at /= np.mean([abs(at[a] - at[b]) for a, b in inner] or 1) / 1.6
         case _:
-            at = np.empty(count, complex)
-            rows, columns = np.indices((grid := _grid(usage)).shape)
-            at[grid[grid >= 0]] = (columns + 1j * rows)[grid >= 0]
+            grid = _grid(usage)
+            rows, columns = np.divmod(grid.ravel().argsort()[-count:], grid.shape[1])
+            at = columns + 1j * rows
     for _, vertex in edges[len(inner) :]:  # a host goes in the clearest spot beside its node
         spots = np.ravel(at[vertex] - np.outer([0.9, 0.5], [1 + 1j, -1 + 1j, 1 - 1j, -1 - 1j]))
         room = abs(np.subtract.outer(spots, np.append(at, 0))).min(axis=1)

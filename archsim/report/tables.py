@@ -228,6 +228,8 @@ def parts(usage: Usage) -> Table:
         for name, part in result.parts.items()
         if part["price"] or part["watts"] or (part["count"] and name in ("processors", "wires"))
     ]
+    if not (result.cost or result.watts):
+        return Table(("Part", "Count"), [row[:2] for row in rows])
     total = "total", "", number(result.cost), number(result.watts)
     return Table(("Part", "Count", "Price", "Watts"), [*rows, total])
 

@@ -60,7 +60,7 @@ def listed(items: Iterable[str]) -> str:
 
 def clipped(name: str, length: int = 40) -> str:
     """Return a user's name for something on one line, short enough for a sentence or an axis."""
-    line = " ".join(name.split())
+    line = printable(" ".join(name.split()))
     return line if len(line) <= length else f"{line[: length - 1]}…"
 
 
@@ -89,7 +89,7 @@ def paragraph(words: str) -> str:
 
 def text_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Return a table for a terminal, its figures aligned right."""
-    cells = [[printable(clipped(str(cell), 60)) for cell in row] for row in [header, *rows]]
+    cells = [[clipped(str(cell), 60) for cell in row] for row in [header, *rows]]
     columns = []
     for column in zip(*cells, strict=True):
         justify = str.rjust if all(map(is_figure, column[1:])) else str.ljust

@@ -1,0 +1,255 @@
+"""The report of a run."""
+
+import csv
+import io
+import os
+import shutil
+import subprocess
+from html.parser import HTMLParser
+from itertools import combinations
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from bottlenecks import bsp, giving, run_case
+from PIL import Image
+from rigs import plain
+
+import archsim
+from archsim.analysis.usage import Usage
+from archsim.report import network, tables
+from archsim.report.pictures import pictures
+
+HOSTILE = "=<script>alert(1)</script>&\"'$x_{$\x1b[31m"
+
+
+class Page(HTMLParser):
+    def __init__(self, content):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(content if isinstance(content, str) else content.decode())
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append((tag, dict(attrs)))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def sheet(content):
+    return list(csv.DictReader(io.StringIO(content.decode())))
+
+
+@pytest.fixture(scope="module")
+def pyramid():
+    return archsim.run("pyramid")
+
+
+def test_a_report_is_whole_and_self_contained(pyramid):
+    files = pyramid.report_files()
+    page = Page(files["report.html"])
+    for words in (
+        *(str(pyramid.finding), "Errors, ", "The critical path", "the ring", "costliest source"),
+        *("cut-through", "through the switch", "off-chip", "archsim run scenario.toml"),
+        *(figure["note"] for figure in pyramid.machine["figures"]),
+    ):
+        assert words in page.text
+    assert page.text.index(pyramid.finding.cause) < page.text.index("The answer")
+    addresses = [attrs[key] for _, attrs in page.tags for key in ("src", "href") if key in attrs]
+    assert len(addresses) == 7
+    assert all(address.startswith("data:image/") for address in addresses)
+    assert files == pyramid.report_files()
+
+
+def test_the_pyramid_by_level_matches_a_hand_count(pyramid):
+    usage = Usage(pyramid)
+    assert [level.cells for level in usage.levels][-3:] == [16 + 42, 4 + 6, 1]
+    in_ring = sum(pyramid.phases[phase]["operations"]["mul"] for phase in ("within", "between"))
+    assert sum(level.operations["mul"] for level in usage.levels) == in_ring
+    shares = {name: share.fraction for name, _, share in tables.ring(usage).rows}
+    assert sum(shares.values()) == pytest.approx(1)
+    loaded = 4 * 2 * (64 * 64 + 12) * 4  # windows, classes, words and bytes, at 40 MB/s
+    assert shares["loading"] * pyramid.seconds == pytest.approx(loaded / 40e6, rel=0.01)
+    assert 0 < shares["the ring"] < shares["loading"] / 10
+
+
+def test_every_number_in_a_sheet_is_non_zero_somewhere_and_the_books_balance(pyramid):
+    files = pyramid.report_files()
+    for name in "nodes.csv", "links.csv", "critical-path.csv":
+        rows = sheet(files[name])
+        for key in rows[0]:
+            assert any(row[key] not in ("", "0", "0.0") for row in rows), (name, key)
+    nodes = sheet(files["nodes.csv"])
+    sent, received = (sum(int(n[key]) for n in nodes) for key in ("bytes_sent", "bytes_received"))
+    assert sent == received
+    assert sum(int(row["mul"]) for row in sheet(files["phases.csv"])) == pyramid.operations["mul"]
+    assert sum(int(r["ticks"]) for r in sheet(files["critical-path.csv"])) == 4 * pyramid.ticks
+    (summary,) = sheet(files["summary.csv"])
+    assert float(summary["seconds"]) == pyramid.seconds
+    assert all(
+        float(summary[key]) for key in ("cycles", "messages", "link_bytes", "cost", "joules")
+    )
+
+
+def test_declared_operations_of_every_kind_are_reported():
+    def declaring(system):
+        system.start(0, actor, dict.fromkeys(kinds, 7))
+        system.run()
+
+    async def actor(node, operations):
+        await node.declare(**operations)
+
+    kinds = list(run_case("nothing").operations)
+    page = Page(archsim.run(declaring, "t800").report_files()["report.html"])
+    assert "declared by the workload" in page.text
+    assert all(f"7 {kind}" in page.text for kind in kinds)
+
+
+def test_the_timeline_matches_a_hand_count():
+    machine = archsim.machine(processor={"clock": "1 GHz", "costs": {"other": 1}}, nodes=2)
+    result = archsim.run(bsp, machine, loads=[100, 300], serial=200)
+    first, second = result.details["timeline"]["rows"]
+    assert first["computing"] == [100] * 300 + [0] * 200
+    assert (second["waiting"], second["computing"]) == (
+        [100] * 200 + [0] * 300,
+        [0] * 200 + [100] * 300,
+    )
+    steps = [(s["place"], s["rows"], s["start"], s["end"]) for s in result.details["critical_path"]]
+    assert steps == [("node 0", [0], 0, 200), ("node 1", [1], 200, 500)]
+
+
+def test_a_users_text_stays_text():
+    async def actor(node, out):
+        with node.phase(HOSTILE):
+            await node.spend(5)
+            await out.send(1)
+
+    async def other(node, inbox):
+        await inbox.receive()
+
+    def workload(system):
+        channel = system.channel(0, 1, name=HOSTILE)
+        system.start(0, actor, channel)
+        system.start(1, other, channel)
+        system.run()
+        return {HOSTILE: HOSTILE, f"{HOSTILE}!": np.eye(9)}
+
+    machine = {"model": "t800-grid", "graph": [[HOSTILE, "b"]], "description": HOSTILE}
+    result = archsim.run(workload, machine, overrides={"title": HOSTILE})
+    comparison = archsim.compare(result, result)
+    for shown, files in (result, result.report_files()), (comparison, comparison.files()):
+        page = Page(files["report.html"])
+        assert "script" not in dict(page.tags)
+        assert "<script>alert(1)</script>" in page.text
+        assert "\x1b" not in page.text + str(shown)
+        for name, content in files.items():
+            if name.endswith(".svg"):
+                assert not ElementTree.fromstring(content).findall(".//{*}script")
+            if name.endswith(".csv"):
+                cells = csv.reader(io.StringIO(content.decode()))
+                assert not any(cell.startswith("=") for row in cells for cell in row)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        *({"topology": name, "nodes": 12} for name in ("mesh", "torus", "ring", "pipeline")),
+        *({"topology": "hypercube", "nodes": nodes} for nodes in (1, 8, 32)),
+        {"topology": "tree", "nodes": 11, "branching": 3},
+        {"topology": "crossbar", "nodes": 5},
+        {"graph": [[0, 1], [1, 2], [2, 0], [2, "far"]]},
+    ],
+    ids=str,
+)
+def test_no_two_nodes_of_a_topology_are_drawn_on_each_other(keys):
+    result = archsim.run(bsp, plain(host={}, **keys), loads=[50, 9])
+    unused, used, nodes, *_ = network.topology(Usage(result)).axes[0].collections
+    assert len(nodes.get_offsets()) == result.processors
+    assert len(unused.get_segments()) == 2 * len(result.details["edges"])
+    assert len(used.get_segments()) == len(result.links)
+    assert min(np.hypot(*(a - b)) for a, b in combinations(nodes.get_offsets(), 2)) > 0.45
+
+
+def test_a_large_machine_with_large_noisy_pictures_fits_and_shows_its_hot_link():
+    noise = np.random.default_rng(0).random((1500, 1500))
+
+    async def send(node, channel):
+        await channel.send([0] * 50)
+
+    async def receive(node, channel):
+        await channel.receive()
+
+    def workload(system, image):
+        channel = system.channel(7001, 7002)
+        system.start(7001, send, channel)
+        system.start(7002, receive, channel)
+        system.run()
+        return {f"field {k}": noise[k : k + 512, :512] for k in range(14)}
+
+    result = archsim.run(workload, plain(rows=40, columns=250), image=noise)
+    page = result.report_files()["report.html"]
+    assert len(page) < 5e6
+    assert "node 7001 → node 7002" in Page(page).text
+    assert np.nanmax(network.topology(Usage(result)).axes[1].images[0].get_array()) == 200
+
+
+@pytest.mark.parametrize("case", ["nothing", "one processor", "timers"])
+def test_a_run_with_little_to_show_has_a_report(case):
+    result = run_case(case)
+    text = Page(result.report_files()["report.html"]).text
+    assert result.finding.cause in text
+    assert ("Where the time goes" in text) == bool(result.seconds)
+
+
+def test_further_arrays_are_shown_and_an_outline_is_drawn_over_the_image():
+    image, outline = np.full((1100, 1100), 90, np.uint8), np.zeros((1100, 1100), bool)
+    outline[551] = True  # a row that sampling would skip
+    stages = np.zeros((2, 9, 9), int)
+    odd = {"holes": np.full((8, 8), np.nan), "waves": np.ones((8, 8), complex), "none": np.ones(0)}
+
+    def workload(system, image):
+        return giving(outline=outline, stage_labels=stages, **odd)(system)
+
+    result = archsim.run(workload, plain(), image=image)
+    shown = {picture.caption.split(",")[0]: picture for picture in pictures(result)}
+    assert set(shown) == {
+        "Input",
+        "outline",
+        "stage_labels[0]",
+        "stage_labels[1]",
+        "holes",
+        "waves",
+    }
+    overlay = np.asarray(shown["outline"].pixels.convert("RGB"))
+    assert (overlay[551 // 3] == (255, 214, 0)).all()
+    assert (overlay[0] == 90).all()
+    assert "64 values not finite" in Page(result.report_files()["report.html"]).text
+
+
+def test_a_notebook_gets_the_report_in_a_frame():
+    result = run_case("serial")
+    ((tag, attributes),) = Page(result._repr_html_()).tags
+    assert (tag, attributes["srcdoc"].encode()) == ("iframe", result.report_files()["report.html"])
+    assert "Repeat the call" in attributes["srcdoc"]
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
+def test_a_browser_draws_the_finding_the_labels_and_the_timeline(pyramid, tmp_path):
+    pyramid.save(tmp_path / "out")
+    as_root = hasattr(os, "geteuid") and os.geteuid() == 0
+    command = [
+        *(shutil.which("chromium"), "--headless", "--disable-gpu", "--disable-quic"),
+        *("--no-first-run", "--disable-background-networking", "--disable-component-update"),
+        *("--disable-sync", f"--user-data-dir={tmp_path / 'profile'}", *["--no-sandbox"] * as_root),
+        *("--window-size=1200,1500", f"--screenshot={tmp_path / 'page.png'}"),
+        (tmp_path / "out" / "report.html").as_uri(),
+    ]
+    subprocess.run(command, check=True, capture_output=True, timeout=120)
+    with Image.open(tmp_path / "page.png") as screenshot:
+        pixels = np.asarray(screenshot.convert("RGB"), int)
+    tops = []
+    for colour in (0xEE, 0xF6, 0xFB), (0xE6, 0x9F, 0x00), (0x56, 0xB4, 0xE9):
+        in_each_row = (abs(pixels - colour).max(axis=2) <= 2).sum(axis=1)
+        assert in_each_row.sum() > 10_000
+        tops.append((in_each_row > 100).argmax())
+    assert tops == sorted(tops)
