@@ -48,9 +48,9 @@ class Sweep(Swept):
     def json(self) -> str:
         return report.document(self)
 
-    def save(self, folder: str | Path) -> None:
-        """Write the rows and the report."""
-        write_folder(Path(folder), report.files(self))
+    def save(self, folder: str | Path, *, png: bool = False) -> None:
+        """Write the rows and the report. With `png`, figures are PNG as well as SVG."""
+        write_folder(Path(folder), report.files(self, with_png=png))
 
     def __repr__(self) -> str:
         return report.summary(self)

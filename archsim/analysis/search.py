@@ -128,12 +128,13 @@ class Verdict(NamedTuple):
 def search(
     designs: Sequence[Row], requirements: Sequence[Requirement], objective: Objective
 ) -> Verdict:
-    """The nearest design is that whose worst gap is least. A tie goes to the cheaper or faster."""
+    """A tie goes to the design with more to spare. The nearest is that whose worst gap is least."""
     if designs:
         check_column(objective.column, designs)
         for each in requirements:
             check_column(each.column, designs, numeric=not isinstance(each.bound, str))
-    order = objective, Objective("seconds"), Objective("cost")
+    margins = [Objective(each.column, each.comparison[0] == ">") for each in requirements]
+    order = objective, *margins, Objective("seconds"), Objective("cost")
     ranked = sorted(designs, key=lambda design: [each.score(design) for each in order])
     ranked = [design for design in ranked if objective.score(design) < math.inf]
     if meeting := [d for d in ranked if all(each.met_by(d) for each in requirements)]:

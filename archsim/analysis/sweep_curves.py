@@ -69,15 +69,19 @@ def effect(swept: Swept, axis: Keys, column: str) -> float | None:
 def panel(swept: Swept, axis: Keys, figure: Objective) -> Panel:
     """If there are too many curves, keep those through the chosen design and one key away."""
     rows, others = _having(swept.designs, axis), _others(swept, axis)
+    chosen = swept.best or swept.nearest
+    if chosen is None or chosen not in rows:
+        chosen = min(rows, key=lambda row: (row["status"] != "ok", figure.score(row)))
+    effects = {other: effect(swept, other, figure.column) for other in varied_axes(swept)}
+    for idle in (other for other in effects if effects[other] == 1 and other != axis):
+        if len(_having(rows, idle)) == len(rows):  # its curves would lie on one another
+            rows = grouped(rows, idle)[level(chosen, idle)]
     across = tuple(key for key in others if len({row[key] for row in rows}) > 1)
     if len(curves := grouped(rows, across)) <= MOST_CURVES or not is_numeric(rows, axis):
         owners = {row[DESIGN] for row in rows} if DESIGN in others else set()
         return Panel(axis, across, {DESIGN: owners.pop()} if len(owners) == 1 else {}, curves)
-    chosen = swept.best or swept.nearest
-    if chosen is None or chosen not in rows:
-        chosen = min(rows, key=lambda row: (row["status"] != "ok", figure.score(row)))
-    rivals = [other for other in varied_axes(swept) if set(other) <= set(across)]
-    kept = max(rivals, key=lambda other: effect(swept, other, figure.column) or 1, default=())
+    rivals = [other for other in effects if set(other) <= set(across)]
+    kept = max(rivals, key=lambda other: effects[other] or 1, default=())
     held = {key: chosen[key] for key in across if key not in kept}
     curves = grouped((row for row in rows if level(row, held) == level(chosen, held)), kept)
     levels = list(curves)

@@ -70,8 +70,9 @@ def sweep(
         given = Scenario.load(scenario)
         axes: dict[str, str] = {}
         for key, values in map(assignment, vary or []):
-            if axes.setdefault(key, values) is not values:
+            if key in axes:
                 raise InputError(f"{key} is given twice: list all its values in one --vary")
+            axes[key] = values
         if not (out or as_json):
             out = Path("results", f"{given.name}-sweep")
         if out:

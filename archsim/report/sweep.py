@@ -17,11 +17,11 @@ CURVES = [f"curves-{k + 1}.svg" for k in range(MOST_PLOTS)]
 NAMES = ("sweep.csv", "designs.csv", *CURVES, "pareto.svg", "report.html", DOCUMENT)
 
 
-def files(swept: Swept) -> dict[str, bytes]:
+def files(swept: Swept, *, with_png: bool = False) -> dict[str, bytes]:
     tables = {"sweep.csv": swept.rows}
     if swept.designs is not swept.rows:
         tables["designs.csv"] = swept.designs
-    drawn = _drawn(swept)
+    drawn = _drawn(swept, with_png)
     return {
         **{
             name: text.csv_bytes([*rows[0]], ([*r.values()] for r in rows))
@@ -80,7 +80,10 @@ def summary(swept: Swept) -> str:
     if cautions := sweep_text.cautions(swept):
         lines += ["", *cautions]
     for status, points, reason in sweep_text.setbacks(swept)[:MOST_TERMINAL_REASONS]:
-        lines += [f"  {status}: {points}", *(f"    {line}" for line in reason.splitlines()[:6])]
+        lines += [
+            *(f"  {status}: {point}" for point in points),
+            *(f"    {line}" for line in reason.splitlines()[:6]),
+        ]
     return printable("\n".join(lines))
 
 
@@ -91,18 +94,22 @@ def _plotted(swept: Swept) -> list[str]:
     return list(dict.fromkeys(names))[:MOST_PLOTS]
 
 
-def _drawn(swept: Swept) -> dict[str, bytes]:
+def _drawn(swept: Swept, with_png: bool = False) -> dict[str, bytes]:
     if not (swept.best or swept.nearest):
         return {}
     from archsim.report import sweep_figures
-    from archsim.report.figures import svg
+    from archsim.report.figures import png, svg
 
     drawings = {
         name: sweep_figures.curves(swept, column)
         for column, name in zip(_plotted(swept), CURVES, strict=False)
     }
     drawings["pareto.svg"] = sweep_figures.front(swept) if swept.front() else None
-    return {name: svg(drawing) for name, drawing in drawings.items() if drawing}
+    drawn = {name: svg(drawing) for name, drawing in drawings.items() if drawing}
+    for name, drawing in drawings.items():
+        if drawing and with_png:
+            drawn[name.replace(".svg", ".png")] = png(drawing, 300)
+    return drawn
 
 
 def _ranked(swept: Swept) -> list[Row]:

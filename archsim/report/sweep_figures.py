@@ -1,7 +1,6 @@
 """A sweep's scaling curves and its Pareto front."""
 
 import math
-import textwrap
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
@@ -13,7 +12,7 @@ from matplotlib.figure import Figure
 from archsim.analysis import sweep_curves
 from archsim.analysis.search import Objective
 from archsim.analysis.sweep import Swept, is_key
-from archsim.analysis.sweep_columns import SPREAD, magnitude
+from archsim.analysis.sweep_columns import SPREAD, magnitude, unit_of
 from archsim.analysis.sweep_curves import Keys, Level, Panel, grouped, is_numeric, level
 from archsim.report.figures import COLOURS, FAINT, GREY, INK, figure
 from archsim.report.sweep_text import MOST_NUMBERED, shown
@@ -21,28 +20,31 @@ from archsim.study.sweeps.axes import Row
 from archsim.study.sweeps.plans import DESIGN
 
 WIDTH = 9.8
-MOST_PANELS, MOST_CATEGORIES, MOST_TICKS, MOST_MARKS = 6, 24, 10, 2000
+MOST_PANELS, MOST_CATEGORIES, MOST_TICKS, MOST_MARKS = 6, 24, 12, 2000
+TICK_LETTERS = 100  # that fit side by side along an axis
 MARKERS = "osD^vP"
 RED = "#b3261e"
 
 
 def curves(swept: Swept, column: str) -> Figure | None:
-    """Draw a figure against each key that varies."""
-    aim = swept.question.sense(column)
-    axes = sweep_curves.varied_axes(swept)[:MOST_PANELS]
-    if not (panels := [sweep_curves.panel(swept, axis, aim) for axis in axes]):
+    """Draw a figure against each key that changes it, or against the first if none does."""
+    aim, varied = swept.question.sense(column), sweep_curves.varied_axes(swept)
+    telling = [axis for axis in varied if sweep_curves.effect(swept, axis, column) != 1]
+    panels = [sweep_curves.panel(swept, axis, aim) for axis in telling[:MOST_PANELS] or varied[:1]]
+    if not panels:
         return None
-    lines = [p for p in panels if is_numeric(swept.designs, p.axis)]
-    lists = [p for p in panels if p not in lines]
-    rows = [[p] for p in lists] + [lines[k : k + 2] for k in range(0, len(lines), 2)]
-    categories = [min(len(grouped(_rows(p), p.axis)), MOST_CATEGORIES) for p in lists]
-    heights = [1.2 + 0.32 * count for count in categories] + [4.0] * (len(rows) - len(lists))
+    heights = [
+        2.6 + 1.4 / len(panels)
+        if is_numeric(swept.designs, panel.axis)
+        else 1.2 + 0.32 * min(len(grouped(_rows(panel), panel.axis)), MOST_CATEGORIES)
+        for panel in panels
+    ]
     drawing = figure(WIDTH, sum(heights))
-    grid = drawing.subfigures(len(rows), 1, height_ratios=heights, squeeze=False)[:, 0]
-    for strip, row in zip(grid, rows, strict=True):
-        for place, panel in zip(strip.subplots(1, len(row), squeeze=False)[0], row, strict=True):
-            (_lines if panel in lines else _dots)(place, swept, panel, aim)
-            _legend(place, panel.across * _told_apart(panel), beside=len(row) == 1)
+    grid = {"height_ratios": heights, "hspace": 0.08}
+    places = drawing.subplots(len(panels), 1, gridspec_kw=grid, squeeze=False)[:, 0]
+    for axes, panel in zip(places, panels, strict=True):
+        (_lines if is_numeric(swept.designs, panel.axis) else _dots)(axes, swept, panel, aim)
+        _legend(axes, panel.across * _told_apart(panel))
     return drawing
 
 
@@ -62,7 +64,7 @@ def front(swept: Swept) -> Figure:
     _scale(axes, "x", swept, x, designs)
     _scale(axes, "y", swept, y, designs)
     _ring(axes, swept, _chosen(swept, designs), x, y)
-    _legend(axes, by, beside=True)
+    _legend(axes, by)
     for name, aim in zip("xy", swept.front_axes, strict=True):
         better = "higher" if aim.maximised else "lower"
         axes.set(**{f"{name}label": f"{_short(aim.column)} ({better} is better)"})
@@ -88,13 +90,14 @@ def _lines(axes: Axes, swept: Swept, panel: Panel, aim: Objective) -> None:
     ordered = sorted(places)
     if len(ordered) > 2 and ordered[0] > 0 and _is_geometric(ordered):
         axes.set_xscale("log")
-    ticks = ordered[:: math.ceil(len(ordered) / MOST_TICKS)]
-    axes.set_xticks(ticks, [_label(places[tick], "\n") for tick in ticks])
+    room = min(MOST_TICKS, TICK_LETTERS // (2 + max(map(len, map(_label, places.values())))) or 1)
+    ticks = ordered[:: math.ceil(len(ordered) / room)]
+    axes.set_xticks(ticks, [_label(places[tick]) for tick in ticks])
     axes.xaxis.set_minor_locator(ticker.NullLocator())
-    axes.set_xlabel(_short(" with ".join(panel.axis), 60))
+    axes.set_xlabel(_short(", ".join(panel.axis), 80))
     _ring(axes, swept, _chosen(swept, rows), key, column)
     held = ", ".join(v if k == DESIGN else f"{k}={v}" for k, v in panel.held.items())
-    axes.set_title(textwrap.fill(_short(held, 120), 56), fontsize=9)
+    axes.set_title(_short(held and f"for {held}", 100), fontsize=9, loc="left")
 
 
 def _is_geometric(ordered: Sequence[float]) -> bool:
@@ -140,7 +143,8 @@ def _dots(axes: Axes, swept: Swept, panel: Panel, aim: Objective) -> None:
         else:
             _note(axes, "no result", (0, k), (6, 0), xycoords=axes.get_yaxis_transform(), color=RED)
     more = f": the best {len(order)} of {len(groups):,}" if len(groups) > len(order) else ""
-    axes.set_title(_short(" with ".join(panel.axis), 80) + more, fontsize=10, loc="left")
+    each = ", with a dot for each design" * (len(panel.curves) > len(MARKERS))
+    axes.set_title(f"by {_short(', '.join(panel.axis), 60)}{more}{each}", fontsize=9, loc="left")
 
 
 def _told_apart(panel: Panel) -> bool:
@@ -191,8 +195,14 @@ def _scale(axes: Axes, name: str, swept: Swept, column: str, rows: Iterable[Row]
     for each, bound in zip(needs, bounds, strict=True):
         ruled(bound, ends[each.comparison[0] == "<"], color=RED, alpha=0.05, linewidth=0)
     axes.set(**{f"{name}lim": ends, f"{name}label": _short(column)})
-    axis.set_major_formatter(lambda v, _: f"{v:,g}" if is_key(column) else shown(column, float(v)))
+    axis.set_major_formatter(lambda value, _: _tick(column, float(value)))
     axis.grid(color=FAINT)
+
+
+def _tick(column: str, value: float) -> str:
+    if is_key(column) or (abs(value) >= 1e6 and unit_of(column) not in ("s", "B", "W", "J")):
+        return str(ticker.EngFormatter()(value))
+    return shown(column, value)
 
 
 def _chosen(swept: Swept, rows: Iterable[Row]) -> list[Row]:
@@ -229,17 +239,11 @@ def _note(axes: Axes, words: str, place: Any, offset: tuple[int, int], **style: 
     axes.annotate(words, place, offset, textcoords="offset points", **style)
 
 
-def _legend(axes: Axes, keys: Keys, beside: bool) -> None:
-    if not (labels := axes.get_legend_handles_labels()[1]):
-        return
-    names = [key for key in keys if key != DESIGN]
-    where: Any = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)}
-    if not beside:
-        columns = max(1, 52 // (max(map(len, labels)) + 6))
-        where = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.17), "ncols": columns}
-        where |= {"columnspacing": 1, "handletextpad": 0.4}
-    title = ",\n".join(map(_short, names)) if beside else _short(", ".join(names), 60)
-    axes.legend(title=title, frameon=False, fontsize=9, title_fontsize=9, **where)
+def _legend(axes: Axes, keys: Keys) -> None:
+    if axes.get_legend_handles_labels()[1]:
+        title = ",\n".join(_short(key) for key in keys if key != DESIGN)
+        style: Any = {"frameon": False, "fontsize": 9, "title_fontsize": 9, "alignment": "left"}
+        axes.legend(title=title, loc="upper left", bbox_to_anchor=(1.01, 1), **style)
 
 
 def _rows(panel: Panel) -> list[Row]:
@@ -257,10 +261,8 @@ def _values(rows: Iterable[Row], column: str) -> list[float]:
     return [math.nan if value is None else value for value in found]
 
 
-def _label(values: Level, between: str = ", ") -> str:
-    shown = [str(value) for value in values if value is not None]
-    alike = len(set(shown)) == 1 and between == "\n"
-    label = between.join(map(_short, shown[:1] if alike else shown)) or "–"
+def _label(values: Level) -> str:
+    label = ", ".join(_short(str(value)) for value in values if value is not None) or "–"
     return " " * label.startswith("_") + label  # a legend would leave it out
 
 

@@ -1,20 +1,19 @@
 """A sweep in words and tables, for its page and for the terminal."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from archsim.analysis.search import Requirement
 from archsim.analysis.sweep import Swept, is_key
 from archsim.analysis.sweep_columns import SPREAD, magnitude, unit_of
-from archsim.analysis.sweep_curves import effect, varied_axes
+from archsim.analysis.sweep_curves import effect, grouped, varied_axes
 from archsim.report import text
 from archsim.study.sweeps.axes import SEED, Row
 from archsim.study.sweeps.points import FIGURES, NOTES
 
 MOST_METRICS = 2  # in a table, besides those that the question names
-MOST_NAMED = 3  # of the points that gave no result for one reason
+MOST_NAMED = 3  # of the designs that gave no result for one reason
 MOST_NUMBERED = 30  # of the designs on a front
 
 
@@ -47,10 +46,16 @@ def with_spread(column: str, design: Row) -> str:
 def finding(swept: Swept) -> list[str]:
     """Return the sentences that answer the sweep's question."""
     if not (design := swept.best or swept.nearest):
-        first = next(row for row in swept.rows if row["reason"])
-        return ["No design ran.", f"The first reason was: {first['reason'].splitlines()[0]}"]
+        reason = next(row["reason"] for row in swept.rows if row["status"] != "ok")
+        first_line = reason.partition("\n")[0]
+        return ["No design ran.", f"The first reason was: {first_line}"]
     if swept.nearest:
-        return _shortfall(swept, design) + _bottleneck("It is limited by", design)
+        missed = (r.column for r in swept.question.requirements if not r.met_by(design))
+        slow = any(
+            unit_of(c) in ("s", "cycle") or c not in FIGURES for c in missed if not is_key(c)
+        )
+        lead = "It is limited by" if slow else "Its busiest part is"
+        return _shortfall(swept, design) + _bottleneck(lead, design)
     about, others = (_choice if swept.question.is_a_search else _range)(swept, design)
     return about + _bottleneck("Its busiest part is", design) + others
 
@@ -137,14 +142,13 @@ def _factor(ratio: float) -> str:
 
 def influences(swept: Swept, column: str) -> str:
     """Say which keys matter to a figure."""
-    effects = {" with ".join(axis): effect(swept, axis, column) for axis in varied_axes(swept)}
+    effects = {"/".join(axis): effect(swept, axis, column) for axis in varied_axes(swept)}
     known = sorted(((f, name) for name, f in effects.items() if f), key=lambda pair: -pair[0])
-    changes = [f"{name} by up to {_factor(factor)}" for factor, name in known if factor > 1]
+    changes = [f"by up to {_factor(f)} with {name}" for f, name in known if f > 1]
     idle = [name for factor, name in known if factor == 1]
-    sentences = [f"One key at a time, {column} changes with {text.listed(changes)}."] * bool(
-        changes
-    )
-    sentences += [f"Changing {text.listed(idle)} makes no difference to {column}."] * bool(idle)
+    lead = "With the other keys held, it" if len(effects) > 1 else "It"
+    sentences = [f"{lead} changes {text.listed(changes)}."] * bool(changes)
+    sentences += [f"It does not change with {' or '.join(idle)}."] * bool(idle)
     return " ".join(sentences)
 
 
@@ -153,7 +157,7 @@ def cautions(swept: Swept) -> list[str]:
     if missing := len(swept.designs) - len(swept.finished):
         unrun = sum(row["status"] != "ok" for row in swept.rows)
         which = f", which leaves out {text.plural(missing, 'design')}" * (
-            swept.designs != swept.rows
+            swept.designs is not swept.rows
         )
         notes.append(f"{unrun:,} of {text.plural(len(swept.rows), 'point')} gave no result{which}.")
     errors = [d["pixel_error"] for d in swept.finished if d["pixel_error"] is not None]
@@ -181,35 +185,37 @@ def designs_table(swept: Swept, designs: Sequence[Row], *, brief: bool = False) 
     extra = [c for c in ("seconds", "processors", "cost", "pixel_error") if _differs(swept, c)]
     columns = [*asked, *([] if brief else [*extra, *metrics[:MOST_METRICS]]), "bottleneck"]
     columns = [c for c in dict.fromkeys(columns) if c in first and c not in swept.keys]
-    rows = [
-        [shown(key, design[key]) for key in swept.keys]
-        + [with_spread(c, design) if design["status"] == "ok" else "" for c in columns[:-1]]
-        + [
-            shown(columns[-1], design[columns[-1]])
-            if design["status"] == "ok"
-            else design["status"]
-        ]
-        for design in designs
-    ]
-    return Table([*swept.keys, *columns], rows)
+    spreads = {c + SPREAD for c in columns if any(d.get(c + SPREAD) for d in swept.finished)}
+    columns = [each for c in columns for each in (c, c + SPREAD) if each in {c, *spreads}]
+    rows = []
+    for design in designs:
+        figures = [shown(column, design[column]) for column in columns]
+        if design["status"] != "ok":
+            figures = [*[""] * (len(columns) - 1), design["status"]]
+        rows.append([shown(key, design[key]) for key in swept.keys] + figures)
+    ends = [key.rpartition(".")[2] for key in swept.keys]
+    unique = (end not in (*columns, "model", "name") and ends.count(end) == 1 for end in ends)
+    keys = [end if short else key for key, end, short in zip(swept.keys, ends, unique, strict=True)]
+    return Table([*keys, *("±" if c in spreads else c for c in columns)], rows)
 
 
 def _differs(swept: Swept, column: str) -> bool:
     return len({design[column] for design in swept.finished}) > 1
 
 
-def setbacks(swept: Swept) -> list[tuple[str, str, str]]:
+def setbacks(swept: Swept) -> list[tuple[str, list[str], str]]:
     """Return the status, the points and the reason, for each reason why points gave no result."""
-    by_reason = defaultdict[tuple[str, str], list[Row]](list)
-    for row in swept.rows:
-        if row["status"] != "ok":
-            by_reason[row["status"], row["reason"]].append(row)
+    unrun = (row for row in swept.rows if row["status"] != "ok")
     found = []
-    for (status, reason), rows in by_reason.items():
-        names = [
-            swept.name(row) + (f", seed={row[SEED]}" if row.get(SEED) is not None else "")
-            for row in rows[:MOST_NAMED]
-        ]
-        more = [f"and {len(rows) - MOST_NAMED:,} more"] * (len(rows) > MOST_NAMED)
-        found.append((status, "; ".join(names + more), reason))
+    for (status, reason), rows in grouped(unrun, ["status", "reason"]).items():
+        designs = list(grouped(rows, swept.keys).values())
+        names = [swept.name(points[0]) + _seeds(points) for points in designs[:MOST_NAMED]]
+        more = [f"and {len(designs) - MOST_NAMED:,} more"] * (len(designs) > MOST_NAMED)
+        found.append((status, names + more, reason))
     return found
+
+
+def _seeds(points: Sequence[Row]) -> str:
+    if points[0].get(SEED) is None:
+        return ""
+    return f", at {len(points):,} seeds" if points[1:] else f", at seed {points[0][SEED]}"

@@ -155,7 +155,7 @@ def on_worker(packed: bytes, folder: str, contents: dict[str, bytes], step: Step
                 path.write_bytes(content)
             staging.rename(root)
         crew = _crew()
-    return pickle.dumps(crew.call(packed, root, step))
+    return pickle.dumps(crew.call(packed, root, step, code_hash()))
 
 
 @functools.cache
@@ -164,7 +164,9 @@ def _crew() -> Crew:
     return Crew(_in_own_process, "spawn")
 
 
-def _in_own_process(packed: bytes, root: Path, step: Step) -> Outcome:
+def _in_own_process(packed: bytes, root: Path, step: Step, checked: str) -> Outcome:
+    if code_hash() != checked:
+        return Outcome("refused", {"reason": "a worker's archsim has changed: restart the worker"})
     try:
         parcel = pickle.loads(packed)
     except ImportError as error:

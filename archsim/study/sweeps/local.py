@@ -12,6 +12,7 @@ from typing import Any
 
 from archsim.study.sweeps.crews import Crew
 from archsim.study.sweeps.executors import Executor
+from archsim.study.sweeps.machines import Machines
 from archsim.study.sweeps.plans import Plan
 from archsim.study.sweeps.points import Outcome, Step, attempt
 
@@ -26,11 +27,12 @@ def cores() -> int:
 @contextmanager
 def local(plan: Plan, jobs: int) -> Iterator[Executor]:
     with tempfile.TemporaryFile() as locks, ThreadPoolExecutor(jobs) as threads:
+        function = partial(_attempt, plan, Machines())
         if FORKS:
             _load_numba()
-            crew = Crew(partial(_attempt, plan), "fork", partial(_compile_once, locks.fileno()))
+            crew = Crew(function, "fork", partial(_compile_once, locks.fileno()))
         else:
-            crew = Crew(partial(_attempt, plan), "spawn")
+            crew = Crew(function, "spawn")
         try:
             for _ in range(jobs):
                 crew.hire()
@@ -39,8 +41,8 @@ def local(plan: Plan, jobs: int) -> Iterator[Executor]:
             crew.dismiss()
 
 
-def _attempt(plan: Plan, point: int, step: Step) -> Outcome:
-    return attempt(plan.scenario(point), step)
+def _attempt(plan: Plan, machines: Machines, point: int, step: Step) -> Outcome:
+    return attempt(plan.scenario(point), step, machines)
 
 
 def _load_numba() -> None:

@@ -15,11 +15,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from archsim.errors import InputError
-from archsim.hardware import Machine, load_machine
 from archsim.schema import read_text
 from archsim.study.scenarios import FILE_SUFFIXES, Scenario
+from archsim.study.sweeps.machines import Machines
 from archsim.study.sweeps.points import Outcome, Step, attempt
-from archsim.study.sweeps.provenance import Hashes, watching
+from archsim.study.sweeps.provenance import Hashes
 
 DATA_SUFFIXES = (*FILE_SUFFIXES, ".npz", ".dat", ".bin")
 
@@ -41,14 +41,13 @@ class Packer:
     def __init__(self) -> None:
         self.contents: dict[Path, bytes] = {}  # each file is read once
         self.hashes: Hashes = {}
+        self.machines = Machines()
         self.neighbours = functools.cache(_neighbours)
 
     def pack(self, scenario: Scenario) -> tuple[Parcel, Hashes]:
         """Return a point's parcel, and the hash of each file that went into it."""
+        scenario, read = self.machines.built(scenario)
         table, files = dict(scenario.table), list[Path]()
-        with watching() as read:
-            if not isinstance(table.get("machine"), Machine | None):
-                table["machine"] = load_machine(table["machine"], scenario.directory)
         named = functools.partial(self._carried, scenario.directory, files)
         for section in table.keys() & {"input", "workload"}:
             table[section] = _mapped(table[section], functools.partial(named, section == "input"))
@@ -92,7 +91,8 @@ def open_and_attempt(parcel: Parcel, root: Path, step: Step) -> Outcome:
         folder.mkdir(parents=True, exist_ok=True)
     os.chdir(here)
     table = _mapped(parcel.scenario.table, placed)
-    status, cells, read = attempt(replace(parcel.scenario, table=table, directory=directory), step)
+    scenario = replace(parcel.scenario, table=table, directory=directory)
+    status, cells, read = attempt(scenario, step, Machines())
     if "reason" in cells:
         cells["reason"] = cells["reason"].replace(str(root), "")
     elsewhere = {p: was for p, was in read.items() if not Path(p).absolute().is_relative_to(root)}

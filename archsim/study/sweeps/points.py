@@ -10,6 +10,7 @@ from archsim.study import jobs
 from archsim.study.scenarios import Scenario
 from archsim.study.summary import summarise
 from archsim.study.sweeps.axes import Row
+from archsim.study.sweeps.machines import Machines
 from archsim.study.sweeps.plans import DESIGN, SECTIONS
 from archsim.study.sweeps.provenance import Hashes, forget_users_modules, watching
 from archsim.workloads import SHIPPED
@@ -31,18 +32,20 @@ class Outcome(NamedTuple):
     files: Hashes = {}
 
 
-def workload_name(scenario: Scenario) -> Any:
+def _workload_name(scenario: Scenario) -> Any:
     given = scenario.table.get("workload")
     return given.get("name") if isinstance(given, dict) else given
 
 
-def attempt(scenario: Scenario, step: Step) -> Outcome:
+def attempt(scenario: Scenario, step: Step, machines: Machines) -> Outcome:
     """Take a step at one point. This is for a worker process: it unloads the user's modules."""
-    name = workload_name(scenario)
+    name = _workload_name(scenario)
     if isinstance(name, str) and name not in SHIPPED:
         forget_users_modules()
     with redirect_stdout(io.StringIO()) as output, watching() as files:
         try:
+            scenario, models = machines.built(scenario)
+            files |= models
             if step == "check":
                 # Only a shipped workload is sure to do nothing else while it lays itself out.
                 (jobs.check if name in SHIPPED else jobs.prepare)(scenario)
