@@ -17,10 +17,12 @@ MOST_PASSES = 10_000
 MOST_PERTURBATIONS = 100
 MOST_SCORES = 2**28  # a float for each pixel and class: 2 GiB
 MOST_LOCAL_FIELDS = 2**14  # one for each tile and class
-LARGEST_LOG_ODDS = 200  # beyond which a texture's normalising constant underflows
+MOST_PRODUCTS = 2**24  # that are wired to one processor of the ring
+LARGEST_WEIGHT = 10**6  # of a prior, which then outweighs any data
+LARGEST_LOG_ODDS = 200  # of an auto-binary texture, beyond which its constant underflows
 
 
-def within(key: str, value: int, least: int, most: int) -> None:
+def within(key: str, value: float, least: int, most: int) -> None:
     if not least <= value <= most:
         raise InputError(f"{key}: should be from {least} to {most:,}, not {value}")
 
@@ -46,9 +48,9 @@ def tiles(key: str, side: int, shape: Sequence[int], count: int) -> None:
         )
 
 
-def log_odds(key: str, values: Sequence[float]) -> None:
-    if max(map(abs, values)) > LARGEST_LOG_ODDS:
-        raise InputError(f"workload.{key}: its log odds are past the limit of {LARGEST_LOG_ODDS}")
+def log_odds(key: str, values: Sequence[float], most: int = LARGEST_WEIGHT) -> None:
+    if max(map(abs, values), default=0) > most:
+        raise InputError(f"workload.{key}: its log odds are past the limit of {most:,}")
 
 
 def windows(options: Options, shape: Sequence[int]) -> None:
@@ -59,10 +61,17 @@ def windows(options: Options, shape: Sequence[int]) -> None:
             f"workload.window: {found:,} windows is past the limit of {MOST_WINDOWS:,}: "
             "use larger windows"
         )
+    side = {"direct": options.window, "shared": options.stages[-1]}.get(options.method, 1)
+    if (products := side**2 * (1 + len(options.lags))) > MOST_PRODUCTS:
+        raise InputError(
+            f"workload.method: {options.method} wires {products:,} products to one processor, "
+            f"which is past the limit of {MOST_PRODUCTS:,}: use smaller windows"
+        )
 
 
 def passes(procedure: Procedure) -> None:
     within("workload.block", procedure.block, 1, LARGEST_BLOCK)
+    within("workload.block_strength", procedure.block_strength, 0, LARGEST_WEIGHT)
     within("workload.max_passes", procedure.max_passes, 1, MOST_PASSES)
     within("workload.refits", procedure.refits, 0, MOST_PASSES)
     within("workload.perturbations", procedure.perturbations, 0, MOST_PERTURBATIONS)

@@ -31,6 +31,9 @@ class Regions:
 
     def prior(self, classes: int) -> Prior:
         b, order = self.prior_b, self.prior_order
+        limits.log_odds("prior_b", b)
+        limits.log_odds("prior_a", [self.prior_a or 0])
+        limits.log_odds("prior_bias", self.prior_bias)
         if len(b) == 1:
             with refusing("workload.prior_order"):
                 b = Prior.isotropic(RelaxationOptions.prior.order if order is None else order, *b).b

@@ -25,6 +25,7 @@ T = TypeVar("T")
 OneOrMore = Annotated[
     tuple[T, ...], BeforeValidator(lambda given: given if np.iterable(given) else [given])
 ]
+LUMA = np.array([299, 587, 114])  # so that pure red, green and blue stay apart in a mask
 UNSUPERVISED = {
     "clusters": hierarchy.start_from_clusters,
     "grey-levels": hierarchy.start_from_grey_levels,
@@ -80,6 +81,7 @@ class Fitting:
         if self.classes is None:
             limits.unused(self, "workload.classes", "start")
 
+        segmented: list[tuple[Array, Array]] = []
         if train:
             fields = self._trained(train, options.order)
         elif given:
@@ -87,7 +89,10 @@ class Fitting:
             limits.classes("input.fields", len(given))
             fields = list(given)
         elif self.classes is None:
-            fields = self._from_examples(examples, example_labels, options)
+            count, segmented = _segmented(examples, example_labels)
+            with refusing("input.example_labels"):
+                degrees = self._each("trend", count)
+                fields = hierarchy.start_from_examples(segmented, count, options, degrees)
         else:
             limits.classes("workload.classes", self.classes)
             with refusing("workload.classes"):
@@ -97,7 +102,9 @@ class Fitting:
         if self.start_tile is None:
             return fields
         limits.tiles("start_tile", self.start_tile, image.shape, len(fields))
-        return hierarchy.varying_start(image, fields, self.start_tile, options)
+        alike = (pair for pair in reversed(segmented) if pair[0].shape == image.shape)
+        guide, labels = next(alike, (image, None))
+        return hierarchy.varying_start(guide, fields, self.start_tile, options, labels)
 
     def binary_textures(self, sources: Sources, order: int) -> list[Prior]:
         """Return each class's auto-binary field: as given, or fitted to its patch."""
@@ -119,8 +126,9 @@ class Fitting:
         if len(self.binary_a) != len(self.binary_b):
             raise InputError("workload.binary_a: give a number for each list in binary_b")
         limits.classes("workload.binary_b", len(self.binary_b))
-        limits.log_odds("binary_a", self.binary_a)
-        limits.log_odds("binary_b", [2 * sum(map(abs, b)) for b in self.binary_b])
+        pulls = [2 * sum(map(abs, b)) for b in self.binary_b]
+        limits.log_odds("binary_a", self.binary_a, limits.LARGEST_LOG_ODDS)
+        limits.log_odds("binary_b", pulls, limits.LARGEST_LOG_ODDS)
         with refusing("workload.binary_b"):
             return list(map(Prior.binary, self.binary_a, self.binary_b))
 
@@ -136,20 +144,6 @@ class Fitting:
                 fields.append(fit(train[k], orders[k], degree=degree))
         return fields
 
-    def _from_examples(
-        self, examples: Sequence[Array], masks: Sequence[Array], options: hierarchy.Options
-    ) -> list[Field]:
-        masks = [masks] if isinstance(masks, np.ndarray) else masks
-        greys = [mask[..., :3].sum(axis=2) if mask.ndim == 3 else mask for mask in masks]
-        if [grey.shape for grey in greys] != [example.shape for example in examples]:
-            raise InputError("input.example_labels: give a mask of each of input.examples' sizes")
-        levels = np.unique(np.concatenate([grey.ravel() for grey in greys]))
-        limits.classes("input.example_labels", len(levels))
-        pairs = [(e, np.searchsorted(levels, g)) for e, g in zip(examples, greys, strict=True)]
-        with refusing("input.example_labels"):
-            degrees = self._each("trend", len(levels))
-            return hierarchy.start_from_examples(pairs, len(levels), options, degrees)
-
     def _each(self, key: str, classes: int) -> list[Any]:
         values = getattr(self, key)
         if len(values) not in (1, classes):
@@ -157,6 +151,20 @@ class Fitting:
                 f"workload.{key}: give one value, or one for each of {classes} classes"
             )
         return list(values) * (classes // len(values))
+
+
+def _segmented(
+    examples: Sequence[Array], masks: Sequence[Array]
+) -> tuple[int, list[tuple[Array, Array]]]:
+    """Return how many classes the masks hold, and each example with its labels, darkest first."""
+    masks = [masks] if isinstance(masks, np.ndarray) else masks
+    greys = [mask[..., :3] @ LUMA[: mask.shape[2]] if mask.ndim == 3 else mask for mask in masks]
+    if [grey.shape for grey in greys] != [example.shape for example in examples]:
+        raise InputError("input.example_labels: give a mask of each of input.examples' sizes")
+    levels = np.unique(np.concatenate([grey.ravel() for grey in greys]))
+    limits.classes("input.example_labels", len(levels))
+    labels = (np.searchsorted(levels, grey) for grey in greys)
+    return len(levels), list(zip(examples, labels, strict=True))
 
 
 def as_bits(picture: Array) -> Array:

@@ -13,6 +13,8 @@ from archsim.segmentation.fields.checks import as_image
 from archsim.segmentation.fields.gaussian import Field, VaryingField
 from archsim.segmentation.fields.textures import Textures, centre, pack
 
+MOST_DEGREES = 10**6  # by which Student's t is Gaussian
+
 
 class Noise(NamedTuple):
     """The law of a residual of unit variance: ln p(e) = peak − misfit(e²)."""
@@ -24,8 +26,8 @@ class Noise(NamedTuple):
 def noise(degrees: float | None) -> Noise:
     if degrees is None:
         return Noise(0.0, -math.log(2 * math.pi) / 2)
-    if not 2 < degrees < math.inf:
-        raise ValueError(f"Student's t needs finite degrees of freedom above 2, not {degrees}")
+    if not 2 < degrees <= MOST_DEGREES:
+        raise ValueError(f"degrees must be above 2 and at most {MOST_DEGREES:,}, not {degrees}")
     gammas = math.lgamma((degrees + 1) / 2) - math.lgamma(degrees / 2)
     return Noise(float(degrees), gammas - math.log(math.pi * (degrees - 2)) / 2)
 

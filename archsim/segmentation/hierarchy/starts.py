@@ -85,19 +85,29 @@ def start_from_grey_levels(
 
 
 def varying_start(
-    image: ArrayLike, fields: Sequence[Field], tile: int, options: Options
+    image: ArrayLike,
+    fields: Sequence[Field],
+    tile: int,
+    options: Options,
+    labels: ArrayLike | None = None,
 ) -> list[VaryingField]:
-    """Let the parameters vary between tiles: classify 16x16 windows and refit, until they agree."""
+    """Refit the fields to a segmented image, with parameters that vary between tiles."""
+    labels = _settled(image, fields, tile) if labels is None else labels
+    return [
+        VaryingField(tile, tuple(tuple(_usable(f, options) for f in row) for row in each.fields))
+        for each in directly(refit_varying, image, labels, fields, tile)
+    ]
+
+
+def _settled(image: ArrayLike, fields: Sequence[Field], tile: int) -> Array:
+    """Classify 16x16 windows and refit to them, in turn, until the two agree."""
     labels = directly(classify_windows, image, fields, SMALL_WINDOW)
     for _ in range(MOST_ROUNDS):
         varying = directly(refit_varying, image, labels, fields, tile)
         before, labels = labels, directly(classify_windows, image, varying, SMALL_WINDOW)
         if np.array_equal(before, labels):
             break
-    return [
-        VaryingField(tile, tuple(tuple(_usable(f, options) for f in row) for row in each.fields))
-        for each in varying
-    ]
+    return labels
 
 
 def _usable(field: Field, options: Options) -> Field:

@@ -5,7 +5,7 @@ import pytest
 from scipy import special, stats
 from segmentation.field_references import FIG_10_PRIOR, log_prior
 
-from archsim.segmentation.fields import Prior, generate_regions
+from archsim.segmentation.fields import Prior, fit_binary, generate_regions
 from archsim.segmentation.fields.regions import challenger
 
 
@@ -38,3 +38,14 @@ def test_refusals_name_the_cause():
         Prior((1, np.inf))
     with pytest.raises(ValueError, match="bias for 2 classes, not 3"):
         FIG_10_PRIOR.votes(3)
+
+
+def test_a_binary_fit_recovers_the_field_that_made_the_patch():
+    true = Prior.binary(-1.5, (1.2, -0.3, 0.4, 0))
+    found = fit_binary(generate_regions(true, (128, 128), 2, 30, np.random.default_rng(0)), 2)
+    assert [*found.b, *found.bias] == pytest.approx([*true.b, *true.bias], abs=0.08)
+
+
+def test_a_binary_fit_to_a_blank_patch_is_finite_and_predicts_it():
+    found = fit_binary(np.zeros((32, 32)), 1)
+    assert -20 < found.bias[1] - sum(found.b) < -5  # the log odds of a one among zeros
