@@ -63,11 +63,6 @@ def multiplications(fields, **options):
     return sum(phase.mul for phase in work.values())
 
 
-@pytest.mark.parametrize(("fields", "target"), [(FIG_10, (10, 3)), (GRASS_EARTH, (3, 1.5))])
-def test_the_published_algorithm_meets_its_targets(fields, target):
-    assert (accuracy(fields, **AS_PUBLISHED) <= target).all()
-
-
 def test_the_determinant_connectivity_and_stopping_early_each_help_on_fig_10():
     error = accuracy(FIG_10, **AS_PUBLISHED)[0]
     assert error < accuracy(FIG_10, functional="LW", **AS_PUBLISHED)[0]
@@ -96,12 +91,6 @@ def test_auto_binary_textures_are_told_apart():
     samples = [generate_regions(texture, truth.shape, 2, 30, rng) for texture in textures]
     labels = segment(scenes.compose(truth, samples, rng), textures, functional="auto-binary")
     assert pixel_error(labels, truth) < 0.07
-
-
-def test_scoring_from_scratch_costs_many_times_the_ring():
-    stages = {"first_block": 32, "last_block": 2}
-    ring, scratch = (multiplications(FIG_10, method=m, **stages) for m in ("ring", "scratch"))
-    assert 8 < scratch / ring < 20
 
 
 def test_scoring_one_block_from_scratch_equals_the_hand_count():

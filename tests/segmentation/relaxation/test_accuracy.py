@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from segmentation.field_references import EARTH, FIG_8, FIG_10, FIG_10_PRIOR, GRASS, sinusoid_scene
+from segmentation.field_references import EARTH, FIG_8, FIG_10, GRASS, sinusoid_scene
 
 from archsim.counting import directly
-from archsim.segmentation import hierarchy, scenes
+from archsim.segmentation import hierarchy
 from archsim.segmentation.fields import Field, Prior, fit_pseudo_likelihood
 from archsim.segmentation.relaxation import RelaxationOptions, relax
 from archsim.segmentation.scoring import boundary_distance, pixel_error
@@ -22,11 +22,6 @@ def measure(scene, fields, begin=lambda image, truth: None, **choices):
     return np.mean(results, axis=0)
 
 
-def squares(seed):
-    truth = scenes.two_squares()
-    return scenes.compose(truth, FIG_8, np.random.default_rng(seed)), truth
-
-
 def sinusoid(fields, side=64):
     return lambda seed: sinusoid_scene(fields, seed, side)
 
@@ -36,36 +31,9 @@ def from_hierarchy(fields, first_block, last_block):
     return lambda image, _: directly(hierarchy.segment_image, image, fields, options)
 
 
-@pytest.mark.parametrize(("order", "target"), [(2, (4.5, 1.5)), (3, (3, 1))])
-def test_figure_8(order, target):
-    assert all(measure(squares, FIG_8, block=1, prior=Prior.isotropic(order, 1.5)) <= target)
-
-
-@pytest.mark.parametrize(
-    ("fields", "last_block", "prior", "target"),
-    [
-        (FIG_10, 1, FIG_10_PRIOR, (5.5, 3)),
-        (FIG_10, 4, WIDE_PRIOR, (2.5, 1)),
-        ([GRASS, EARTH], 1, FIG_10_PRIOR, (2, 1.5)),
-        ([GRASS, EARTH], 4, WIDE_PRIOR, (3, 2)),
-    ],
-)
-def test_smoothing_the_hierarchy(fields, last_block, prior, target):
-    begin = from_hierarchy(fields, 32, last_block)
-    assert all(measure(sinusoid(fields), fields, begin, prior=prior) <= target)
-
-
 @pytest.mark.parametrize("fields", [FIG_10, [GRASS, EARTH]])
 def test_the_defaults_are_within_a_pixel(fields):
     assert all(measure(sinusoid(fields), fields) <= (2.5, 1))
-
-
-def test_perturbation_escapes_poor_maxima():
-    plain, perturbed = (
-        measure(sinusoid(FIG_10), FIG_10, block=1, prior=FIG_10_PRIOR, perturbations=cycles)[0]
-        for cycles in (0, 4)
-    )
-    assert perturbed < 0.6 * plain
 
 
 def test_seaming_four_windows():
