@@ -92,10 +92,16 @@ def _efficiency(result: Result, runs: Sequence[Run]) -> tuple[float | None, str 
     ]
     if not (peers and result.seconds):
         return None, None
-    name, least, _ = min(peers, key=lambda run: (run.result.processors, run.result.seconds))
-    if 1 < least.processors == result.processors:
+    name, least, _ = min(peers, key=lambda run: (_size(run.result), run.result.seconds))
+    if 1 < _size(least) == result.processors:
         return None, None
-    return least.seconds * least.processors / (result.seconds * result.processors), name
+    return least.seconds * _size(least) / (result.seconds * result.processors), name
+
+
+def _size(result: Result) -> int:
+    """A run that stays on one node of a larger machine is as good a baseline as one processor."""
+    alone = sum(bool(node["phases"]) for node in result.nodes) == 1
+    return 1 if alone else int(result.processors)
 
 
 def _processor(result: Result) -> str | None:

@@ -77,10 +77,10 @@ def _variants(
     if runs == 1 and machines:  # one other machine is compared with the scenario's own
         grid[0] = [Setting({}, {}), *grid[0]]
     for name, subject in subjects:
-        own = [name] * (bool(name) and len(subjects) > 1)
         if isinstance(subject, Result):
-            yield _Variant(own, subject)
+            yield _Variant([name] * bool(name), subject)
             continue
+        own = [name] * (scenarios > 1 or not axes)
         for settings in product(*grid):
             changes = {key: value for each in settings for key, value in each.changes.items()}
             labels = own + [_label(*cell) for each in settings for cell in each.cells.items()]

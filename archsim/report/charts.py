@@ -77,8 +77,8 @@ def _stack(axes: Axes, shares: Array, colours: Iterable[str], extent: Any) -> No
 def _path_shares(steps: list[Any], edges: Array) -> Array:
     """Return the share of each bin for which the path has each colour."""
     ends = np.array([0, *(step["end"] for step in steps)], float)
-    chosen = np.array([[step["kind"] in kinds for step in steps] for kinds in STEPS.values()])
-    so_far = [np.interp(edges, ends, [0, *spent]) for spent in (chosen * np.diff(ends)).cumsum(1)]
+    spent = [[sum(s["kinds"].get(k, 0) for k in kinds) for s in steps] for kinds in STEPS.values()]
+    so_far = [np.interp(edges, ends, np.cumsum([0.0, *ticks])) for ticks in spent]
     return np.asarray(np.diff(so_far) / np.diff(edges).clip(min=1))
 
 

@@ -35,10 +35,10 @@ class Comparison:
 
     def __repr__(self) -> str:
         blocks = [
-            text.paragraph(f"{self.finding()} {self.agreement()}"),
+            text.paragraph(" ".join([self.finding(), self.agreement(), *self.cautions()])),
             text.text_table(*self.table(leaving_out=("Utilisation", "Messages"))),
             text.text_table(*self.differences()),
-            "\n".join(map(text.paragraph, [*self.cautions(), *self.notes()])),
+            "\n".join(map(text.paragraph, self.notes())),
         ]
         return "\n\n".join(blocks).rstrip()
 
@@ -59,11 +59,8 @@ class Comparison:
         phase = part.removeprefix("computing: ")
         where = f"computing in “{clipped(phase)}”" if phase != part else part
         saved, back = abs(change), abs(change) - abs(gap)
-        share = (
-            f", but gives {seconds(back)} back"
-            if back > 1e-9 * saved
-            else f" of the {seconds(abs(gap))}"
-        )
+        share = f" of the {seconds(abs(gap))}" * (back < -0.01 * saved)
+        share += f", but gives {seconds(back)} back" * (back > 0.01 * saved)
         return (
             f"{clipped(fast['name'], 60)} {faster} {clipped(slow['name'], 60)}: "
             f"{seconds(fast['seconds'])} against {seconds(slow['seconds'])}. It saves most on "
@@ -76,7 +73,7 @@ class Comparison:
         differing = [clipped(run["name"]) for run in self.runs if not run["answer"]["identical"]]
         if identical:
             return "The answers are identical."
-        return f"The answer of {listed(differing)} differs from that of {self._baseline}."
+        return f"The answer differs from {self._baseline}'s in {listed(differing)}."
 
     @property
     def _baseline(self) -> str:
@@ -89,8 +86,8 @@ class Comparison:
                 keys = dict.fromkeys(key for run in runs for key in run[f"different_{kind}"])
                 names = listed(clipped(run["name"]) for run in runs)
                 yield (
-                    f"{words} in {listed(map(clipped, list(keys)[:MOST_PARTS]))} between "
-                    f"{self._baseline} and {names}, so the times are not of the same task."
+                    f"{words} in {listed(map(clipped, list(keys)[:MOST_PARTS]))}, so "
+                    f"{self._baseline} did not have the same task as {names}."
                 )
         for run in (run for run in self.runs if run["dropped_mapping"]):
             own = f"its default, {run['mapping']}" if run["mapping"] else "its default"
@@ -225,7 +222,7 @@ def _verdict(answer: dict[str, Any]) -> str:
 def _difference(name: str, found: dict[str, Any]) -> str:
     if "shapes" in found:
         first, own = ("absent" if s is None else " × ".join(map(str, s)) for s in found["shapes"])
-        return f"{name} is {own}, and in the baseline is {first}"
+        return f"the array {name} is {own}, and in the baseline is {first}"
     if (renumbered := found.get("share_if_renumbered")) is not None:
         after = f", or {percent(renumbered)} once renumbered" * (renumbered < found["share"])
         return f"{percent(found['share'])} of the labels differ{after}"

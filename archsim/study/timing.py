@@ -103,33 +103,28 @@ def path_totals(record: Record, path: list[Span] | None) -> dict[str, Any] | Non
 
 
 def path_steps(record: Record, path: list[Span] | None) -> list[dict[str, Any]] | None:
-    """Return the path in order. Of a long one, each slice of time shows its longest step."""
+    """Return the path in order. A long one is cut into slices, each named for its longest step."""
     if path is None:
         return None
     wires = list(record.system.wires)
     row_of = {place: row for row, (_, places) in enumerate(_rows(record)) for place in places}
-    if len(path) > MOST_STEPS:
-        slices = [
-            [*spans] for _, spans in groupby(path, lambda s: s.start * MOST_STEPS // record.ticks)
-        ]
-        path = [
-            max(spans, key=lambda s: s.end - s.start)._replace(
-                start=spans[0].start, end=spans[-1].end
-            )
-            for spans in slices
-        ]
+    slices = MOST_STEPS if len(path) > MOST_STEPS else record.ticks
     steps = []
-    for span in path:
-        ends = _ends(wires, span.kind, span.place)
+    for _, group in groupby(path, lambda span: span.start * slices // record.ticks):
+        spans, kinds = list(group), Counter[str]()
+        for span in spans:
+            kinds[KINDS[span.kind]] += span.end - span.start
+        longest = max(spans, key=lambda span: span.end - span.start)
+        ends = _ends(wires, longest.kind, longest.place)
         steps.append(
             {
-                "kind": KINDS[span.kind],
-                "start": span.start,
-                "end": span.end,
+                "start": spans[0].start,
+                "end": spans[-1].end,
+                "kinds": dict(kinds),
                 "place": _place(record, ends),
                 "rows": [row_of[end] for end in ends if end != SWITCH],
-                "phase": span.phase,
-                "what": span.what,
+                "phase": longest.phase,
+                "what": longest.what,
             }
         )
     return steps

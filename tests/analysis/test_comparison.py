@@ -18,6 +18,10 @@ def fixed_work(system, cycles: int = 120_000, mapping: str | None = None):
     return {"mapping": mapping or "spread", "answer": np.arange(3)}
 
 
+def words(comparison):
+    return " ".join(str(comparison).split())
+
+
 def column(comparison, key):
     return [run[key] for run in comparison.runs]
 
@@ -32,11 +36,23 @@ def test_efficiency_is_only_against_fewer_of_the_same_processor():
     assert "No efficiency is given" in str(comparison)
 
 
+def test_a_serial_run_on_a_grid_is_the_baseline_for_its_other_mappings():
+    def workload(system, mapping):
+        nodes = range(1 if mapping == "serial" else 2)
+        for node in nodes:
+            system.start(node, archsim.Actor.spend, 600 // len(nodes))
+        system.run()
+
+    scenario = {"machine": plain(nodes=4), "workload": {"name": workload}}
+    comparison = archsim.compare(scenario, vary={"workload.mapping": ["serial", "halves"]})
+    assert column(comparison, "efficiency") == [0.25, 0.5]
+
+
 def test_a_smaller_task_earns_no_efficiency_and_a_caution():
     runs = archsim.run(fixed_work, plain(nodes=1)), archsim.run(fixed_work, plain(), cycles=10)
     comparison = archsim.compare(*runs)
     assert column(comparison, "efficiency") == [1, None]
-    assert "The workloads differ in cycles" in str(comparison)
+    assert "The workloads differ in cycles" in words(comparison)
 
 
 def test_the_differences_sum_to_the_difference_with_or_without_a_path(monkeypatch):
@@ -59,7 +75,7 @@ def test_a_machine_that_cannot_run_the_mapping_runs_its_default_and_says_so():
     scenario = {"machine": "t800-grid", "workload": {"name": fixed_work, "mapping": "halves"}}
     comparison = archsim.compare(scenario, machines=["t800", "t800-grid"])
     assert column(comparison, "mapping") == ["spread", "halves"]
-    assert "t800 cannot run the halves mapping, and ran its default, spread." in str(comparison)
+    assert "t800 cannot run the halves mapping, and ran its default, spread." in words(comparison)
     with pytest.raises(archsim.InputError, match="halves need two nodes"):
         archsim.compare(
             scenario, machines=["t800"], vary={"workload.mapping": ["serial", "halves"]}
@@ -82,7 +98,7 @@ def test_one_machine_is_compared_with_the_scenarios_own():
 
 
 @pytest.mark.parametrize(
-    ("first", "other", "words"),
+    ("first", "other", "verdict"),
     [
         ({"labels": np.eye(4)}, {"labels": np.eye(4), "more": [1]}, "answers are identical"),
         ({"labels": np.eye(4)}, {"labels": np.zeros((4, 4))}, "25% of the labels differ"),
@@ -96,9 +112,9 @@ def test_one_machine_is_compared_with_the_scenarios_own():
         ({"n": 1}, {"n": 2}, "no answer to compare"),
     ],
 )
-def test_answers_are_compared(first, other, words):
+def test_answers_are_compared(first, other, verdict):
     comparison = archsim.compare(*(archsim.run(giving(**o), plain()) for o in (first, other)))
-    assert words in " ".join(str(comparison).split())
+    assert verdict in words(comparison)
     assert comparison.json()
 
 
@@ -108,11 +124,11 @@ def test_different_inputs_are_called_out():
 
     comparison = archsim.compare(*(archsim.run(workload, plain(), x=np.ones(n)) for n in (2, 3)))
     assert comparison.document["same_inputs"] is False
-    assert "The inputs differ in x" in str(comparison)
+    assert "The inputs differ in x" in words(comparison)
 
 
 @pytest.mark.parametrize(
-    ("options", "words"),
+    ("options", "cause"),
     [
         ({}, "needs two runs"),
         ({"vary": {"machine.rows": "1..99"}}, "past the limit"),
@@ -121,7 +137,7 @@ def test_different_inputs_are_called_out():
         ({"vary": {"seed": [1, 2]}, "overrides": {"seed": 3}}, "seed is given twice"),
     ],
 )
-def test_a_bad_comparison_is_refused_before_anything_runs(options, words, monkeypatch):
+def test_a_bad_comparison_is_refused_before_anything_runs(options, cause, monkeypatch):
     monkeypatch.delattr(jobs.Job, "run")
-    with pytest.raises(archsim.InputError, match=words):
+    with pytest.raises(archsim.InputError, match=cause):
         archsim.compare("pyramid", **options)

@@ -110,10 +110,10 @@ def test_compare_takes_results_scenarios_and_variants(archsim):
     runs = json.loads(printed)["runs"]
     assert [(run["name"], run["speed_up"], run["efficiency"]) for run in runs] == [
         ("alone", 1, 1),
-        ("spin, nodes=2", 2, 1),
-        ("spin, nodes=4", 4, 1),
+        ("nodes=2", 2, 1),
+        ("nodes=4", 4, 1),
     ]
-    assert "spin, nodes=4 is 4× as fast as alone" in archsim(*words).stdout
+    assert "nodes=4 is 4× as fast as alone" in archsim(*words).stdout
     assert archsim(*words, "--out", "alone").exit_code == 2
     assert archsim("compare", "alone", "alone", "--machine", "t800").exit_code == 2
 

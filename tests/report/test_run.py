@@ -5,19 +5,20 @@ import io
 import os
 import shutil
 import subprocess
+from collections import Counter
 from html.parser import HTMLParser
 from itertools import combinations
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from bottlenecks import bsp, giving, run_case
+from bottlenecks import bsp, giving, relay, run_case
 from PIL import Image
 from rigs import plain
 
 import archsim
 from archsim.analysis.usage import Usage
-from archsim.report import network, tables
+from archsim.report import charts, network, tables
 from archsim.report.pictures import pictures
 
 HOSTILE = "=<script>alert(1)</script>&\"'$x_{$\x1b[31m"
@@ -116,6 +117,19 @@ def test_the_timeline_matches_a_hand_count():
     )
     steps = [(s["place"], s["rows"], s["start"], s["end"]) for s in result.details["critical_path"]]
     assert steps == [("node 0", [0], 0, 200), ("node 1", [1], 200, 500)]
+
+
+def test_a_long_path_is_stored_in_slices_that_keep_every_kinds_time():
+    result = archsim.run(relay, plain(), cycles=50, messages=2500)
+    steps = result.details["critical_path"]
+    assert len(steps) <= 2000
+    assert sum((Counter(step["kinds"]) for step in steps), Counter()) == {
+        "computing": 50 * 2501,
+        "transfer": 40 * 2500,
+    }
+    strip = charts.timeline(Usage(result)).axes[0].images[1].get_array()
+    orange = (strip == (0xE6, 0x9F, 0x00)).all(axis=2).sum(axis=0)
+    assert orange.mean() / charts.PIXELS == pytest.approx(40 / 90, abs=0.03)
 
 
 def test_a_users_text_stays_text():
