@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from archsim.cli import shared
-from archsim.cli.results import check_out, written
+from archsim.cli.results import written
 from archsim.errors import InputError, printable
 
 INTERRUPTED = 130
@@ -64,6 +64,7 @@ def sweep(
 ) -> None:
     """Simulate a scenario at every point of a grid, and find the best design."""
     from archsim import sweeping
+    from archsim.study.folders import check_folder
     from archsim.study.scenarios import Scenario, assignment, typed_value
 
     with shared.command():
@@ -76,7 +77,7 @@ def sweep(
         if not (out or as_json):
             out = Path("results", f"{given.name}-sweep")
         if out:
-            check_out(out, [])
+            check_folder(out, [])
         try:
             with _progress_bar(f"Sweeping {given.name}") as progress:
                 result = sweeping.sweep(

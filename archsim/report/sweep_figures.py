@@ -92,7 +92,9 @@ def _lines(axes: Axes, swept: Swept, panel: Panel, aim: Objective) -> None:
         axes.set_xscale("log")
     room = min(MOST_TICKS, TICK_LETTERS // (2 + max(map(len, map(_label, places.values())))) or 1)
     ticks = ordered[:: math.ceil(len(ordered) / room)]
-    axes.set_xticks(ticks, [_label(places[tick]) for tick in ticks])
+    plain = all(values == (place,) for place, values in places.items())
+    if ticks == ordered or not plain or axes.get_xscale() == "log":
+        axes.set_xticks(ticks, [_label(places[tick]) for tick in ticks])
     axes.xaxis.set_minor_locator(ticker.NullLocator())
     axes.set_xlabel(_short(", ".join(panel.axis), 80))
     _ring(axes, swept, _chosen(swept, rows), key, column)
@@ -143,7 +145,7 @@ def _dots(axes: Axes, swept: Swept, panel: Panel, aim: Objective) -> None:
         else:
             _note(axes, "no result", (0, k), (6, 0), xycoords=axes.get_yaxis_transform(), color=RED)
     more = f": the best {len(order)} of {len(groups):,}" if len(groups) > len(order) else ""
-    each = ", with a dot for each design" * (len(panel.curves) > len(MARKERS))
+    each = ", a dot for each setting of the other keys" * (len(panel.curves) > len(MARKERS))
     axes.set_title(f"by {_short(', '.join(panel.axis), 60)}{more}{each}", fontsize=9, loc="left")
 
 

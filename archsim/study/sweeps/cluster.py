@@ -2,6 +2,8 @@
 
 import functools
 import hashlib
+import io
+import logging
 import multiprocessing
 import pickle
 import re
@@ -13,10 +15,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from archsim.counting import Kernel
 from archsim.errors import InputError, SimulationError
 from archsim.study.sweeps.crews import Crew
 from archsim.study.sweeps.executors import Executor
-from archsim.study.sweeps.parcels import Packer, mirrored, open_and_attempt
+from archsim.study.sweeps.parcels import Packer, Parcel, mirrored, open_and_attempt
 from archsim.study.sweeps.plans import Plan
 from archsim.study.sweeps.points import Outcome, Step, setback
 from archsim.study.sweeps.provenance import Hashes, code_hash
@@ -30,7 +33,7 @@ _unpacking = threading.Lock()
 
 @contextmanager
 def cluster(plan: Plan, address: str, jobs: int | None) -> Iterator[Executor]:
-    with _connected(address) as client:
+    with _hushed(), _connected(address) as client:
         try:
             client.wait_for_workers(1, timeout=SECONDS_FOR_A_WORKER)
         except TimeoutError:
@@ -42,6 +45,19 @@ def cluster(plan: Plan, address: str, jobs: int | None) -> Iterator[Executor]:
         post = _Post(plan, client, task)
         width = jobs or max(LEAST_WIDTH, 4 * sum(client.nthreads().values()))
         yield Executor(post.submit, post.outcome, width)
+
+
+@contextmanager
+def _hushed() -> Iterator[None]:
+    """Dask logs a traceback for a lost scheduler, which the sweep reports in its own words."""
+    loggers = [logging.getLogger(name) for name in ("distributed.client", "distributed.utils")]
+    for logger in loggers:
+        logger.disabled = True
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.disabled = False
 
 
 def _connected(address: str) -> Any:
@@ -66,12 +82,11 @@ class _Post:
 
     def __init__(self, plan: Plan, client: Any, task: Callable[..., Any]) -> None:
         self.plan, self.client, self.task = plan, client, task
-        self.packer, self.tasks = Packer(), client.get_executor(pure=False)
+        self.packer = Packer()
         self.sent: dict[Path, Any] = {}
         self.read: dict[int, Hashes] = {}
 
     def submit(self, point: int, step: Step) -> Future[Any]:
-        import cloudpickle  # type: ignore[import-untyped]
         import dask.config
 
         scenario = self.plan.scenario(point)
@@ -88,8 +103,8 @@ class _Post:
             hashes = {str(path): self.read[point][str(path)] for path in parcel.files}
             contents = {str(path): self.sent[path] for path in parcel.files}
             folder = hashlib.sha256(repr(sorted(hashes.items())).encode()).hexdigest()[:16]
-            packed = cloudpickle.dumps(parcel)
-            future: Future[Any] = self.tasks.submit(self.task, packed, folder, contents, step)
+            arguments = _pickled(parcel), folder, contents, step
+            future: Future[Any] = self.client.submit(self.task, *arguments, pure=False)
         return future
 
     def outcome(self, point: int, future: Future[Any]) -> Outcome:
@@ -114,8 +129,23 @@ class _Post:
         except KilledWorker:
             raise
         except (Exception, CancelledError) as error:
-            cause = str(error) or "its scheduler has gone"
+            cause = "its scheduler has gone" if self.client.status != "running" else error
             raise SimulationError(f"the cluster could not go on with the sweep: {cause}") from error
+
+
+def _pickled(parcel: Parcel) -> bytes:
+    """A workload that is a function travels whole, with its kernels as yet uncompiled."""
+    import cloudpickle  # type: ignore[import-untyped]
+
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, value: Any) -> Any:
+            if not isinstance(value, Kernel):
+                return super().reducer_override(value)
+            fresh = Kernel(value.source.function)
+            return object.__new__, (Kernel,), vars(fresh) | {"source": value.source}
+
+    Pickler(stream := io.BytesIO()).dump(parcel)
+    return stream.getvalue()
 
 
 def _by_value() -> tuple[Callable[[], str], Callable[..., bytes | str]]:

@@ -125,17 +125,24 @@ def test_points_fail_alone_and_resume_and_notice_changes(dask, project):
 
 
 def test_a_function_travels_with_what_it_uses(dask):
-    cycles = 7
+    scale = 7
+
+    @archsim.kernel
+    def twice(x):
+        return 2.0 * x
+
+    assert twice(1.0) == 2  # it is compiled here, and its machine code must stay behind
 
     def spend(system, n: int = 1):
         async def actor(node):
-            await node.spend(cycles * n)
+            return await node.run(twice, 1.0 * scale * n)
 
-        system.start(0, actor)
+        doubled = system.start(0, actor)
         system.run()
+        return {"doubled": doubled.result}
 
     sweep = archsim.sweep(spend, {"workload.n": [1, 2]}, machine="t800", scheduler=dask.address)
-    assert [row["cycles"] for row in sweep.rows] == [7, 14]
+    assert [row["doubled"] for row in sweep.rows] == [14, 28]
 
 
 def test_a_worker_with_another_archsim_is_refused(dask, project, tmp_path):

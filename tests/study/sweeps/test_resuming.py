@@ -4,6 +4,7 @@ import shutil
 import signal
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -51,7 +52,8 @@ def test_a_stopped_sweep_is_taken_up_where_it_stopped(project, how):
     (project / "log.hold").touch()
     keys = "--set", "workload.fate=stall", "--set", "workload.at=4", "--set", "workload.log=log"
     command = "s.toml", "--vary", "workload.n=1..6", "--jobs", "1", "--out", "out", *keys
-    with start(*command, start_new_session=True) as process:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
+    with start(*command, start_new_session=True, preexec_fn=heed) as process:
         try:
             until(lambda: saved_points(out) == 3 and len(log.read_text().splitlines()) == 4)
             workers = psutil.Process(process.pid).children()
