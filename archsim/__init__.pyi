@@ -4,6 +4,7 @@ from .counting import Array, KernelError, PerLane, Work, count, kernel
 from .engine import END, Actor, Channel, Group, Lanes, SharedUnits, System
 from .errors import InputError, SimulationError
 from .hardware import Machine, machine, processor
+from .study.segmenting import segment
 from .sweeping import Sweep, sweep
 
 __all__ = [
@@ -32,5 +33,6 @@ __all__ = [
     "pareto_front",
     "processor",
     "run",
+    "segment",
     "sweep",
 ]

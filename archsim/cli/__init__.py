@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from archsim.cli import catalogue, models, reproduce, results, scenarios, sweep
+from archsim.cli import catalogue, models, reproduce, results, scenarios, segment, sweep
 
 app = typer.Typer(
     help="Simulate message-passing machines, counting the work as the real arithmetic runs.",
@@ -28,7 +28,9 @@ app.command("compare")(results.compare)
 app.command("sweep")(sweep.sweep)
 app.command("report")(results.report)
 app.command("check")(scenarios.check)
+app.command("segment")(segment.segment)
 app.command("reproduce")(reproduce.reproduce)
+app.command("study")(reproduce.study)
 app.command("save-model")(models.save_model)
 app.command("list")(catalogue.list_shipped)
 app.command("new")(catalogue.new)

@@ -1,0 +1,8 @@
+"""The default of `archsim segment`, which is in neither paper. See docs/segment.md.
+
+No machine runs it, so it is plain NumPy: nothing is counted, and nothing has to be compiled.
+"""
+
+from archsim.segmentation.robust.pipeline import MOST_CLASSES, supervised, unsupervised
+
+__all__ = ["MOST_CLASSES", "supervised", "unsupervised"]
