@@ -1,20 +1,30 @@
 """Commands that write the committed reports."""
 
 import json
+from collections.abc import Callable
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from archsim.cli import shared
+from archsim.errors import printable
 
 if TYPE_CHECKING:
     from archsim.analysis.claims import Claim
 
-REPORTS = Path("reports")
+REPORTS, PAGE = Path("reports"), "README.md"
+Files = Callable[[], dict[str, bytes]]
 Experiments = Annotated[
     bool, typer.Option("--experiments", help="Also run both papers' segmentation experiments.")
 ]
+
+
+class Study(StrEnum):
+    COMPARISON = "comparison"
+    MESH_MAPPINGS = "mesh-mappings"
+    REAL_TIME = "real-time"
 
 
 def reproduce(
@@ -22,26 +32,46 @@ def reproduce(
 ) -> None:
     """Simulate the papers' published figures, and check the timing model."""
     from archsim.report import reproduction
-    from archsim.study.folders import check_folder, write_folder
 
-    folders = {"reproduction": out or REPORTS / "reproduction"}
-    if experiments:
-        folders["experiments"] = (out or REPORTS) / "experiments"
-    writes = bool(out) or not as_json
+    pages: dict[Path, Files] = {}
     with shared.command():
-        for folder in folders.values() if writes else ():
-            check_folder(folder, ["README.md"])
-        with shared.working("Simulating"):
+        folders = out or REPORTS / "reproduction", (out or REPORTS) / "experiments"
+        with shared.working("Simulating the published figures"):
             found = reproduction.reproduce()
-            claims = found.claims
-            if writes:
-                write_folder(folders["reproduction"], found.files())
+            claims, pages[folders[0]] = found.claims, found.files
+        if experiments:
+            from archsim.analysis.experiments import claims as measured
+            from archsim.report.experiments import files
+
+            with shared.working("Running the experiments"):
+                claims, pages[folders[1]] = claims + measured(), files
+        written = _write(pages) if out or not as_json else []
         if as_json:
             print(json.dumps([claim._asdict() for claim in claims], indent=2))
         else:
             _print_table(claims)
-            print(*(f"Wrote {folder / 'README.md'}" for folder in folders.values()), sep="\n")
+            print(*written, sep="\n")
     raise typer.Exit(0 if found.holds else 1)
+
+
+def study(name: Annotated[Study, typer.Argument(metavar="NAME")], out: shared.Out = None) -> None:
+    """Regenerate a study: comparison, mesh-mappings or real-time. Each takes minutes."""
+    from archsim.report import architectures, ducksbury_study, realtime
+
+    reports = dict(zip(Study, (architectures, ducksbury_study, realtime), strict=True))
+    with shared.command():
+        print(*_write({out or REPORTS / name: reports[name].files}))
+
+
+def _write(pages: dict[Path, Files]) -> list[str]:
+    from archsim.study.folders import check_folder, write_folder
+
+    for folder in pages:
+        check_folder(folder, [PAGE])
+    for folder, files in pages.items():
+        with shared.working(f"Making {folder}"):
+            write_folder(folder, files())
+    return [printable(f"Wrote {folder / PAGE}") for folder in pages]
 
 
 def _print_table(claims: list["Claim"]) -> None:

@@ -1,8 +1,6 @@
 """Commands on results: rebuild a report, and compare runs."""
 
 import sys
-import tempfile
-from collections.abc import Iterable
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
@@ -55,6 +53,7 @@ def compare(
     """Set machines, mappings or saved results side by side, and explain the difference."""
     from archsim import api
     from archsim.report.comparison import COMPARISON_FILES
+    from archsim.study.folders import check_folder
     from archsim.study.scenarios import assignment, typed_value
     from archsim.study.summary import digest
 
@@ -65,7 +64,7 @@ def compare(
         if not (out or as_json):
             out = Path("results", f"compare-{digest([subjects, machines, vary, settings])[:6]}")
         if out:
-            check_out(out, COMPARISON_FILES)
+            check_folder(out, COMPARISON_FILES)
             if (out / "result.json").exists():
                 raise InputError(f"{out} holds a result, which this would replace: choose another")
         with redirect_stdout(sys.stderr), shared.working("Comparing") as say:
@@ -75,18 +74,6 @@ def compare(
             if out:
                 compared.save(out)
         print(f"{compared}\n\n{written(out)}" if out and not as_json else compared.json().rstrip())
-
-
-def check_out(folder: Path, names: Iterable[str]) -> None:
-    """Refuse, before anything is simulated, a folder to which these files cannot be written."""
-    from archsim.study.folders import check_folder
-
-    try:
-        check_folder(folder, names)
-        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise InputError(f"{folder} cannot be written: {error.strerror}") from None
 
 
 def written(folder: Path) -> str:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from archsim.cli import shared
-from archsim.cli.results import check_out, written
+from archsim.cli.results import written
 from archsim.errors import printable
 
 Explain = Annotated[
@@ -35,6 +35,7 @@ def run(
     from archsim import api
     from archsim.report.run import RESULT_FILES
     from archsim.report.traces import TRACE_FILES, Trace
+    from archsim.study.folders import check_folder
     from archsim.study.summary import digest
 
     with shared.command():
@@ -42,7 +43,7 @@ def run(
         if not out and (trace or not as_json):  # each variation gets a folder of its own
             out = Path("results", f"{given.name}-{digest(given.table)[:6]}")
         if out:
-            check_out(out, RESULT_FILES + TRACE_FILES * trace)
+            check_folder(out, RESULT_FILES + TRACE_FILES * trace)
         with redirect_stdout(sys.stderr), shared.working(f"Simulating {given.name}") as say:
             result = api.run(given, explain=explain, progress=lambda t: say(f"{t:.4g} s so far"))
             if trace and result.record:

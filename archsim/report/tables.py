@@ -196,6 +196,7 @@ def facts(usage: Usage) -> dict[str, str]:
     kinds = Counter[str]()
     for node in [*usage.nodes[: usage.in_topology if usage.is_pyramid else None], *usage.banks]:
         kinds[clipped(node["processor"])] += node["count"]
+    offline = usage.result.workload["offline"]
     grid = machine["topology"] in ("mesh", "torus")
     shape = " × ".join(map(str, machine["shape"])) + " " if grid else ""
     network = {
@@ -208,6 +209,7 @@ def facts(usage: Usage) -> dict[str, str]:
         "Clock": machine["clock"],
         "Memory placement": machine["memory"],
         **(network if len(usage.nodes) > 1 else {}),
+        **({"Offline, and not timed": clipped(offline)} if offline else {}),
     }
 
 

@@ -15,18 +15,21 @@ MANIFEST = ".archsim"  # each file that archsim wrote here, with the hashes that
 
 
 def check_folder(folder: Path, names: Iterable[str]) -> None:
-    """Refuse a folder in which writing these files would replace one that is not archsim's."""
+    """Refuse a folder that cannot be written, or where these files would replace someone else's."""
     manifest = _manifest(folder)
-    for name in names:
-        path = folder / name
-        for parent in path.parents:
-            if parent.exists() and not parent.is_dir():
-                raise InputError(f"{parent} is a file, so {folder} cannot hold the output")
-        if (path.exists() or path.is_symlink()) and not _is_ours(path, manifest.get(name, [])):
-            raise InputError(
-                f"{path} was not written by archsim, or has been changed since: "
-                "move it, or choose another --out"
-            )
+    with _writing(folder):
+        for name in names:
+            path = folder / name
+            for parent in path.parents:
+                if parent.exists() and not parent.is_dir():
+                    raise InputError(f"{parent} is a file, so {folder} cannot hold the output")
+            if (path.exists() or path.is_symlink()) and not _is_ours(path, manifest.get(name, [])):
+                raise InputError(
+                    f"{path} was not written by archsim, or has been changed since: "
+                    "move it, or choose another --out"
+                )
+        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
 
 
 def write_folder(folder: Path, files: Mapping[str, bytes], *, keep_others: bool = False) -> None:
@@ -39,22 +42,27 @@ def write_folder(folder: Path, files: Mapping[str, bytes], *, keep_others: bool 
     stale = (
         [] if keep_others else [n for n in old.keys() - new.keys() if _is_ours(folder / n, old[n])]
     )
+    with _writing(folder), _uninterrupted():
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder, prefix=f"{MANIFEST}-") as temporary:
+            staged = {name: Path(temporary, str(k)) for k, name in enumerate(files)}
+            for name, path in staged.items():
+                path.write_bytes(files[name])
+            # Until the end the manifest owns both versions, so a rerun can recover from a kill.
+            both = {name: old.get(name, []) + new.get(name, []) for name in old | new}
+            _write_manifest(folder, Path(temporary), both)
+            for name in [*stale, *list(files)[-1:] * (len(files) > 1)]:
+                (folder / name).unlink(missing_ok=True)
+            for name, path in staged.items():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                path.replace(folder / name)
+            _write_manifest(folder, Path(temporary), old | new if keep_others else new)
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
     try:
-        with _uninterrupted():
-            folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=folder, prefix=f"{MANIFEST}-") as temporary:
-                staged = {name: Path(temporary, str(k)) for k, name in enumerate(files)}
-                for name, path in staged.items():
-                    path.write_bytes(files[name])
-                # Until the end the manifest owns both versions, so a rerun can recover from a kill.
-                both = {name: old.get(name, []) + new.get(name, []) for name in old | new}
-                _write_manifest(folder, Path(temporary), both)
-                for name in [*stale, *list(files)[-1:] * (len(files) > 1)]:
-                    (folder / name).unlink(missing_ok=True)
-                for name, path in staged.items():
-                    (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                    path.replace(folder / name)
-                _write_manifest(folder, Path(temporary), old | new if keep_others else new)
+        yield
     except OSError as error:
         raise InputError(f"{folder} cannot be written: {error.strerror}") from None
 

@@ -35,6 +35,7 @@ class Generate(Table):
     columns: Side = 128
     fields: list[dict[str, Any]] = []  # those of [input], unless given here
     patch: Side | None = None  # the side of a training patch to make for each class
+    bytes: bool = False  # round the image to whole greys from 0 to 255, as a camera would
 
 
 @dataclass(frozen=True)
@@ -68,11 +69,13 @@ def load_inputs(table: Mapping[str, Any], directory: Path, seed: int) -> Inputs:
 
 
 def _loaded(given: Any, directory: Path) -> Any:
+    if hasattr(given, "_fields"):  # a trained model, from Python
+        return [given]
     if isinstance(given, str | Path):
         path = directory / given
         return [_mesh_model(path)] if path.suffix.lower() == ".json" else read_array(path)
     if isinstance(given, list | tuple) and any(
-        isinstance(g, str | Path | np.ndarray) for g in given
+        isinstance(g, str | Path | np.ndarray) or hasattr(g, "_fields") for g in given
     ):
         loaded = [_loaded(each, directory) for each in given]
         return [item for each in loaded for item in (each if isinstance(each, list) else [each])]
@@ -163,6 +166,8 @@ def _generated(keys: Generate, values: Mapping[str, Any], seed: int) -> dict[str
         made: dict[str, Any] = {"image": scenes.compose(mask, fields, rng), "truth": mask}
     except ValueError as error:
         raise InputError(f"input.generate: {error}") from None
+    if keys.bytes:
+        made["image"] = made["image"].round().clip(0, 255)
     if keys.patch:
         made["train"] = [synthesise(field, (keys.patch, keys.patch), rng) for field in fields]
     return made

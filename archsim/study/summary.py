@@ -32,7 +32,9 @@ def summarise(job: "Job", system: System, outputs: Mapping[str, Any]) -> Result:
     record = system.record
     arrays, metrics = _sorted_out(outputs)
     mapping = metrics.pop("mapping", job.keys.get("mapping"))
-    pictures, answer = _answer(job, arrays)
+    offline = metrics.pop("offline", None)
+    ordered = metrics.pop("labels_are_ordered", supervised_classes(job.inputs.values))
+    pictures, answer = _answer(job, arrays, bool(ordered and job.inputs.truth_is_ordered))
     path = record.critical_path()
     document = {
         "format": FORMAT,
@@ -54,7 +56,12 @@ def summarise(job: "Job", system: System, outputs: Mapping[str, Any]) -> Result:
         **bill(record),
         "critical_path": timing.path_totals(record, path),
         "lines": accounts.costliest_lines(record),
-        "workload": {"name": job.name, "mapping": mapping, "keys": plain(job.keys)},
+        "workload": {
+            "name": job.name,
+            "mapping": mapping,
+            "offline": offline,
+            "keys": plain(job.keys),
+        },
         "inputs": {name: digest(value) for name, value in job.inputs.values.items()},
         "scenario": {"name": job.scenario.name, "table": plain(job.scenario.table)},
         "machine": _machine(job.machine),
@@ -84,7 +91,9 @@ def _sorted_out(outputs: Mapping[str, Any]) -> tuple[dict[str, Array], dict[str,
     return arrays, metrics
 
 
-def _answer(job: "Job", arrays: dict[str, Array]) -> tuple[dict[str, Array], dict[str, Any]]:
+def _answer(
+    job: "Job", arrays: dict[str, Array], ordered: bool
+) -> tuple[dict[str, Array], dict[str, Any]]:
     """Return the pictures that a report shows beside the answer, and the answer's own entry."""
     given, labels = job.inputs.values, arrays.get("labels")
     pictures = {"image": _preview(given["image"])} if "image" in given else {}
@@ -93,7 +102,7 @@ def _answer(job: "Job", arrays: dict[str, Array]) -> tuple[dict[str, Array], dic
         labels = arrays["labels"] = labels.astype(np.uint8)
         answer["sha256"] = hashlib.sha256(labels.tobytes()).hexdigest()
         if (truth := given.get("truth")) is not None and truth.shape == labels.shape:
-            answer["matched"] = not (supervised_classes(given) and job.inputs.truth_is_ordered)
+            answer["matched"] = not ordered
             pictures["truth"] = (
                 matched(truth, labels).astype(np.uint8) if answer["matched"] else truth
             )
@@ -125,7 +134,10 @@ def _machine(machine: Machine) -> dict[str, Any]:
         "switching": machine.switching,
         "routing": topology.routing,
         "memory": machine.processor.memory,
-        "timing_models": {"rules": TIMING_RULES, **{n: digest(m)[:12] for n, m in models.items()}},
+        "timing_models": {
+            "rules": TIMING_RULES,
+            **{n: digest(sorted({*m}))[:12] for n, m in models.items()},
+        },
         "figures": [figure._asdict() for figure in machine.figures],
     }
 

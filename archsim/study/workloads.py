@@ -120,7 +120,8 @@ def bind(
         try:
             arguments[name] = group(**{member: values[member] for member in members[name]})
         except ValueError as error:
-            raise InputError(f"workload: {error}") from None
+            key = str(error).partition(" ")[0]
+            raise InputError(f"workload{f'.{key}' * (key in values)}: {error}") from None
     return arguments, values
 
 

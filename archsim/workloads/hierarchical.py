@@ -82,7 +82,7 @@ def hierarchical(
     outputs = {"mapping": layout, "labels": stream.labels[-1], "windows": len(stream.windows)}
     if frames:
         outputs |= {"frame_labels": stream.labels, **stream.rates(system.record)}
-    return outputs | windows.probe.arrays
+    return outputs | fitting.notes | windows.probe.arrays
 
 
 def _controllers(system: System, jobs: int) -> list[int]:

@@ -97,7 +97,7 @@ def relaxation(
     else:
         labels = _on_network(system, Strips(system, bands, strip), windows, image)
     outputs = {"mapping": layout, "labels": labels, "strips": len(bands)}
-    return outputs | _passes(history[1:]) | probe.arrays
+    return outputs | fitting.notes | _passes(history[1:]) | probe.arrays
 
 
 def _on_network(system: System, strips: Strips, windows: Windows | None, image: Array) -> Any:

@@ -43,4 +43,5 @@ def texture_fusion(
     method = mesh.Method(iterations=0, form=form, look_ahead=look_ahead)
     problem = Problem(image.shape, fused.states, method, at_hand(mesh.quantise(image)), start)
     answer, metrics = mapped(system, problem, mapping, division)
-    return {"labels": answer.labels, **metrics, **model_arrays(textures)}
+    offline = "training and fusing the textures' models"
+    return {"labels": answer.labels, "offline": offline, **metrics, **model_arrays(textures)}

@@ -65,6 +65,12 @@ class Fitting:
     binary_a: tuple[float, ...] = ()  # eq. 7, for each auto-binary texture
     binary_b: tuple[tuple[float, ...], ...] = ()
 
+    @property
+    def notes(self) -> dict[str, Any]:
+        """What a result should say about the classes."""
+        offline = "preparing the classes' parameters"
+        return {"labels_are_ordered": self.classes is None, "offline": offline}
+
     def fields(
         self, image: Array, sources: Sources, options: hierarchy.Options
     ) -> Sequence[Field | VaryingField]:

@@ -38,6 +38,7 @@ def urban(
     found = regions(answer.levels, answer.labels, image.shape, window)
     outputs = {
         "labels": found.urban,
+        "labels_are_ordered": True,
         "grades": found.grades,
         "contours": found.contours > 0,
         "outline": found.outline > 0,
