@@ -10,7 +10,9 @@ import typer
 from archsim.cli import shared
 from archsim.errors import InputError, printable
 
-Saved = Annotated[Path, typer.Argument(metavar="RESULT_DIR", help="A folder that `run` wrote.")]
+Saved = Annotated[
+    Path, typer.Argument(metavar="RESULT_DIR", help="A folder that `run` or `sweep` wrote.")
+]
 Png = Annotated[bool, typer.Option("--png", help="Write the figures as PNG too, at 300 dpi.")]
 Subjects = Annotated[
     list[str],
@@ -32,8 +34,12 @@ def report(saved: Saved, out: shared.Out = None, png: Png = False) -> None:
     """Rebuild a result's report, figures and tables, without simulating."""
     from archsim import api
     from archsim.study.folders import write_folder
+    from archsim.sweeping import Sweep
 
     with shared.command():
+        if (saved / "sweep.json").exists():
+            (swept := Sweep.load(saved)).save(out or saved, png=png)
+            return print(f"{swept}\n\n{written(out or saved)}")
         result, folder = api.load(saved), api.folder_of(saved)
         if out and out.resolve() != folder.resolve():
             result.save(out, png=png)

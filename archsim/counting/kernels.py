@@ -49,6 +49,9 @@ class Kernel(Generic[P, R]):
             raise TypeError(f"give kernel {self.source.name} its arguments by position")
         return self.execute(args)[0]
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_builds": None}  # machine code belongs to one process
+
     def measure(self, *args: Any) -> tuple[R, Work]:
         """Run the kernel, and return its result with the work that it did."""
         result, call, counts = self.execute(args)

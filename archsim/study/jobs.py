@@ -16,8 +16,9 @@ from archsim.schema import Table, blaming, validated
 from archsim.study.inputs import Inputs, load_inputs
 from archsim.study.results import Result
 from archsim.study.scenarios import Scenario
+from archsim.study.scripts import check_syntax
 from archsim.study.summary import summarise
-from archsim.study.workloads import Workload, bind, check_syntax, load_workload, user_file
+from archsim.study.workloads import Workload, bind, load_workload, user_file
 
 EXPLAINED_SPANS = 5_000_000
 Progress = Callable[[float], None]  # is given the simulated time so far
@@ -108,7 +109,8 @@ def check(scenario: Scenario) -> list[str]:
         name = validated(Outline, scenario.table).workload["name"]
         if path := user_file(name, scenario.directory):
             outline, *_ = _read(scenario)
-            check_syntax(path, name.rpartition(":")[2])
+            with blaming("workload.name"):
+                check_syntax(path, name.rpartition(":")[2])
             keys = [f"workload.{key}" for key in outline.workload if key != "name"]
             keys += [f"input.{key}" for key in outline.input]
             unchecked = [f"whether {path.name} takes {', '.join(keys)}"] if keys else []

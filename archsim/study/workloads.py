@@ -4,12 +4,9 @@ A workload is `function(system, ...)`. Each later parameter is a key of `[input]
 against its annotation, of `[workload]`. One that is a dataclass stands for each of its fields.
 """
 
-import ast
 import dataclasses
 import importlib
 import inspect
-import sys
-import types
 import typing
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -18,8 +15,9 @@ from typing import Any
 import numpy as np
 from pydantic import ConfigDict, create_model
 
-from archsim.errors import InputError, located, suggestion
-from archsim.schema import Table, read_text, validated
+from archsim.errors import InputError, suggestion
+from archsim.schema import Table, blaming, validated
+from archsim.study.scripts import executed
 from archsim.workloads import SHIPPED
 
 Workload = Callable[..., Mapping[str, Any] | None]
@@ -43,7 +41,8 @@ def load_workload(name: str | Workload, directory: Path) -> Workload:
     if not isinstance(name, str):
         return name
     if path := user_file(name, directory):
-        namespace, function = vars(_executed(path)), name.rpartition(":")[2]
+        with blaming("workload.name"):
+            namespace, function = vars(executed(path)), name.rpartition(":")[2]
         known = [key for key, value in namespace.items() if inspect.isfunction(value)]
         if not callable(namespace.get(function)):
             hint = suggestion(function, known)
@@ -57,35 +56,6 @@ def load_workload(name: str | Workload, directory: Path) -> Workload:
     return typing.cast(
         Workload, getattr(importlib.import_module(f"archsim.workloads.{module}"), module)
     )
-
-
-def check_syntax(path: Path, function: str) -> None:
-    """Check, without executing it, that a file is Python and mentions the function."""
-    try:
-        tree = ast.parse(read_text(path), str(path))
-    except SyntaxError as error:
-        raise InputError(f"workload.name: {path}, line {error.lineno}: {error.msg}") from None
-    names = {
-        getattr(node, key, None) for node in ast.walk(tree) for key in ("name", "asname", "id")
-    }
-    if not names & {function, "*"}:
-        hint = suggestion(function, [n.name for n in tree.body if isinstance(n, ast.FunctionDef)])
-        raise InputError(f"workload.name: {path} has no function {function}: {hint}")
-
-
-def _executed(path: Path) -> types.ModuleType:
-    """Run a file from its source, as a script that can import its neighbours."""
-    source, path = read_text(path), path.resolve()
-    module = types.ModuleType(f"archsim_workload_{path.stem}")
-    module.__file__, sys.modules[module.__name__] = str(path), module
-    sys.path.insert(0, str(path.parent))
-    try:
-        exec(compile(source, str(path), "exec"), vars(module))
-    except Exception as error:
-        raise InputError(f"workload.name: {located(error)}") from error
-    finally:
-        sys.path.remove(str(path.parent))
-    return module
 
 
 def bind(

@@ -214,3 +214,19 @@ def test_a_workload_that_never_runs_its_system_is_an_error():
 
     with pytest.raises(SimulationError, match=r"without calling system\.run"):
         archsim.run(idle, "t800")
+
+
+def test_a_workloads_neighbours_are_its_own_and_are_never_stale(tmp_path):
+    def cycles(folder, count):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        (tmp_path / folder / "sizes.py").write_text(f"COUNT = {count}")
+        (tmp_path / folder / "mine.py").write_text(
+            "from sizes import COUNT\n"
+            "async def actor(node): await node.spend(COUNT)\n"
+            "def work(system): system.start(0, actor); system.run()"
+        )
+        return archsim.run(
+            {"machine": "t800", "workload": f"{tmp_path / folder}/mine.py:work"}
+        ).cycles
+
+    assert [cycles("a", 1), cycles("a", 2), cycles("b", 3)] == [1, 2, 3]

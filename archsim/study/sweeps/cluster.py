@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import io
 import logging
 import multiprocessing
 import pickle
@@ -15,7 +14,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from archsim.counting import Kernel
 from archsim.errors import InputError, SimulationError
 from archsim.study.sweeps.crews import Crew
 from archsim.study.sweeps.executors import Executor
@@ -134,18 +132,10 @@ class _Post:
 
 
 def _pickled(parcel: Parcel) -> bytes:
-    """A workload that is a function travels whole, with its kernels as yet uncompiled."""
+    """A workload that is a function travels whole."""
     import cloudpickle  # type: ignore[import-untyped]
 
-    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-        def reducer_override(self, value: Any) -> Any:
-            if not isinstance(value, Kernel):
-                return super().reducer_override(value)
-            fresh = Kernel(value.source.function)
-            return object.__new__, (Kernel,), vars(fresh) | {"source": value.source}
-
-    Pickler(stream := io.BytesIO()).dump(parcel)
-    return stream.getvalue()
+    return bytes(cloudpickle.dumps(parcel))
 
 
 def _by_value() -> tuple[Callable[[], str], Callable[..., bytes | str]]:
