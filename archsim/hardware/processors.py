@@ -3,10 +3,17 @@
 import functools
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    model_validator,
+)
 
 from archsim.counting import KINDS, Array, Block, Operation, Profile, Work
 from archsim.errors import suggestion
@@ -15,6 +22,7 @@ from archsim.hardware.units import Frequency, Size, parse
 from archsim.schema import Table, key_error
 
 Placement = Literal["on-chip", "arrays-off-chip", "data-off-chip", "off-chip", "fit"]
+AS_NEEDED = BeforeValidator(lambda size: None if size == "as needed" else size)
 OFF_CHIP = {
     "on-chip": (),
     "arrays-off-chip": ("arrays",),
@@ -72,7 +80,7 @@ class Processor(Model):
     word: Size = parse("4 B", "B")
     precision: Literal["single", "double"] = "single"
     links: NonNegativeInt | Literal["unlimited"] = "unlimited"
-    capacity: Size | None = None
+    capacity: Annotated[Size | None, AS_NEEDED] = None
     on_chip: Size | None = None
     memory: Placement = "on-chip"
     external_cycles: NonNegativeFloat = 0  # extra, for each access off the chip

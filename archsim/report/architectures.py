@@ -41,7 +41,8 @@ def files() -> dict[str, bytes]:
     sections = [
         "# Five machines compared",
         "Each machine runs each workload that it can, with its default mapping and on the same "
-        "input. Times are simulated, and the speed-up in brackets is against one T800.",
+        "input. Times are simulated, and the speed-up in brackets is against one T800. "
+        "`archsim study comparison` makes this page.",
         _overview(comparisons),
         _agreement(comparisons),
         _ring(comparisons["textures"]),

@@ -179,6 +179,7 @@ def _urban(study: Study) -> list[str]:
 
 def _method(_: Study) -> list[str]:
     points = [
+        "`archsim study mesh-mappings` makes this page.",
         "The runs are the scenarios `ducksbury-brodatz` (one 128 × 128 mosaic, four fused states) "
         "and `ducksbury-urban` (one generated 496 × 496 scene), with no look-ahead. "
         f"[{DATA}]({DATA}) has them all. Pixel errors are of that one mosaic.",

@@ -180,7 +180,7 @@ def _chart(found: Study) -> bytes:
         axes.plot(*_points(own), marker, color=colour, label=design)
     axes.set(xscale="log", yscale="log", xlabel="Assumed cost, dollars", ylabel="Frames a second")
     axes.grid(color=figures.FAINT)
-    drawing.legend(loc="outside lower center", ncols=4, frameon=False, fontsize=9)
+    drawing.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=9)
     return figures.svg(drawing)
 
 

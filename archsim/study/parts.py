@@ -1,5 +1,6 @@
 """What a machine is built of, and what that costs to buy and to run."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -34,9 +35,10 @@ def bill(record: Record) -> dict[str, Any]:
 
 def _items(record: Record) -> Iterator[tuple[str, float, Part]]:
     machine, system = record.machine, record.system
-    for processor in map(machine.processor_at, machine.processors):
-        memory = float(processor.capacity.value / MEBIBYTE) if processor.capacity else 0
-        yield from _of(processor, chip=1, multiplier=1, adder=1, memory=memory)
+    for node in (record.nodes[place] for place in machine.processors):
+        capacity = node.processor.capacity
+        memory = float(capacity.value / MEBIBYTE) if capacity else math.ceil(node.memory / MEBIBYTE)
+        yield from _of(node.processor, chip=1, multiplier=1, adder=1, memory=memory)
     for bank in system.banks:
         units = bank.units
         shared = units.counts if units and bank is units.banks[0] else (0, 0)

@@ -160,14 +160,8 @@ def scale(folder):
     peer, run = [HERE / "archsim_peer.py"], ["-m", "archsim", "run"]
     cases = {
         "Pyramid of side 1024, 1.7 million processors, with report": [*run, "large.toml"],
-        "Systolic product on 128 × 128 T800s, with report": [
-            *run,
-            "systolic",
-            "--set",
-            "machine.nodes=16384",
-            "--set",
-            "workload.size=128",
-        ],
+        "Farm on 128 × 128 T800s, with report": [*run, "textures", "--set", "machine.nodes=16384"],
+        "Halo on 128 × 128 nodes, 30 rounds": [*peer, "halo", "128", "30"],
         "Ring, 1 million messages": [*peer, "ring", "16", "1000000"],
         "Ring, 10 million messages": [*peer, "ring", "16", "10000000"],
     }

@@ -2,14 +2,17 @@
 
 import csv
 import io
+from pathlib import Path
 
 import numpy as np
 
 import archsim
 from archsim.report import architectures
 
+COMMITTED = Path(__file__).parents[2] / "reports" / "comparison" / "runs.csv"
 
-def test_each_machine_runs_what_it_can(monkeypatch):
+
+def test_each_machine_runs_what_it_can_as_committed(monkeypatch):
     monkeypatch.setattr(architectures, "SCENARIOS", ("textures", "markov-mesh"))
     files = architectures.files()
     *_, last = files
@@ -19,6 +22,7 @@ def test_each_machine_runs_what_it_can(monkeypatch):
     assert ("markov-mesh", "pyramid") not in times
     assert times["textures", "t800-grid"] == archsim.run("textures").seconds
     assert "Every machine gives the same labels" in page
+    assert {*files["runs.csv"].splitlines()} <= {*COMMITTED.read_bytes().splitlines()}
 
 
 @archsim.kernel
