@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
 
 from archsim.counting import Array
 from archsim.errors import InputError, suggestion
@@ -113,4 +114,6 @@ def _robust(
         raise InputError(f"classes: {count} is past the limit of {robust.MOST_CLASSES}")
     if len(patches) == 1:
         raise InputError("train: give a patch for each class, the background too, and not just one")
-    return robust.supervised(image, patches) if patches else robust.unsupervised(image, count)
+    # The products are small, and on a busy machine BLAS threads make them many times slower.
+    with threadpool_limits(1, "blas"):
+        return robust.supervised(image, patches) if patches else robust.unsupervised(image, count)

@@ -19,12 +19,11 @@ from archsim.segmentation.robust.textures import second_moment, thinned
 QUADRANTS = (0, 1, 2), (2, 3, 4), (4, 5, 6), (6, 7, 0)  # of RING
 DEGREES = 4  # of freedom of the residual, which is Student's t
 GREYS = np.linspace(-5, 5, 201)
+RARE = 1e-4  # the frequency of a grey that was never seen
 MOST_PIXELS = 8000  # from the image, and half as many from the patch, that a model is fitted to
 # These are all in nats, for a pixel or for a pixel's length.
 GREY_WEIGHT, MOST_EVIDENCE, CELLS_VOTE, PRICE = 0.5, 6.0, 1.0, 10.0
 STEPS = 50
-FLOOR = 1e-4
-EF = 0.2
 
 
 class PixelModel(NamedTuple):
@@ -41,9 +40,8 @@ def refined(image: Array, labels: Array, patches: Sequence[Array]) -> Array:
         if not (patches or inside.any()):
             inside = labels == k
         samples = [_samples(image, inside, MOST_PIXELS)]
-        samples += [
-            _samples(p, np.ones(p.shape, bool), MOST_PIXELS // 2) for p in patches[k : k + 1]
-        ]
+        if patches:
+            samples.append(_samples(patches[k], np.ones_like(patches[k], bool), MOST_PIXELS // 2))
         models.append(_fitted(np.hstack(samples)))
     return in_tiles(partial(_tile, models), image, labels)
 
@@ -73,7 +71,7 @@ def _fitted(samples: Array) -> PixelModel:
         )
     counts = np.bincount(_grey_bins(samples[-1]), minlength=len(GREYS))
     frequencies = np.convolve(counts / counts.sum(), np.array([1, 4, 6, 4, 1]) / 16, "same")
-    return PixelModel(residuals, scales, np.log(frequencies + FLOOR, dtype=np.float32))
+    return PixelModel(residuals, scales, np.log(frequencies + RARE, dtype=np.float32))
 
 
 def _grey_bins(values: Array) -> Array:
@@ -90,11 +88,11 @@ def _tile(models: Sequence[PixelModel], image: Array, labels: Array) -> Array:
         plane[:] = np.log(either + 1e-30) + GREY_WEIGHT * greys[bins]
     start = blur(one_hot(labels, len(models)), 4)
     scores = np.maximum(evidence - evidence.max(axis=0), -MOST_EVIDENCE) + CELLS_VOTE * start
-    return potts.shares(scores / PRICE, start, STEPS, _prices(image)).argmax(axis=0)
+    return np.asarray(potts.shares(scores / PRICE, start, STEPS, _prices(image)).argmax(axis=0))
 
 
 def _prices(image: Array) -> Array:
     """A boundary is up to five times cheaper on a step that is larger than those around it."""
     down, across = (np.diff(image, axis=a, append=image.take([-1], axis=a)) for a in (0, 1))
     step = np.hypot(down, across)
-    return np.asarray(EF + (1 - EF) / (1 + (step / (blur(step, 3) + 2 * QUIET)) ** 2 / 2))
+    return np.asarray(0.2 + 0.8 / (1 + (step / (blur(step, 3) + 2 * QUIET)) ** 2 / 2))

@@ -8,8 +8,8 @@ from archsim.counting import Array
 from archsim.segmentation.robust.regions import relearned
 from archsim.segmentation.robust.textures import Cells, Texture, regular, second_moment, thinned
 
-SPARE = 2  # clusters beyond those asked for, since an uneven texture takes more than one
-REACH = 3  # in cells, of the windows that are clustered
+SPARE = 3  # clusters beyond those asked for, since an uneven texture takes more than one
+REACH = 4  # in cells, of the windows that are clustered
 MOST_POINTS, STARTS, STEPS = 2000, 8, 12  # of k-means
 ROUNDS = 2
 
@@ -21,7 +21,7 @@ def clustered(cells: Cells, classes: int) -> Array:
     while True:
         means = [cells.measured(where)[0] for where in _members(labels)]
         textures = [Texture(mean, scatter, 0 * scatter) for mean in means]
-        labels = relearned(cells, _renumbered(labels).reshape(cells.shape), textures, ROUNDS, 0)
+        labels = relearned(cells, _renumbered(labels).reshape(cells.shape), textures, ROUNDS)
         labels = _renumbered(labels)
         if labels.max() < classes:
             return labels
@@ -68,15 +68,12 @@ def _distances(points: Array, centres: Array) -> Array:
     return np.asarray(squares - 2 * points @ centres.T)
 
 
-PRIOR = 0.1
-
-
 def _most_alike(cells: Cells, labels: Array, scatter: Array) -> tuple[int, int]:
     """Return the pair whose merging adds least to the determinant of the scatter within classes."""
     members = _members(labels)
     sizes = [len(where) for where in members]
     means, scatters = zip(*map(cells.measured, members), strict=True)
-    within = regular(np.average(scatters, axis=0, weights=sizes) + PRIOR * scatter)
+    within = regular(np.average(scatters, axis=0, weights=sizes) + scatter / 10)
 
     def cost(pair: tuple[int, int]) -> float:
         i, j = pair

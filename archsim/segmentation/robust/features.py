@@ -1,6 +1,7 @@
 """What is measured in each cell of 4x4 pixels. Grey levels are in units of their own deviation."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
@@ -16,24 +17,34 @@ LEVELS = -1.6, -0.8, 0.0, 0.8, 1.6
 
 def cell_features(image: Array) -> Array:
     """Return an array indexed by feature, and then as the image is, but in cells."""
-    spare = [(0, 0)] * (image.ndim - 2) + [(0, -length % CELL) for length in image.shape[-2:]]
-    image = np.pad(image, spare, "symmetric")
-    kinds = _energies(image), _patterns(image), (np.tanh(2 * (image - at)) for at in LEVELS)
-    return np.stack([pooled(feature, CELL) for kind in kinds for feature in kind])
-
-
-def _energies(image: Array) -> Iterator[Array]:
-    """Slopes and curvatures at three scales. In logarithms, a change of contrast is a shift."""
+    cells = [_in_cells(np.tanh(2 * (image - level)), 0) for level in LEVELS]
+    cells += [_in_cells(pattern, 1) for pattern in _patterns(image)]
     for step, smooth in (1, image), (2, box(image, 1)), (4, blur(box(image, 1), 1)):
-        at = shifts(smooth, step)
-        ring = [at(step * i, step * j) - smooth for i, j in RING]
-        axes, diagonals = sum(ring[0::2]), sum(ring[1::2])
-        responses = [ring[k] - ring[k + 4] for k in range(4)]
-        responses += [ring[k] + ring[k + 4] for k in range(4)]
-        responses += [np.maximum(axes, 0), np.minimum(axes, 0)]  # dark spots, and light ones
-        responses += [ring[1] - ring[3] + ring[5] - ring[7], diagonals - 2 * axes]
-        for response in responses:
-            yield np.log(np.abs(response) + QUIET)
+        cells += [_in_cells(energy, step) for energy in _energies(smooth, step)]
+    return np.stack(cells)
+
+
+def _in_cells(feature: Array, reach: int) -> Array:
+    """Leave out the pixels that looked past the border, which would be a texture of their own."""
+    rows, columns = feature.shape[-2:]
+    top, left = min(reach, (rows - 1) // 2), min(reach, (columns - 1) // 2)
+    inner = feature[..., top : rows - top, left : columns - left]
+    margins = (top, top + -rows % CELL), (left, left + -columns % CELL)
+    return pooled(np.pad(inner, [*[(0, 0)] * (feature.ndim - 2), *margins], "symmetric"), CELL)
+
+
+def _energies(smooth: Array, step: int) -> Iterator[Array]:
+    """Slopes and curvatures at one scale. In logarithms, a change of contrast is a shift."""
+    at = shifts(smooth, step)
+    ring = [at(step * i, step * j) - smooth for i, j in RING]
+    axes, diagonals = sum(ring[0::2]), sum(ring[1::2])
+    responses = chain(
+        (ring[k] - ring[k + 4] for k in range(4)),
+        (ring[k] + ring[k + 4] for k in range(4)),
+        (np.maximum(axes, 0), np.minimum(axes, 0)),  # dark spots, and light ones
+        (ring[1] - ring[3] + ring[5] - ring[7], diagonals - 2 * axes),
+    )
+    return (np.log(np.abs(response) + QUIET) for response in responses)
 
 
 def _patterns(image: Array) -> Iterator[Array]:

@@ -51,7 +51,8 @@ def one_hot(labels: Array, classes: int) -> Array:
 def in_tiles(label: Callable[..., Array], *planes: Array) -> Array:
     """Label overlapping tiles in turn, which bounds the memory and keeps the work in the cache."""
     labels = np.empty(planes[0].shape, np.uint8)
-    for top, left in product(*(range(0, length, TILE) for length in labels.shape)):
+    rows, columns = planes[0].shape
+    for top, left in product(range(0, rows, TILE), range(0, columns, TILE)):
         above, before = min(top, HALO), min(left, HALO)
         held = np.s_[top - above : top + TILE + HALO, left - before : left + TILE + HALO]
         found = label(*(plane[held] for plane in planes))

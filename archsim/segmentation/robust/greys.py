@@ -11,17 +11,18 @@ import numpy as np
 from archsim.counting import Array
 from archsim.segmentation.robust import potts
 from archsim.segmentation.robust.clusters import k_means
-from archsim.segmentation.robust.filters import box, in_tiles, one_hot
+from archsim.segmentation.robust.filters import box, in_tiles, one_hot, shifts
 
-PLAIN = 4.5  # deviations between adjacent classes. Cutting up a flat histogram gives √12 = 3.5
+PLAIN = 3.8  # deviations between adjacent classes. Cutting up a flat histogram gives 3.2
+WHITE = 0.94  # the least ratio between mean steps of one pixel and of two, either way
 PRICE = 1.5  # in nats, of a pixel's length of boundary
 STEPS = 50
-REACHES = (0, 1, 2)
 
 
 def by_grey_level(image: Array, classes: int, patches: Sequence[Array]) -> Array | None:
     """Return labels, or None if no slight smoothing sets every class's greys apart."""
-    for reach in REACHES:
+    noise = _white_noise(image)
+    for reach in range(3):
         smooth = box(image, reach)
         values = np.random.default_rng(0).choice(smooth.ravel(), 2**14)
         if patches:
@@ -33,6 +34,8 @@ def by_grey_level(image: Array, classes: int, patches: Sequence[Array]) -> Array
         spreads = np.array([_spread(values[nearest == k], mean) for k, mean in enumerate(means)])
         if patches:
             spreads = np.maximum(spreads, [box(patch, reach).std() for patch in patches])
+        elif noise:  # which is known better than the spreads, since these include smoothed edges
+            spreads = np.minimum(spreads, noise / (2 * reach + 1))
         order = means.argsort()
         if (np.diff(means[order]) > PLAIN * (spreads[order][1:] + spreads[order][:-1]) / 2).all():
             deviation = (2 * reach + 1) * spreads.mean() + 1e-4
@@ -40,15 +43,25 @@ def by_grey_level(image: Array, classes: int, patches: Sequence[Array]) -> Array
     return None
 
 
+def _white_noise(image: Array) -> float | None:
+    """Return the deviation of the noise, if a pixel is no more like its neighbour than the next."""
+    at = shifts(image, 2)
+    steps = np.array([[np.abs(at(*to) - image).mean() for to in [(0, k), (k, 0)]] for k in (1, 2)])
+    white = steps.min() > WHITE * steps.max()
+    return float(steps[0].mean() * np.sqrt(np.pi) / 2) if white else None
+
+
 def _nearest(values: Array, means: Array) -> Array:
     return np.asarray(np.abs(np.subtract.outer(means, values)).argmin(axis=0))
 
 
 def _spread(values: Array, mean: float) -> float:
+    """Estimate a normal deviation from the mean distance, which smoothed edges sway less."""
     return float(np.sqrt(np.pi / 2) * np.abs(values - mean).sum() / max(len(values), 1))
 
 
 def _tile(means: Array, deviation: float, image: Array, smooth: Array) -> Array:
     scores = -((np.subtract.outer(means, image) / deviation) ** 2) / (2 * PRICE)
     start = one_hot(_nearest(smooth, means), len(means))
-    return potts.shares(np.maximum(scores - scores.max(axis=0), -10), start, STEPS).argmax(axis=0)
+    scores = np.maximum(scores - scores.max(axis=0), -10)  # past any boundary's price
+    return np.asarray(potts.shares(scores, start, STEPS).argmax(axis=0))

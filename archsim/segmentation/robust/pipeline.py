@@ -24,9 +24,7 @@ def supervised(image: Array, patches: Sequence[Array]) -> Array:
     cells = Cells(image)
     scatter = cells.local_scatter()
     textures = [from_patch(patch, scatter) for patch in patches]
-    labels = regions.relearned(
-        cells, regions.first_labels(cells, textures), textures, ROUNDS, regions.ANCHOR
-    )
+    labels = regions.relearned(cells, regions.first_labels(cells, textures), textures, ROUNDS)
     return refined(image, _as_pixels(labels, image), patches)
 
 

@@ -11,12 +11,12 @@ from archsim.segmentation.robust.filters import blur, box
 
 # How far a texture is expected to drift, either way, between its patch and the image.
 GAIN, BRIGHTNESS, SHARPNESS, DEGREES, ZOOM = 1.35, 0.2, 0.3, 10, 1.16
+DRIFT_WEIGHT = 2.5  # each copy drifts in one way, and a picture may in several
 DRIFT_SIDE = 96  # of the part of a patch on which drift is tried
 LAG = 4  # in cells: windows this far apart share no pixel, and mostly share a class
 MOST_CELLS = 2**16  # that a covariance is taken over
-TRUST = 30  # a texture's own cells outweigh what was assumed before when they are this many
+FEW_CELLS = 30  # a texture measured on fewer leans mostly on what was assumed of it
 RIDGE = 0.03
-SPREAD_PRIOR = 200
 
 
 class Texture(NamedTuple):
@@ -62,7 +62,7 @@ def second_moment(columns: Array) -> Array:
 
 def regular(covariance: Array) -> Array:
     """Make a covariance invertible, and distrust the directions in which it seems least."""
-    return covariance + np.diag(RIDGE * covariance.diagonal() + 1e-5)
+    return np.asarray(covariance + np.diag(RIDGE * covariance.diagonal() + 1e-5))
 
 
 def blend(own: Array, count: int, assumed: Array, weight: float) -> Array:
@@ -77,9 +77,9 @@ def from_patch(patch: Array, usual_scatter: Array) -> Texture:
     top, left = (max(length - DRIFT_SIDE, 0) // 2 for length in patch.shape)
     middle = patch[top : top + DRIFT_SIDE, left : left + DRIFT_SIDE]
     means = cell_features(_drifted(middle)).mean(axis=(2, 3), dtype=np.float64)
-    moves = means[:, 1:] - means[:, :1]
-    scatter = blend(scatter, count, usual_scatter, TRUST)
-    return Texture(mean + moves.mean(axis=1), scatter, 2.5 * np.cov(means))
+    scatter = blend(scatter, count, usual_scatter, FEW_CELLS)
+    shift = means.mean(axis=1) - means[:, 0]
+    return Texture(mean + shift, scatter, DRIFT_WEIGHT * np.cov(means))
 
 
 def _drifted(patch: Array) -> Array:
