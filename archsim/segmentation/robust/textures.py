@@ -66,7 +66,7 @@ def regular(covariance: Array) -> Array:
 
 
 def blend(own: Array, count: int, assumed: Array, weight: float) -> Array:
-    return (count * own + weight * assumed) / (count + weight)
+    return np.asarray((count * own + weight * assumed) / (count + weight))
 
 
 def from_patch(patch: Array, usual_scatter: Array) -> Texture:
