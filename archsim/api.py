@@ -127,10 +127,8 @@ def _subject(given: Any, keys: Mapping[str, Any]) -> Subject:
         return "", given
     if isinstance(given, str | Path):
         folder = folder_of(given)
-        # A folder with no result may only share its name with a shipped scenario.
-        if folder.is_dir() and (
-            (folder / results.DOCUMENT).exists() or str(given) not in shipped_scenarios()
-        ):
+        is_scenario = (folder / RERUN).exists() or str(given) in shipped_scenarios()
+        if folder.is_dir() and ((folder / results.DOCUMENT).exists() or not is_scenario):
             return folder.resolve().name, load(given)
     scenario = as_scenario(given, keys=keys)
     return scenario.name, scenario

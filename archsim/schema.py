@@ -85,7 +85,9 @@ def read_text(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text (UTF-16, perhaps): save it as UTF-8") from None
+        raise InputError(
+            f"{path}: not UTF-8 text, but UTF-16 or a Windows code page: save it as UTF-8"
+        ) from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
 

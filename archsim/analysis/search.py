@@ -87,6 +87,8 @@ class Requirement:
 
 
 def _bound(column: str, written: str) -> float:
+    if written.lower() in ("true", "false") and column.split(".")[0] not in SECTIONS:
+        return float(written.lower() == "true")  # a key's cell is text, and a metric's is not
     if not (match := _NUMBER.fullmatch(written)):
         raise InputError(f"{written!r} is not a number")
     number, unit, base = (

@@ -57,6 +57,8 @@ def check_column(name: str, rows: Iterable[Mapping[str, Any]], *, numeric: bool 
     if name not in known:
         ending = sorted(column for column in known if column.endswith(f".{name}"))
         hint = f"did you mean {ending[0]}?" if ending else suggestion(name, known)
+        if name in ("frames_per_second", "latency_seconds"):
+            hint = "only a stream has it, so give input.frames"
         raise InputError(f"there is no column {name}: {hint}")
     if example is None:
         raise InputError(f"no point has a value for {name}")

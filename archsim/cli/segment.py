@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from archsim.cli import shared
+from archsim.cli.models import check_files, write_models
 from archsim.errors import InputError, printable
 
 if TYPE_CHECKING:
     from archsim.counting import Array
-    from archsim.segmentation.mesh import Model
 
 
 def _option(name: str, value: str, help: str) -> Any:
@@ -74,8 +74,11 @@ def segment(
         _check_distinct([*pngs, *saves], [image, *train, *models, *filter(None, [truth])])
         for path in pngs:
             check_png(path)
-        if saves:
-            _check_saves(saves, method, len(train))
+        if saves and (method != "texture-fusion" or len(saves) != len(train)):
+            raise InputError(
+                "--save-model: give one for each --train, with --method texture-fusion"
+            )
+        check_files(saves)
         known = 2 if method == "urban" else len(train) + len(models)
         mask = _read_truth(truth, image, known) if truth else None
         with shared.working(f"Segmenting {image.name}"):
@@ -91,7 +94,7 @@ def segment(
             )
         write_pngs(pictures)
         if saves:
-            _save(saves, answer.trained)
+            write_models(saves, answer.trained)
         print(printable(f"{out}: {_shares(answer.labels, known)}"))
         if not overlay:
             print("Grey value = label, so it looks black: --overlay FILE.png draws it in colour.")
@@ -115,25 +118,6 @@ def _check_distinct(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
     for first, second in combinations(outputs, 2):
         if os.path.realpath(first) == os.path.realpath(second):
             raise InputError(f"{second} is named for two outputs: give each a file of its own")
-
-
-def _check_saves(saves: Sequence[Path], method: str, patches: int) -> None:
-    from archsim.study.folders import check_folder
-
-    if method != "texture-fusion" or len(saves) != patches:
-        raise InputError("--save-model: give one for each --train, with --method texture-fusion")
-    for file in saves:
-        if file.suffix.lower() != ".json":
-            raise InputError(f"{file}: a model's file ends in .json")
-        check_folder(file.parent, [file.name])
-
-
-def _save(saves: Sequence[Path], models: Sequence["Model"]) -> None:
-    from archsim.segmentation.mesh import model_json
-    from archsim.study.folders import write_folder
-
-    for file, model in zip(saves, models, strict=True):
-        write_folder(file.parent, {file.name: model_json(model).encode()}, keep_others=True)
 
 
 def _read_truth(path: Path, image: Path, known: int) -> tuple["Array", bool]:

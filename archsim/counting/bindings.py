@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
-from archsim.counting.syntax import Source
+from archsim.counting.sources import Source
 
 
 class Bindings:

@@ -17,7 +17,8 @@ from numba.core import event
 
 from archsim.counting import intrinsics, library
 from archsim.counting.instrument import instrumented
-from archsim.counting.syntax import Source, called
+from archsim.counting.sources import Source
+from archsim.counting.syntax import called
 from archsim.counting.tally import Tally
 from archsim.counting.values import ArrayType, TupleType, parts
 

@@ -69,7 +69,10 @@ class Expressions:
             case ast.Constant(int() | float() as number):
                 return self.constant(number)
             case ast.Name(name):
-                return self.read(self.types.get(name) or self.refuse(f"`{name}` has no value yet"))
+                return self.read(
+                    self.types.get(name)
+                    or self.refuse(f"`{name}` has no value yet: give it one before any loop")
+                )
             case ast.NamedExpr(ast.Name(name), expression):
                 value = self.value(expression)
                 self.types[name] = value.type
@@ -87,13 +90,8 @@ class Expressions:
                 return self.unary(node)
             case ast.Compare(left, [operator], [right]):
                 return self.compare(self.value(left), operator, self.value(right))
-            case ast.BoolOp(_, [first, *others]):
-                value = self.number(self.value(first))
-                if value.type == "float":
-                    value = self.truth(value).then("float")
-                for other in others:
-                    value = value._replace(type=self.either(value.type, self.arm(other, "branch")))
-                return value.then(value.type, self.op("branch"))
+            case ast.BoolOp():
+                return self.short_circuit(node)
             case ast.IfExp(test, then, otherwise):
                 code = self.condition(test)
                 arms = self.arm(then, "jump"), self.arm(otherwise, "branch_taken")
@@ -101,6 +99,18 @@ class Expressions:
             case ast.Call():
                 return self.call(node)
         return Value("none")
+
+    def short_circuit(self, node: ast.BoolOp) -> Value:
+        """Each operand branches. One after an `or` is reached by a branch that was taken."""
+        first, *others = node.values
+        value = Value(self.number(self.value(first)).type, self.condition(first))
+        for other in others:
+            value = value._replace(
+                type=self.either(value.type, self.number(self.value(other)).type)
+            )
+            reaching = self.ops("branch_taken") * isinstance(node.op, ast.Or)
+            self.blocks[self.program.starts[other]] = [*reaching, *self.condition(other)]
+        return value
 
     def arm(self, node: ast.expr, cost_of_reaching: str) -> Type:
         """Tally an operand that is evaluated only sometimes, into its own block."""
@@ -110,12 +120,11 @@ class Expressions:
 
     def condition(self, node: ast.expr) -> tuple[Operation, ...]:
         """Return the code that tests an expression and branches on it."""
+        match node:
+            case ast.UnaryOp(ast.Not(), ast.BoolOp() as inner) | (ast.BoolOp() as inner):
+                return self.value(inner).code
         value = self.value(node)
-        if value.constant is not None:
-            return ()
-        if isinstance(node, ast.BoolOp):  # each operand has branched already
-            return value.code
-        return (*self.truth(value).code, self.op("branch"))
+        return () if value.constant is not None else (*self.truth(value).code, self.op("branch"))
 
     def constant(self, number: float) -> Value:
         if isinstance(number, int):
@@ -180,9 +189,13 @@ class Expressions:
                 sign = -1 if isinstance(operator, ast.Sub) else 1
                 return left.then("int", self.op(f"{kind}_constant", sign * int(right.constant)))
             return left.then("int", *right.code, self.op(kind))
+        left, right = self.as_float(left), self.as_float(right)
+        if isinstance(operator, ast.FloorDiv | ast.Mod):
+            rest = self.ops("mul", "add") if isinstance(operator, ast.Mod) else ()
+            floor = self.ops("div", "float_to_int", "int_to_float")
+            return left.then("float", *right.code, *floor, *rest)
         if type(operator) not in FLOAT_OPERATORS:
             self.refuse("this operator is counted on integers only")
-        left, right = self.as_float(left), self.as_float(right)
         if commutes and is_leaf(left) and not is_leaf(right):
             left, right = right, left
         code = self.ops("float_operand") if commutes and is_variable(right) else right.code
@@ -194,6 +207,8 @@ class Expressions:
             multiply = "mul" if base.type == "float" else "int_mul"
             squares_twice = times == LARGEST_UNROLLED_POWER
             return base.then(base.type, *self.ops(multiply) * (times - 1 - squares_twice))
+        if base.type == exponent.type == "int" and base.constant == 2:
+            return self.binary(base, ast.LShift(), exponent)
         if base.type == exponent.type == "int":
             self.refuse("an integer power cannot be counted: use a shift, a loop or floats")
         return self.as_float(base).then("float", *self.as_float(exponent).code, self.op("pow"))
@@ -225,6 +240,8 @@ class Expressions:
         if isinstance(owner.type, TupleType):
             self.tuple_subscripts.add(node)
             items, position = owner.type.items, self.whole(self.value(index)).constant
+            if position is None and set(items) in ({"int"}, {"float"}):  # a small table
+                return owner.then(items[0], *self.value(index).code, self.op(f"{items[0]}_load"))
             if position is None or not -len(items) <= position < len(items):
                 self.refuse(f"this tuple of {len(items)} needs a constant index within it")
             item = self.read(items[int(position)])
@@ -244,7 +261,7 @@ class Expressions:
         indices = index.elts if isinstance(index, ast.Tuple) else [index]
         if len(indices) > len(shape):
             self.refuse(f"{len(indices)} subscripts for an array of {len(shape)} dimensions")
-        code = list(owner.code)
+        code = [op for op in owner.code if op.kind != "address"]  # a[i][j] is a[i, j]
         for axis, expression in enumerate(indices):
             subscript, later = self.whole(self.value(expression)), shape[axis + 1 :]
             if subscript.constant is not None:
@@ -280,6 +297,11 @@ class Expressions:
                 return best
             case "int" | "round" | "floor" | "ceil", [x]:
                 return self.as_int(x)
+            case "atan2" | "hypot" as function, [x, y]:
+                steps = ("div", "trig") if function == "atan2" else ("mul", "mul", "add", "sqrt")
+                return self.as_float(x).then("float", *self.as_float(y).code, *self.ops(*steps))
+            case "isnan", [x]:
+                return self.as_float(x).then("int", self.op("compare"))
             case "float", [x]:
                 return self.as_float(x)
             case "len", [Value(ArrayType() | TupleType()) as sized]:
@@ -296,7 +318,11 @@ class Expressions:
             case _:
                 self.refuse(f"`np.{function}` cannot be counted with these arguments")
         for keyword in node.keywords:
-            element = ELEMENTS[np.dtype(ast.unparse(keyword.value).removeprefix("_np."))]
+            assert isinstance(keyword.value, ast.Attribute)
+            if keyword.value.attr != "dtype":
+                element = ELEMENTS[np.dtype(keyword.value.attr)]
+            elif isinstance(like := self.value(keyword.value.value).type, ArrayType):
+                element = like.element
         if node in self.program.fills:
             fill = self.ops("loop_step", "int_read", f"{scalar(element)}_read", f"{element}_store")
             self.blocks[self.program.fills[node]] = list(fill)

@@ -7,12 +7,16 @@ elements narrow, so that one byte minus another wraps. These do none of that.
 import operator
 from typing import Any
 
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.errors import TypingError
 from numba.core.imputils import impl_ret_borrowed
 from numba.extending import intrinsic
 
+from archsim.counting.library import MOST_TRIPS
+
+TRIPS_BETWEEN_POLLS = 2**20
 COUNTERS = types.CPointer(types.int64)
 
 
@@ -31,13 +35,14 @@ def _checked(context: Any, builder: Any, signature: Any, values: Any) -> tuple[A
 
 
 def _load(_: Any, owner: Any, index: Any, message: Any) -> Any:
-    """Return an element as an int64 or a float64, or a row as a view."""
+    """Return an element widened to 64 bits, or a row as a view."""
     if len(index) < owner.ndim:
         result = owner.copy(
             ndim=owner.ndim - len(index), layout="C" if owner.layout == "C" else "A"
         )
     else:
-        result = types.float64 if isinstance(owner.dtype, types.Float) else types.int64
+        kinds = {types.Float: types.float64, types.Boolean: types.boolean}
+        result = kinds.get(type(owner.dtype), types.int64)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         array, indices = _checked(context, builder, signature, values)
@@ -90,6 +95,25 @@ def _advance(_: Any, counters: Any, block: Any) -> Any:
     return types.none(counters, types.intp), emit
 
 
+def _poll(_: Any, counters: Any, block: Any, message: Any) -> Any:
+    """Now and then in a while loop, let Ctrl-C in, and stop a loop that seems to be endless."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        trips = builder.load(cgutils.gep(builder, values[0], values[1]))
+        due = cgutils.is_null(builder, builder.and_(trips, trips.type(TRIPS_BETWEEN_POLLS - 1)))
+        with cgutils.if_unlikely(builder, due):
+            check = cgutils.get_or_insert_function(
+                builder.module, ir.FunctionType(ir.IntType(32), []), "PyErr_CheckSignals"
+            )
+            with builder.if_then(cgutils.is_not_null(builder, builder.call(check, []))):
+                context.call_conv.return_exc(builder)
+            with builder.if_then(builder.icmp_signed(">", trips, trips.type(MOST_TRIPS))):
+                context.call_conv.return_user_exc(builder, RuntimeError, (message.literal_value,))
+        return context.get_dummy_value()
+
+    return types.none(counters, types.intp, message), emit
+
+
 def _filled(_: Any, counters: Any, block: Any, array: Any) -> Any:
     """Count a block once for each element of a new array, and return the array."""
 
@@ -131,6 +155,7 @@ NAMESPACE = {
     "_store": intrinsic(prefer_literal=True)(_store),
     "_new_counters": intrinsic(prefer_literal=True)(_new_counters),
     "_advance": intrinsic(_advance),
+    "_poll": intrinsic(prefer_literal=True)(_poll),
     "_filled": intrinsic(_filled),
     "_write_out": intrinsic(prefer_literal=True)(_write_out),
 }

@@ -1,7 +1,9 @@
 """The `@kernel` decorator."""
 
 import functools
+import re
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
@@ -9,13 +11,14 @@ import numpy as np
 
 from archsim.counting.bindings import Bindings
 from archsim.counting.program import Program
-from archsim.counting.syntax import Source
+from archsim.counting.sources import KernelError, Source
 from archsim.counting.tally import Tally
 from archsim.counting.values import Array, Type, layout, type_of, widened, without_lengths
 from archsim.counting.work import Profile, Work
 
 P = ParamSpec("P")
 R = TypeVar("R")
+SIMULATING = ContextVar("simulating", default=False)
 MOST_LAYOUTS = 4096  # that one kernel remembers
 
 
@@ -47,6 +50,12 @@ class Kernel(Generic[P, R]):
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         if kwargs:
             raise TypeError(f"give kernel {self.source.name} its arguments by position")
+        if SIMULATING.get():
+            name = self.source.name
+            raise KernelError(
+                f"{name} was called directly, which would take no simulated time: write "
+                f"`await node.run({name}, ...)`, or `{name}.measure(...)` if it should be free"
+            )
         return self.execute(args)[0]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -61,7 +70,10 @@ class Kernel(Generic[P, R]):
         """Return the result, a `Call` that is the same for each layout, and the blocks' counts."""
         call = self._current().call(args)
         counts = np.zeros(len(call.profile.blocks), np.int64)
-        return call.run(counts, 0, *(widened(args) if call.widens else args)), call, counts
+        try:
+            return call.run(counts, 0, *(widened(args) if call.widens else args)), call, counts
+        except Exception as error:
+            raise self._explained(error) from None
 
     def measure_lanes(self, lanes: int, *args: Any) -> tuple[PerLane, Profile, Array]:
         """Run once for each lane. Return the results, the profile, and each lane's counts."""
@@ -72,8 +84,21 @@ class Kernel(Generic[P, R]):
         call = self._current().call(first, per_lane)
         counts = np.zeros((lanes, len(call.profile.blocks)), np.int64)
         results = np.zeros(lanes, np.int64 if call.result == "int" else np.float64)
-        call.run(counts.reshape(-1), results, *map(_lane_argument, args))
+        try:
+            call.run(counts.reshape(-1), results, *map(_lane_argument, args))
+        except Exception as error:
+            raise self._explained(error) from None
         return PerLane(results), call.profile, counts
+
+    def _explained(self, error: Exception) -> Exception:
+        place = self.source.place(self.source.tree)
+        if isinstance(error, ZeroDivisionError):
+            return ZeroDivisionError(f"{place}, or in one that it calls: {error}")
+        if not type(error).__module__.startswith("numba"):
+            return error
+        lines = [line.strip() for line in re.sub(r"\x1b\[\d+m", "", str(error)).splitlines()]
+        causes = [line for line in lines if line.startswith(("TypingError:", "Cannot", "No impl"))]
+        return KernelError(f"{place}: Numba cannot compile this: {(causes or lines)[-1]}")
 
     def _current(self) -> "_Builds":
         # A notebook can rebind a constant or a callee while this process lives.

@@ -3,7 +3,8 @@
 import ast
 from collections.abc import Iterator
 
-from archsim.counting.syntax import Source, called, reduce
+from archsim.counting.sources import Source
+from archsim.counting.syntax import called, reduce
 
 FILLING = ("_zeros", "_ones", "_full", "_zeros_like")
 
@@ -43,11 +44,11 @@ class Program:
             match node:
                 case ast.If():
                     node.orelse = node.orelse or [ast.copy_location(ast.Pass(), node)]
-                    firsts += _firsts(node.body) + _firsts(node.orelse)
+                    firsts += _firsts(_with_end(node.body)) + _firsts(node.orelse)
                 case ast.For():
                     firsts += _firsts(node.body)
                 case ast.While():
-                    firsts += [node.test, *_firsts(node.body)]
+                    firsts += [node.test, *_firsts(_with_end(node.body))]
                 case ast.IfExp():
                     firsts += [node.body, node.orelse]
                 case ast.BoolOp():
@@ -60,6 +61,17 @@ class Program:
 def _firsts(suite: list[ast.stmt]) -> list[ast.AST]:
     """Return the statements of a suite that may run less often than the one before."""
     return [suite[0], *(suite[k + 1] for k in range(len(suite) - 1) if _may_leave(suite[k]))]
+
+
+def _with_end(suite: list[ast.stmt]) -> list[ast.stmt]:
+    """Give a suite a statement that runs only if its end, where it jumps, is reached."""
+    if _may_leave(suite[-1]) and not leaves(suite):
+        suite.append(ast.copy_location(ast.Pass(), suite[-1]))
+    return suite
+
+
+def leaves(suite: list[ast.stmt]) -> bool:
+    return isinstance(suite[-1], ast.Return | ast.Break | ast.Continue | ast.Raise)
 
 
 def _may_leave(statement: ast.stmt) -> bool:

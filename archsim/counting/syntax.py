@@ -8,16 +8,15 @@ behind an underscore, in the library.
 import ast
 import builtins
 import copy
-import inspect
-import linecache
-from collections.abc import Callable
+import math
 from dataclasses import dataclass, field
 from types import FunctionType, ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from archsim.counting import library
+from archsim.counting.sources import MISSING, Source
 from archsim.counting.values import ELEMENTS, widened
 
 COUNTABLE = (
@@ -28,55 +27,6 @@ COUNTABLE = (
     *(ast.LShift, ast.RShift, ast.BitAnd, ast.BitOr, ast.BitXor),
     *(ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE),
 )
-MISSING = object()
-
-
-class KernelError(Exception):
-    """A kernel holds something that cannot be counted."""
-
-
-class Source:
-    """A function's syntax tree, read when it is decorated, before its file can change."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        if not isinstance(function, FunctionType) or function.__name__ == "<lambda>":
-            raise KernelError(f"a kernel is a function written with def, and {function!r} is not")
-        self.function = function
-        self.name = function.__name__
-        self.file = function.__code__.co_filename
-        try:
-            lines, first = inspect.getsourcelines(function.__code__)
-        except OSError:
-            raise KernelError(
-                f"the source of {self.name} cannot be read: define it in a file or a notebook"
-            ) from None
-        # A nested function parses, with its columns intact, as the body of an `if`.
-        nested = lines[0][0].isspace()
-        module = ast.parse("if 1:\n" * nested + "".join(lines))
-        ast.increment_lineno(module, first - 1 - nested)
-        tree = next(node for node in ast.walk(module) if hasattr(node, "decorator_list"))
-        if not isinstance(tree, ast.FunctionDef):
-            self.refuse(tree, "a kernel is a plain function, not an async one")
-        self.tree = tree
-
-    def lookup(self, path: tuple[str, ...]) -> Any:
-        """Return the present value of a dotted name from outside the function."""
-        name, *attributes = path
-        function, enclosed = self.function, self.function.__code__.co_freevars
-        if function.__closure__ and name in enclosed:
-            value = function.__closure__[enclosed.index(name)].cell_contents
-        else:
-            value = function.__globals__.get(name, vars(builtins).get(name, MISSING))
-        for attribute in attributes:
-            value = getattr(value, attribute, MISSING)
-        return value
-
-    def place(self, node: ast.AST) -> str:
-        return f"{self.file}, line {getattr(node, 'lineno', 0)}, in kernel {self.name}"
-
-    def refuse(self, node: ast.AST, reason: str) -> NoReturn:
-        text = linecache.getline(self.file, getattr(node, "lineno", 0)).strip()
-        raise KernelError(f"{self.place(node)}: {reason}\n    {text}")
 
 
 @dataclass
@@ -94,7 +44,8 @@ def reduce(source: Source) -> Reduced:
         source.refuse(tree, "a kernel's parameters are positional, without defaults")
     reduced = Reduced([argument.arg for argument in signature.posonlyargs + signature.args])
     reducer = _Reducer(source, reduced)
-    reduced.body = [ast.fix_missing_locations(reducer.visit(statement)) for statement in tree.body]
+    module = ast.NodeTransformer.generic_visit(reducer, ast.Module(tree.body, []))
+    reduced.body = [ast.fix_missing_locations(statement) for statement in module.body]  # type: ignore[attr-defined]
     return reduced
 
 
@@ -129,7 +80,10 @@ class _Reducer(ast.NodeTransformer):
     def visit(self, node: ast.AST) -> Any:
         if hasattr(node, "lineno"):
             self.located = node
-        return ast.copy_location(super().visit(node), node)
+        new = super().visit(node)
+        for each in new if isinstance(new, list) else [new]:
+            ast.copy_location(each, node)
+        return new
 
     def generic_visit(self, node: ast.AST) -> Any:
         if not isinstance(node, COUNTABLE):
@@ -156,6 +110,8 @@ class _Reducer(ast.NodeTransformer):
         if not isinstance(value, int | float):
             hint = "use it by a dotted name" if isinstance(value, ModuleType) else "pass it in"
             self.source.refuse(node, f"`{ast.unparse(node)}` is not a number: {hint}")
+        if isinstance(value, int) and not -(2**63) <= value < 2**63:
+            self.source.refuse(self.located, f"{value} does not fit in a 64-bit integer")
         return ast.Constant(value if type(value) is bool else +value)  # + unwraps an IntEnum
 
     def visit_Constant(self, node: ast.Constant) -> ast.expr:
@@ -181,14 +137,17 @@ class _Reducer(ast.NodeTransformer):
         return self.folded(node) if isinstance(node.operand, ast.Constant) else node
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
-        """Fold arithmetic on whole constants, as every compiler does."""
+        """Fold arithmetic on constants, as every compiler does."""
         self.generic_visit(node)
-        operands = node.left, node.right
-        whole = all(isinstance(o, ast.Constant) and isinstance(o.value, int) for o in operands)
-        return self.folded(node) if whole and not isinstance(node.op, ast.Div) else node
+        constant = isinstance(node.left, ast.Constant) and isinstance(node.right, ast.Constant)
+        return self.folded(node) if constant else node
 
-    def folded(self, node: ast.expr) -> ast.Constant:
-        return ast.Constant(eval(compile(ast.Expression(node), self.source.file, "eval")))
+    def folded(self, node: ast.expr) -> ast.expr:
+        code = compile(ast.fix_missing_locations(ast.Expression(node)), self.source.file, "eval")
+        try:
+            return self.literal(node, eval(code))
+        except (ArithmeticError, TypeError, ValueError) as error:
+            self.source.refuse(self.located, str(error))
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         self.generic_visit(node)
@@ -204,16 +163,44 @@ class _Reducer(ast.NodeTransformer):
             left = again
         return ast.BoolOp(ast.And(), links) if len(links) > 1 else links[0]
 
-    def visit_For(self, node: ast.For) -> ast.stmt:
+    def visit_For(self, node: ast.For) -> list[ast.stmt]:
+        """Turn a loop over elements into one over their positions."""
+        if self.function_of(node.iter) is range:
+            return [self.generic_visit(node)]
+        index, held = f"_index{node.lineno}", list[ast.stmt]()
+        element, lengths = self.element(node.iter, index, held)
+        node.iter = ast.Constant(None)
         self.generic_visit(node)
-        if isinstance(node.iter, ast.Name):
-            index = f"_index{node.lineno}"
-            element = ast.Subscript(variable(node.iter.id), variable(index), ast.Load())
-            node.body.insert(0, ast.Assign([node.target], element, lineno=node.lineno))
-            node.target, node.iter = target(index), call("_range", call("_len", node.iter))
-        if called(node.iter) != "_range":
-            self.source.refuse(node, "a for loop runs over a range, or an array given by name")
-        return node
+        node.body.insert(0, ast.copy_location(ast.Assign([node.target], element), node))
+        length = call("_min", *lengths) if len(lengths) > 1 else lengths[0]
+        node.target, node.iter = target(index), call("_range", length)
+        return [*held, node]
+
+    def element(
+        self, items: ast.expr, index: str, held: list[ast.stmt]
+    ) -> tuple[ast.expr, list[ast.expr]]:
+        """Return an iterable's element at an index, and the lengths that bound that index."""
+        function = self.function_of(items)
+        arguments = items.args if isinstance(items, ast.Call) else []
+        if function is enumerate and len(arguments) == 1 and not getattr(items, "keywords", None):
+            element, lengths = self.element(arguments[0], index, held)
+            return ast.Tuple([variable(index), element], ast.Load()), lengths
+        if function is zip and arguments:
+            elements, bounds = zip(*(self.element(a, index, held) for a in arguments), strict=True)
+            return ast.Tuple(list(elements), ast.Load()), [n for each in bounds for n in each]
+        if function in (range, enumerate, reversed):
+            self.source.refuse(items, "count this loop with a plain range, as in range(9, -1, -1)")
+        name = f"_items{items.lineno}_{items.col_offset}"
+        held.append(ast.Assign([target(name)], self.visit(items)))
+        element = ast.Subscript(variable(name), variable(index), ast.Load())
+        return element, [call("_len", variable(name))]
+
+    def function_of(self, node: ast.expr) -> object:
+        return self.outside(node.func) if isinstance(node, ast.Call) else None
+
+    def visit_Assert(self, node: ast.Assert) -> ast.stmt:
+        fails = call("AssertionError", ast.Constant(self.source.place(node)))
+        return ast.If(self.visit(node.test), [ast.Pass()], [ast.Raise(fails, None)])
 
     def visit_Raise(self, node: ast.Raise) -> ast.stmt:
         match node.exc:
@@ -223,6 +210,11 @@ class _Reducer(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         function, spelling = self.outside(node.func), ast.unparse(node.func)
+        match node.args:
+            case [ast.Constant(str(text))] if function is float:
+                return ast.Constant(float(text))
+            case [base, exponent] if function in (pow, math.pow):
+                return self.visit_BinOp(ast.BinOp(base, ast.Pow(), exponent))
         if isinstance(callee := getattr(function, "source", None), Source):
             name = f"_kernel{len(self.reduced.callees)}"
             self.reduced.callees[name] = callee
@@ -230,7 +222,7 @@ class _Reducer(ast.NodeTransformer):
             name = "_" + library.NAMES[function]
         else:
             own = isinstance(function, FunctionType)
-            hint = "decorate it with @kernel" if own else "write it with loops over single elements"
+            hint = "decorate it with @kernel" if own else f"a kernel may call {library.SUMMARY}"
             self.source.refuse(node, f"a call to `{spelling}` cannot be counted: {hint}")
         dtype = self.take_dtype(node) if name[1:] in library.ALLOCATORS else []
         if node.keywords:
@@ -245,6 +237,10 @@ class _Reducer(ast.NodeTransformer):
             given = node.args.pop()
         else:
             return []
+        if isinstance(given, ast.Attribute) and given.attr == "dtype":
+            return [
+                ast.keyword("dtype", ast.Attribute(self.visit(given.value), "dtype", ast.Load()))
+            ]
         value = self.outside(given)
         if not isinstance(value, type) or np.dtype(value) not in ELEMENTS:
             self.source.refuse(node, "name the element type, as in `np.int64`")

@@ -4,7 +4,8 @@ import ast
 from collections.abc import Sequence
 
 from archsim.counting.expressions import Expressions, Value, is_simple, is_variable, scalar
-from archsim.counting.program import Program
+from archsim.counting.program import Program, leaves
+from archsim.counting.syntax import called
 from archsim.counting.values import TupleType, Type
 from archsim.counting.work import Block, Operation
 
@@ -52,7 +53,7 @@ class Tally(Expressions):
                 opening = ()
             self.node = statement
             self.statement(statement)
-        if last and not isinstance(statements[-1], ast.Break | ast.Continue | ast.Return):
+        if last and not leaves(statements):
             self.block.append(self.op(last))
         self.block, self.node = outer_block, outer_node
 
@@ -65,9 +66,10 @@ class Tally(Expressions):
                     value = self.read(value.type)
             case ast.AugAssign(ast.Subscript() as target, operator, expression):
                 old = self.value(target)
+                old = old.then(old.type, self.op("keep_address"))
                 new = self.binary(old, operator, self.value(expression))
                 stored = self.as_float(new) if old.type == "float" else self.as_int(new)
-                self.block += *stored.code, self.op("update")
+                self.block += *stored.code, self.op(f"{stored.type}_update")
             case ast.AugAssign(target, operator, expression):
                 self.assign(
                     target, self.binary(self.value(target), operator, self.value(expression))
@@ -116,12 +118,15 @@ class Tally(Expressions):
         self.suite(node.body, last="jump" if has_else else None)
         after, self.types = self.types, before
         self.suite(node.orelse, *() if isinstance(node.test, ast.Constant) else ["branch_taken"])
-        self.merge(after)
+        if leaves(node.orelse):
+            self.types = after
+        elif not leaves(node.body):
+            self.merge(after)
 
     def loop(self, node: ast.For | ast.While) -> None:
         if isinstance(node, ast.For):
-            self.enter_range(node)
-        else:
+            each_trip = self.enter_range(node)
+        elif not isinstance(node.test, ast.Constant):
             self.block.append(self.op("branch_taken"))
         outer_jumps, before = self.jumps, None
         while before != self.types:  # a later trip can widen an int to a float
@@ -129,6 +134,7 @@ class Tally(Expressions):
             if isinstance(node, ast.For):
                 self.types[ast.unparse(node.target)] = "int"
                 self.suite(node.body, "loop_step")
+                self.blocks[self.program.starts[node.body[0]]][:0] = each_trip
             else:
                 self.blocks[self.program.starts[node.test]] = list(self.condition(node.test))
                 self.suite(node.body, last="jump")
@@ -136,14 +142,20 @@ class Tally(Expressions):
                 self.merge(types)
         self.jumps = outer_jumps
 
-    def enter_range(self, node: ast.For) -> None:
+    def enter_range(self, node: ast.For) -> tuple[Operation, ...]:
+        """Tally a loop's start. Return the code of its limit, if C would run that on every trip."""
         assert isinstance(node.iter, ast.Call)
         if not isinstance(node.target, ast.Name) or not 1 <= len(node.iter.args) <= 3:
             self.refuse("this loop cannot be counted")
-        for limit in (self.whole(self.value(argument)) for argument in node.iter.args):
+        limits = [self.whole(self.value(argument)) for argument in node.iter.args]
+        for limit in limits:
             if not is_simple(limit):  # a loop's own price covers limits that are simple
                 self.block += limit.code
         self.block.append(self.op("loop_entry"))
+        stop = node.iter.args[min(1, len(limits) - 1)]
+        code = limits[node.iter.args.index(stop)].code
+        plain = all((called(part) or "_len") == "_len" for part in ast.walk(stop))
+        return code[1:] if plain else ()  # a step's own price covers loading one number
 
     def merge(self, others: dict[str, Type]) -> None:
         for name, other in others.items():

@@ -21,7 +21,8 @@ KINDS = (
     *("int_add", "int_add_constant", "int_mul", "int_mul_constant", "int_div"),
     *("int_shift", "int_shift_constant", "int_logic", "int_order", "int_differ", "not"),
     *("float_load", "float_store", "int_load", "int_store", "byte_load", "byte_store"),
-    *("address", "update", "stride", "stride_constant", "later_subscript"),
+    *("address", "keep_address", "float_update", "int_update"),
+    *("stride", "stride_constant", "later_subscript"),
     *("loop_entry", "loop_step", "branch", "branch_taken", "jump", "call"),
 )
 

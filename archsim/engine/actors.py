@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from archsim.counting import Kernel, Work
 from archsim.engine import payloads
-from archsim.engine.choices import Choice
+from archsim.engine.choices import Chooser
 from archsim.engine.cpus import Job
 from archsim.engine.log import COUNTED, DECLARED, NO_CAUSE, OVERHEAD, STALLED, TIMER, WAITING
 from archsim.engine.nodes import Node
@@ -31,7 +31,17 @@ class Actor(Process):
     """
 
     __slots__ = (
-        *("blocked", "cause", "costs", "distinct", "followed", "footprint", "index", "pays"),
+        *(
+            "blocked",
+            "cause",
+            "chooser",
+            "costs",
+            "distinct",
+            "followed",
+            "footprint",
+            "index",
+            "pays",
+        ),
         *("pending", "ready", "sent", "since", "until", "urgent"),
     )
 
@@ -42,6 +52,7 @@ class Actor(Process):
         self.ready, self.pays = self.scheduler.ready, not self.costs.are_free
         self.sent = self.footprint = 0
         self.distinct: Sequence[Channel] = ()  # the last list of channels found to have no repeat
+        self.chooser: Chooser | None = None
         self.blocked = False
         # Of transfers in parallel: how many are unfinished, and the latest's end, start and span.
         self.pending = self.until = self.since = 0
@@ -54,12 +65,18 @@ class Actor(Process):
     async def run(self, kernel: Kernel[..., R], *args: Any) -> R:
         """Run a kernel for real, and take the time that its operations would take here."""
         if not isinstance(kernel, Kernel):
-            raise TypeError(f"{getattr(kernel, '__name__', kernel)} is not decorated with @kernel")
+            name = getattr(kernel, "__name__", "its first argument")
+            raise TypeError(
+                f"node.run takes a @kernel and then its arguments, and {name} is not one"
+            )
         result, call, counts = kernel.execute(args)
         processor, known = self.node.processor, call.footprints
         if (key := (processor.float_bytes, processor.int_bytes)) not in known:
             known[key] = payloads.size(args, processor)
-        footprint = known[key] + (0 if result is None else payloads.size(result, processor))
+        footprint = known[key]
+        for made in result if isinstance(result, tuple) else (result,):
+            if made is not None and not any(made is given for given in args):
+                footprint += payloads.size(made, processor)
         if footprint > self.footprint:
             self.node.need(data=footprint - self.footprint)
             self.footprint = footprint
@@ -100,6 +117,7 @@ class Actor(Process):
         end = self.now + self.cycles(time) * self.period
         await self.spend(self.node.processor.scheduler.timer, OVERHEAD, "timer")
         await self.wait_until(end, end, self.timer_span(end))
+        await self.spend(0)
 
     async def parallel(
         self, send: Mapping["Channel", Any] = {}, receive: Sequence["Channel"] = ()
@@ -135,7 +153,8 @@ class Actor(Process):
         deadline = None if timeout is None else self.now + self.cycles(timeout) * self.period
         guards = len(channels) + (timeout is not None)
         await self.spend(self.costs.choice + guards * self.costs.guard, OVERHEAD, "choice")
-        choice = Choice(self, channels, deadline)
+        choice = self.chooser = self.chooser or Chooser(self)
+        choice.open(channels, deadline)
         await PAUSE
         return (choice.chosen, await choice.chosen.receive()) if choice.chosen else (None, None)
 

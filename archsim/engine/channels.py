@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from archsim.engine import payloads
-from archsim.engine.choices import Choice
+from archsim.engine.choices import Chooser
 from archsim.engine.log import LATENCY, NO_CAUSE, OVERHEAD, TRANSFER
 from archsim.engine.nodes import Node
 from archsim.engine.payloads import END
@@ -41,18 +41,28 @@ class Channel(Inbox):
     __slots__ = (
         *("bytes_received", "bytes_sent", "choice", "delivered", "given_name"),
         *("own_wire", "reader", "receiver", "scheduler", "sender", "size", "source", "system"),
-        *("capacity", "duration", "order", "scalar", "target", "value", "wires", "writer"),
+        *(
+            "capacity",
+            "duration",
+            "number",
+            "order",
+            "scalar",
+            "target",
+            "value",
+            "wires",
+            "writer",
+        ),
     )
 
     def __init__(self, system: "System", source: Node, target: Node, wires: list[Wire], name: str):
-        self.system, self.scheduler = system, system.scheduler
+        self.system, self.scheduler, self.number = system, system.scheduler, len(system.channels)
         self.source, self.target, self.wires, self.given_name = source, target, wires, name
         self.own_wire: Wire | None = None  # set where no other traffic can affect this channel's
         self.writer: Actor | None = None  # each end belongs to the first actor that uses it
         self.reader: Actor | None = None
         self.sender: Actor | None = None  # and these are set while that actor waits for the other
         self.receiver: Actor | None = None
-        self.choice: Choice | None = None
+        self.choice: Chooser | None = None
         self.value: Any = None
         self.delivered: Any = None
         self.scalar: type | None = None  # of the last value, if the next like it has the same size
@@ -122,7 +132,7 @@ class Channel(Inbox):
         else:
             self.receiver = actor
 
-    def watch(self, choice: Choice) -> None:
+    def watch(self, choice: Chooser) -> None:
         self.reader = self._claim(choice.actor, self.target, self.reader, "receive")
         self.choice = choice
         if offer := self.first():
@@ -155,8 +165,10 @@ class Channel(Inbox):
     ) -> tuple[int, int] | None:
         """Start a transfer. Return its arrival and its span, if no other traffic can move them."""
         if wire := self.own_wire:
-            start = wire.free_at if wire.free_at > ready else ready
-            wire.free_at = end = start + wire.startup + self.size * wire.byte
+            start = end = ready
+            if busy := wire.startup + self.size * wire.byte:  # what takes no time does not queue
+                start = max(wire.free_at, ready)
+                wire.free_at = end = start + busy
             if sender.log:
                 phase = sender.account.phase
                 cause = self.log_span(TRANSFER, wire, start, end, cause, phase)

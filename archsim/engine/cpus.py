@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from archsim.engine.log import IDLE, STALLED, WAITING, Log
+from archsim.engine.log import IDLE, OVERHEAD, STALLED, WAITING, Log
 from archsim.engine.nodes import Account, Node
 from archsim.engine.scheduler import Scheduler
 
@@ -21,6 +21,11 @@ class Job:
     what: str
     cause: int
     done: Callable[[int], None]  # is given the job's last span
+    switching: int = 0  # how many of its next ticks go on switching to it
+
+    def switch(self, ticks: int) -> None:
+        self.ticks += ticks
+        self.switching += ticks
 
 
 class Cpu:
@@ -69,11 +74,11 @@ class Cpu:
 
         if self.running and not self.running.urgent and self.high:
             self.low.appendleft(self._stop())
-            self.high[0].ticks += self.switch
+            self.high[0].switch(self.switch)
         self._start()
         if self._is_sliced() and self._slice_end() == now:
             self.low.append(self._stop())
-            self.low[0].ticks += self.switch
+            self.low[0].switch(self.switch)
             self._start()
         if self.running:
             alarm = self.node.accounted + self.running.ticks
@@ -100,11 +105,14 @@ class Cpu:
     def _stop(self) -> Job:
         job, start, now = self.running, self.node.accounted, self.scheduler.now
         assert job
+        switched = min(start + job.switching, now)
         job.ticks -= now - start
-        job.account.ticks[job.kind] += now - start
-        if self.log and start < now:
-            span = job.kind, self.node.place, start, now, job.cause, job.account.phase, job.what
-            job.cause = self.log.add(*span)
+        job.switching -= switched - start
+        for kind, first, last in (OVERHEAD, start, switched), (job.kind, switched, now):
+            job.account.ticks[kind] += last - first
+            if self.log and first < last:
+                span = kind, self.node.place, first, last, job.cause, job.account.phase, job.what
+                job.cause = self.log.add(*span)
         self.running, self.node.accounted = None, now
         return job
 

@@ -12,7 +12,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from archsim.engine.log import COUNTED, DECLARED
-from archsim.engine.processes import Process
+from archsim.engine.processes import NOT_ASYNCIO, Process
 from archsim.errors import SimulationError
 
 if TYPE_CHECKING:
@@ -32,7 +32,8 @@ def frames(process: Process) -> Iterator[FrameType]:
 
 def source_line(process: Process) -> str:
     """Return the innermost line, outside the engine, at which a process is suspended."""
-    own = [f for f in frames(process) if not f.f_globals["__name__"].startswith(__package__)]
+    libraries = __package__, "asyncio"
+    own = [f for f in frames(process) if not f.f_globals.get("__name__", "").startswith(libraries)]
     return f"{Path(own[-1].f_code.co_filename).name}, line {own[-1].f_lineno}" if own else "?"
 
 
@@ -47,6 +48,10 @@ def _waits(system: "System") -> dict[Process, list[tuple[str, list[Process]]]]:
             waits[channel.sender].append((f"to send on channel {channel.name}", [*readers]))
         if receiver := channel.receiver or (channel.choice and channel.choice.actor):
             waits[receiver].append((f"to receive on channel {channel.name}", [*writers]))
+    for units in {bank.units for bank in system.banks if bank.units}:
+        others = [process for bank in units.banks for process in bank.processes]
+        for lanes, *_ in units.requests.values():
+            waits[lanes].append((f"for its turn on the units of {units.name}", others))
     for taps in system.all_taps:
         if taps.waiting:
             silent = [s for s, queue in zip(taps.sources, taps.queues, strict=True) if not queue]
@@ -60,13 +65,19 @@ def deadlock(system: "System") -> SimulationError:
     lines: dict[Process, str] = {}
     process: Process | None = next(process for process in waits if not process.daemon)
     while process and process not in lines:
-        options = waits[process] or [("for shared units", [])]
+        options = waits[process] or [(f"for something that is not archsim's: {NOT_ASYNCIO}", [])]
         pairs = [
             (what, other) for what, others in options for other in others if other is not process
         ]
         what, other = max(pairs, key=lambda p: p[1] in waits, default=(options[0][0], None))
-        whom = f"for {other}" if other else "but no actor is at the other end"
+        whom = f"for {other}" if other else "and nothing can end the wait"
         whom += ", which has finished" if other and other not in waits else ""
+        if (
+            other
+            and other not in waits
+            and any(f.f_code.co_name == "__anext__" for f in frames(process))
+        ):
+            whom += " without calling close() on the channel"
         lines[process] = f"  {process} ({source_line(process)}) waits {what}, {whom}"
         process = other if other in waits else None
     chain = list(lines.values())[list(lines).index(process) if process else 0 :]
@@ -85,7 +96,10 @@ def check_all_received(system: "System") -> None:
         for channel in system.channels
         if channel.bytes_sent != channel.bytes_received or channel.capacity
     ]
-    left += [(f"the {t.name}", max(sum(map(bool, q)) for q in t.queues)) for t in system.all_taps]
+    left += [
+        (f"the {t.name}", max(sum(len(w.values) > 0 for w in q) for q in t.queues))
+        for t in system.all_taps
+    ]
     if lines := [f"  {count} on {name}" for name, count in left if count]:
         raise SimulationError("\n".join(["messages were never received:", *lines[:MOST_LINES]]))
 

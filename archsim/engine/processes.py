@@ -11,13 +11,15 @@ from archsim.errors import SimulationError, located
 if TYPE_CHECKING:
     from archsim.engine.system import System
 
+NOT_ASYNCIO = "actors do not run on asyncio, so wait with node.sleep"
+
 
 class Process:
     """An `async def` function at work on a node, with a clock of its own."""
 
     __slots__ = (
         *("account", "coroutine", "cpu", "daemon", "finished", "last", "log", "name", "node"),
-        *("now", "period", "rank", "result", "scheduler", "system"),
+        *("now", "period", "rank", "_result", "scheduler", "system"),
     )
 
     def __init__(self, system: "System", node: Node, name: str) -> None:
@@ -27,7 +29,13 @@ class Process:
         self.now: Any = 0  # in ticks; for an array, of each lane
         self.last = NO_CAUSE  # the latest span on the chain that led here
         self.finished = self.daemon = False
-        self.result: Any = None  # what the function returned
+
+    @property
+    def result(self) -> Any:
+        """What the function returned."""
+        if not self.finished:
+            raise SimulationError(f"{self} has no result until system.run() has returned")
+        return self._result
 
     @property
     def latest(self) -> int:
@@ -51,10 +59,11 @@ class Process:
         self.rank, self.coroutine, self.cpu = rank, coroutine, self.node.cpu
 
     def finish(self, result: Any) -> None:
-        self.finished, self.result = True, result
+        self.finished, self._result = True, result
 
     def failure(self, error: Exception) -> SimulationError:
-        return SimulationError(f"{self} failed at {self.time:.9g} s: {located(error)}")
+        hint = f"\n  {NOT_ASYNCIO}" if "event loop" in str(error) else ""
+        return SimulationError(f"{self} failed at {self.time:.9g} s: {located(error)}{hint}")
 
     def __str__(self) -> str:
         return f"{self.name} on {self.node.name}"

@@ -4,24 +4,27 @@ import gc
 import inspect
 import operator
 import sys
+from collections import Counter
 from collections.abc import Callable, Coroutine, Sequence
 from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
 
-from archsim.counting import Array
+from archsim.counting import SIMULATING, Array
 from archsim.engine import diagnosis
 from archsim.engine.actors import Actor
-from archsim.engine.arrays import Bank, Lanes, Outputs, Taps
+from archsim.engine.arrays import Bank, Lanes
 from archsim.engine.buffers import BufferedChannel
 from archsim.engine.channels import Channel
 from archsim.engine.cpus import Cpu
 from archsim.engine.log import Log
 from archsim.engine.nodes import Node
 from archsim.engine.processes import Process
+from archsim.engine.ranks import identity
 from archsim.engine.record import Record
 from archsim.engine.scheduler import STEPS_BETWEEN_CHECKS, Scheduler
+from archsim.engine.taps import Outputs, Taps
 from archsim.engine.units import SharedUnits
 from archsim.engine.wires import Queue, Ticks, Wire
 from archsim.errors import InputError, SimulationError
@@ -99,6 +102,9 @@ class System:
         A daemon serves others, and may still be waiting to receive when the run ends.
         """
         self._check_not_started()
+        if inspect.iscoroutine(function):
+            function.close()
+            raise InputError(f"start takes {function.__name__} and then its arguments, not a call")
         node, name = self.node(where), name or getattr(function, "__name__", "actor")
         if priority not in ("low", "high"):
             raise InputError(f'a priority is "low" or "high", not {priority!r}')
@@ -156,6 +162,7 @@ class System:
                 self.progress(process.time)
 
         thresholds = gc.get_threshold()
+        simulating = SIMULATING.set(True)
         gc.set_threshold(1_000_000)  # or the collector takes half the time of a large machine
         try:
             self._connect()
@@ -167,6 +174,7 @@ class System:
                 diagnosis.check_all_received(self)
         finally:
             gc.set_threshold(*thresholds)
+            SIMULATING.reset(simulating)
             for process in self.processes:
                 if hasattr(process, "coroutine"):
                     process.coroutine.close()
@@ -246,7 +254,13 @@ class System:
         return self.wires.get((wire.target, wire.source)) if coupled else None
 
     def _launch(self) -> None:
-        self.processes.sort(key=self._stable_rank)
+        namesakes = Counter((process.node.place, process.name) for process in self.processes)
+
+        def stable_rank(process: Process) -> tuple[object, ...]:
+            key = process.node.place, process.name
+            return *key, identity(*self._calls[process]) if namesakes[key] > 1 else None
+
+        self.processes.sort(key=stable_rank)
         for rank, process in enumerate(self.processes):
             function, args = self._calls.pop(process)
             if not inspect.iscoroutinefunction(function):
@@ -256,12 +270,6 @@ class System:
             except TypeError as error:
                 raise process.failure(error) from None
         self.scheduler.ready += self.processes
-
-    def _stable_rank(self, process: Process) -> tuple[int, str, str]:
-        """Order actors by what they are, so that it does not matter which was started first."""
-        if len(process.node.processes) == 1:
-            return process.node.place, "", ""
-        return process.node.place, process.name, _described(self._calls[process][1])
 
     def _check_not_started(self) -> None:
         if self.started:
@@ -273,12 +281,3 @@ def _spare_the_collector(made: int) -> None:
     if not made % 64:
         gc.freeze()
         gc.unfreeze()
-
-
-def _described(value: object) -> str:
-    match value:
-        case Channel():
-            return value.name
-        case list() | tuple():
-            return ",".join(map(_described, value))
-    return str(value).rjust(20) if isinstance(value, int | float | str) else ""

@@ -1,5 +1,6 @@
 """Multipliers and adders for which the cells of several banks queue."""
 
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -37,24 +38,31 @@ class SharedUnits:
         each = lanes.node.processor.cycles(Work.of(mul=1)) * lanes.period
         multiplying = np.minimum(counts @ per_block * each, ticks)
         self.requests[lanes.node] = lanes, multiplying, ticks - multiplying
-        if len(self.requests) == sum(bool(bank.processes) for bank in self.banks):
-            self._grant()
+        self.grant_if_all_ask()
         await PAUSE
         return self.ends.pop(lanes.node)
 
-    def _grant(self) -> None:
-        banks = [bank for bank in self.banks if bank.processes]
-        arrays, *stages = zip(*map(self.requests.pop, banks), strict=True)
+    def grant_if_all_ask(self) -> None:
+        running = sum(not process.finished for bank in self.banks for process in bank.processes)
+        if not 0 < len(self.requests) == running:
+            return
         if not self.busy:
             self.free_at, self.busy = (
                 [np.zeros(n, np.int64) for n in self.counts] for _ in range(2)
             )
-        times = np.concatenate([array.now for array in arrays])
-        for durations, free_at, busy in zip(stages, self.free_at, self.busy, strict=True):
-            times = _queued(times, np.concatenate(durations), free_at, busy)
-        splits = np.cumsum([bank.lanes for bank in banks])[:-1]
-        self.ends = dict(zip(banks, np.split(times, splits), strict=True))
-        arrays[0].scheduler.ready.extend(arrays)
+        edges = pairwise(accumulate((bank.lanes for bank in self.banks), initial=0))
+        places = {bank: slice(*edge) for bank, edge in zip(self.banks, edges, strict=True)}
+        times, *stages = np.zeros((3, places[self.banks[-1]].stop), np.int64)
+        for bank, (lanes, *durations) in self.requests.items():
+            for row, values in zip((times, *stages), (lanes.now, *durations), strict=True):
+                row[places[bank]] = values
+        for stage, free_at, busy in zip(stages, self.free_at, self.busy, strict=True):
+            times = _queued(times, stage, free_at, busy)
+        horizon = max(process.horizon for bank in self.banks for process in bank.processes)  # type: ignore[attr-defined]
+        for bank, (lanes, *_) in self.requests.items():
+            self.ends[bank], lanes.horizon = times[places[bank]], horizon
+            lanes.scheduler.ready.append(lanes)
+        self.requests.clear()
 
 
 def _queued(ready: Array, durations: Array, free_at: Array, busy: Array) -> Array:

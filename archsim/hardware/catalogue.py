@@ -65,58 +65,77 @@ def _shown(value: Any, key: str) -> str:
     return "" if value is None or isinstance(value, dict | list) else str(value)
 
 
-def resolved(folder: str, given: object, directory: Path, key: str, depth: int = 0) -> Any:
-    """Return a model's table with all that it names read in. Paths are relative to `directory`."""
+def resolved(
+    folder: str,
+    given: object,
+    directory: Path,
+    key: str,
+    base: Mapping[str, Any] = {},
+    depth: int = 0,
+) -> dict[str, Any]:
+    """Return a model's table with all that it names read in. Paths are relative to `directory`.
+
+    A table that names no model changes `base`.
+    """
     table = {"model": given} if isinstance(given, str) else given
     if not isinstance(table, Mapping):
         raise InputError(f"{key}: should be the name of a model, or a table, not {given!r}")
     if depth > DEEPEST_INHERITANCE:
         raise InputError(f"{key}.model: {table.get('model')} is built on itself")
-    base = {}
     if "model" in table:
         path = _locate(folder, str(table["model"]), directory, key)
-        base = resolved(folder, read_toml(path), path.parent, key, depth + 1)
-    return _laid_over(base, table, directory, key, depth)
+        base = resolved(folder, read_toml(path), path.parent, key, {}, depth + 1)
+    displaced = {rival for name in table for rival in RIVALS.get(name, ())}
+    merged = {name: value for name, value in base.items() if name not in displaced}
+
+    def part(kind: str, value: object, name: str, old: object) -> dict[str, Any]:
+        old = old if isinstance(old, Mapping) else {}
+        return resolved(kind, value, directory, f"{key}.{name}", old, depth)
+
+    for name, value in sorted(table.items(), key=lambda item: item[0] not in PARTS):
+        old = merged.get(name)
+        if name in PARTS:
+            value = part(PARTS[name], value, name, old)
+        elif name in ("host", "processors") and isinstance(value, Mapping):
+            # Their own processors and links start as the machine's. An empty table starts afresh.
+            value, entries = dict(old) if value and isinstance(old, Mapping) else {}, value
+            for entry, own in entries.items():
+                kind = entry if name == "host" else "processor"
+                start = value.get(entry, merged.get(kind))
+                value[entry] = (
+                    part(PARTS[kind], own, f"{name}.{entry}", start) if kind in PARTS else own
+                )
+        elif name == "graph" and isinstance(value, str):
+            value = str(directory / value)
+        merged[name] = value if name in (*PARTS, "host", "processors") else _laid_over(old, value)
+    return merged | _notes(base, table)
 
 
 def _locate(folder: str, name: str, directory: Path, key: str) -> Path:
     if name.lower().endswith(".toml"):
-        return directory / name
+        return directory / Path(name).expanduser()
     if name not in (names := shipped_models(folder)):
         kind = folder.removesuffix("s")
         raise InputError(f"{key}: there is no {kind} model {name!r}: {suggestion(name, names)}")
     return names[name]
 
 
-def _laid_over(
-    base: Mapping[str, Any], table: Mapping[str, Any], directory: Path, key: str, depth: int
-) -> dict[str, Any]:
-    displaced = {rival for name in table for rival in RIVALS.get(name, ())}
-    merged = {name: value for name, value in base.items() if name not in displaced}
-    for name, value in table.items():
-        folder = "processors" if key.endswith(".processors") else PARTS.get(name)
-        names_model = not isinstance(value, Mapping) or "model" in value
-        if folder and names_model and not key.endswith(NOTES):
-            value = resolved(folder, value, directory, f"{key}.{name}", depth)
-        elif name == "graph" and isinstance(value, str) and not key.endswith(NOTES):
-            value = str(directory / value)
-        elif isinstance(value, Mapping):
-            inherited = merged.get(name) if isinstance(merged.get(name), Mapping) else {}
-            value = _laid_over(inherited or {}, value, directory, f"{key}.{name}", depth)
-        merged[name] = value
-    if "model" in merged:
-        merged |= _notes(base, table)
-    return merged
+def _laid_over(old: object, new: object) -> object:
+    if isinstance(old, Mapping) and isinstance(new, Mapping):
+        return {**old, **{name: _laid_over(old.get(name), value) for name, value in new.items()}}
+    return new
 
 
 def _notes(base: Mapping[str, Any], table: Mapping[str, Any]) -> dict[str, dict[str, str]]:
     """Return the sources and assumptions, so that no note outlives the figure that it was for."""
     own = {basis: table.get(basis, {}) for basis in ("sources", "assumptions")}
     if not all(isinstance(notes, Mapping) for notes in own.values()):
-        return {}
+        return own  # for the schema to refuse
     explained = [*own["sources"], *own["assumptions"]]
-    changed = [key for key in leaves(table) if key.split(".")[0] not in (*NOTES, *PARTS)]
-    gone = {*changed, *explained, *(rival for key in changed for rival in RIVALS.get(key, ()))}
+    with_own_notes = (*NOTES, *PARTS, "host", "processors")
+    changed = [key for key in leaves(table) if key.split(".")[0] not in with_own_notes]
+    replaced = [name for name, v in table.items() if isinstance(v, str) or "model" in _keys(v)]
+    gone = {*changed, *explained, *replaced, *(r for key in changed for r in RIVALS.get(key, ()))}
     notes = {
         basis: {key: note for key, note in base.get(basis, {}).items() if key not in gone} | given
         for basis, given in own.items()
@@ -125,6 +144,10 @@ def _notes(base: Mapping[str, Any], table: Mapping[str, Any]) -> dict[str, dict[
         if not any(covers(note, key) for note in explained):
             notes["assumptions"][key] = "Set by the user."
     return notes
+
+
+def _keys(value: object) -> list[str]:
+    return list(value) if isinstance(value, Mapping) else []
 
 
 def leaves(table: Mapping[str, Any]) -> Iterator[str]:

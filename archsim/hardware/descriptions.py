@@ -24,10 +24,21 @@ PerLevel = Annotated[
 ]
 
 
+def _as_graph(given: Any) -> Any:
+    """A networkx graph stands for its edges."""
+    given = list(given.edges()) if hasattr(given, "edges") else given
+    pairs = isinstance(given, list | tuple) and all(
+        isinstance(pair, list | tuple) and len(pair) == 2 for pair in given
+    )
+    if not (pairs or isinstance(given, str)):
+        raise InputError("should be a file, or a list of pairs such as [[0, 1], [1, 2]]")
+    return given
+
+
 class Host(Table):
     processor: Processor | None = None  # the machine's, unless given
     link: Link | None = None
-    node: int | str = 0
+    node: int | str | None = None  # the first, unless given
 
 
 class Network(Model):
@@ -39,7 +50,7 @@ class Network(Model):
     link: Link = Link(model="free")
     switching: Literal["store-and-forward", "cut-through"] = "store-and-forward"
     topology: Literal["mesh", "torus", "ring", "pipeline", "tree", "hypercube", "crossbar"] = "mesh"
-    graph: str | list[tuple[int | str, int | str]] | None = None
+    graph: Annotated[str | list[tuple[object, object]] | None, BeforeValidator(_as_graph)] = None
     nodes: Count | None = None
     rows: Count | None = None
     columns: Count | None = None
@@ -65,7 +76,7 @@ class Network(Model):
             figures += [f for f in processor.figures(f"processors.{key}.") if _is_news(f, figures)]
         attachments = {}
         if host := self.host:
-            node = _nodes(topology, str(host.node), "host.node")[0]
+            node = 0 if host.node is None else _nodes(topology, str(host.node), "host.node")[0]
             parts = host.link or self.link, host.processor or self.processor
             attachments[topology.nodes] = Attachment("host", node, *parts)
             own = _figures(link=parts[0], processor=parts[1])

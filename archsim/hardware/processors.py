@@ -177,12 +177,15 @@ class Processor(Model):
         )
         if value is None:
             return cost, 0, 0
+        special = cost.special
         if operation.element:  # a stride is in words, where it can be
-            sizes = {"float": self.float_bytes, "int": self.int_bytes, "byte": 1}
-            value *= sizes[operation.element]
-            value //= 1 if value % self.int_bytes else self.int_bytes
-        if value in cost.special:
-            return cost.special[value], 0, 0
+            value *= {"float": self.float_bytes, "int": self.int_bytes, "byte": 1}[
+                operation.element
+            ]
+            words, odd_bytes = divmod(value, self.int_bytes)
+            value, special = (value, {}) if odd_bytes else (words, special)
+        if value in special:
+            return special[value], 0, 0
         top_bit = max(abs(value).bit_length() - 1, 0)
         prefixes = max(top_bit // self.prefix_bits, int(value < 0)) if cost.prefixed else 0
         return cost, cost.per_bit * top_bit + cost.per_unit * abs(value), prefixes

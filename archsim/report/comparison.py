@@ -68,11 +68,22 @@ class Comparison:
         )
 
     def agreement(self) -> str:
+        """Metrics may be times, which differ by right, so they are not part of the answer."""
+        first, *others = (result.metrics for result in self.results.values())
+        names = dict.fromkeys(name for metrics in (first, *others) for name in metrics)
+        unlike = [
+            clipped(name) for name in names if any(m.get(name) != first.get(name) for m in others)
+        ]
+        metrics = f" These metrics differ: {listed(unlike[:MOST_PARTS])}." * bool(unlike)
         if (identical := self.document["identical_answers"]) is None:
-            return "These runs return no array, so there is no answer to compare."
+            same = " Their metrics are identical." * bool(names)
+            return "These runs return no array." + (metrics or same)
         differing = [clipped(run["name"]) for run in self.runs if not run["answer"]["identical"]]
         if identical:
-            return "The answers are identical."
+            labelled = all(result.labels is not None for result in self.results.values())
+            return (
+                "The labels are identical." if labelled else f"The arrays are identical.{metrics}"
+            )
         return f"The answer differs from {self._baseline}'s in {listed(differing)}."
 
     @property

@@ -103,8 +103,8 @@ def _controller(usage: Usage, diagnosis: Diagnosis) -> Finding:
     own = usage.seconds - cells - diagnosis.losses["links"]
     phases = listed(phase for phase, share in _phases(usage) if share >= 0.2)
     cause = (
-        f"This run is limited by its controller{'s' * (count > 1)}, whose own work"
-        f"{f' in {phases}' * bool(phases)} takes {percent(usage.share(own))} of the time"
+        f"This run is limited by its controller{'s' * (count > 1)}, whose own work takes "
+        f"{percent(usage.share(own))} of the time{f', chiefly in {phases}' * bool(phases)}"
     )
     if usage.result.critical_path:
         cause += f"; the ring of cells takes {seconds(cells)} ({percent(usage.share(cells))})"

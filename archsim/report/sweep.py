@@ -89,7 +89,7 @@ def summary(swept: Swept) -> str:
 
 def _plotted(swept: Swept) -> list[str]:
     question = swept.question
-    asked = [*question.bounded, *[question.objective.column] * (not question.bounded)]
+    asked = [*question.bounded, question.objective.column]
     names = question.plot or [name for name in asked if name not in swept.keys] or ["seconds"]
     return list(dict.fromkeys(names))[:MOST_PLOTS]
 

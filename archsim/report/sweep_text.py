@@ -22,6 +22,9 @@ class Table(NamedTuple):
     rows: list[list[str]]
 
 
+SATURATED = 0.8  # a part that is busy for this share of the time is the limit
+
+
 def shown(column: str, value: Any) -> str:
     """Return a cell as people read it."""
     if value is None or isinstance(value, str | bool) or is_key(column):
@@ -54,8 +57,10 @@ def finding(swept: Swept) -> list[str]:
         slow = any(
             unit_of(c) in ("s", "cycle") or c not in FIGURES for c in missed if not is_key(c)
         )
-        lead = "It is limited by" if slow else "Its busiest part is"
-        return _shortfall(swept, design) + _bottleneck(lead, design)
+        saturated = (design["bottleneck_busy"] or 0) >= SATURATED
+        lead = "It is limited by" if slow and saturated else "Its busiest part is"
+        advice = ["No one part limits it: run this design alone to see its critical path."]
+        return _shortfall(swept, design) + _bottleneck(lead, design) + advice * (slow > saturated)
     about, others = (_choice if swept.question.is_a_search else _range)(swept, design)
     return about + _bottleneck("Its busiest part is", design) + others
 
@@ -95,7 +100,7 @@ def _choice(swept: Swept, best: Row) -> tuple[list[str], list[str]]:
         extreme = "highest" if objective.maximised else "lowest"
         lead = f"The design with the {extreme} {objective.column} {scope}"
     figures = text.listed(
-        f"{column} {with_spread(column, best)}"
+        f"{column} = {with_spread(column, best)}"
         for column in dict.fromkeys([objective.column, *question.bounded])
     )
     verb = "qualifies" if len(meeting) == 1 else "qualify"

@@ -62,7 +62,10 @@ def headlines(usage: Usage) -> dict[str, str]:
         "Link traffic": size(result.link_bytes),
     }
     error = result.answer["pixel_error"]
-    return figures | ({} if error is None else {"Pixel error": percent(error)})
+    figures |= {} if error is None else {"Pixel error": percent(error)}
+    if (swapped := result.answer.get("pixel_error_if_matched", 1)) < (error or 0) / 2:
+        figures["If the truth's classes are swapped"] = percent(swapped)
+    return figures
 
 
 def budget(usage: Usage) -> Table:

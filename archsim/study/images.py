@@ -29,7 +29,8 @@ def read_array(path: Path) -> Array:
         raise InputError(f"{path}: past the limit of {MOST_PIXELS:,} pixels") from None
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         cause = getattr(error, "strerror", None) or f"cannot be read, and may be cut short: {error}"
-        raise InputError(f"{path}: {cause}") from None
+        hint = " (write a path with /)" * ("\\" in path.name)
+        raise InputError(f"{path}: {cause}{hint}") from None
 
 
 def _npy(path: Path) -> Array:

@@ -72,7 +72,7 @@ def _loaded(given: Any, directory: Path) -> Any:
     if hasattr(given, "_fields"):  # a trained model, from Python
         return [given]
     if isinstance(given, str | Path):
-        path = directory / given
+        path = directory / Path(given).expanduser()
         return [_mesh_model(path)] if path.suffix.lower() == ".json" else read_array(path)
     if isinstance(given, list | tuple) and any(
         isinstance(g, str | Path | np.ndarray) or hasattr(g, "_fields") for g in given

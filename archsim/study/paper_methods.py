@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -14,7 +13,8 @@ from archsim.segmentation.relaxation import Procedure, RelaxationOptions, relax
 from archsim.segmentation.urban import locate
 from archsim.study.workloads import bind
 from archsim.workloads import limits
-from archsim.workloads.relaxation import Regions, _checked
+from archsim.workloads.relaxation import Regions, checked_options
+from archsim.workloads.texture_fusion import Fusion
 from archsim.workloads.textures import Fitting, Sources, as_bits
 
 Found = dict[str, Any]  # the fields of an `Answer`
@@ -43,7 +43,7 @@ def relaxation(
     hierarchy: bool = False,
     seam: bool = False,
 ) -> Found:
-    procedure, ring = _checked(procedure, ring, hierarchy, seam, image.shape)
+    procedure, ring = checked_options(procedure, ring, hierarchy, seam, image.shape)
     classes = fitting.fields(image, Sources(train, (), (), ()), ring)
     if procedure.tile is not None:
         limits.tiles("tile", procedure.tile, image.shape, len(classes))
@@ -58,23 +58,11 @@ def markov_mesh(image: Array, method: mesh.Method, states: int = 4) -> Found:
 
 
 def texture_fusion(
-    image: Array,
-    train: Sequence[Array] = (),
-    models: Sequence[mesh.Model] = (),
-    states: int = 2,
-    iterations: int = mesh.TRAINING.iterations,
-    order: int = 3,
-    stay: float = 0.9,
-    context: bool = True,
-    form: mesh.Form = "factored",
-    look_ahead: bool = True,
+    image: Array, fusion: Fusion, train: Sequence[Array] = (), models: Sequence[mesh.Model] = ()
 ) -> Found:
-    training = replace(mesh.TRAINING, iterations=iterations, order=order)
-    trained = [mesh.train(patch, states, training) for patch in train]
-    fused = mesh.fuse([*models, *trained], stay)
-    model = fused if context else mesh.without_context(fused)
-    method = mesh.Method(form=form, look_ahead=look_ahead)
-    labels = directly(mesh.label_image, mesh.quantise(image), method, model)
+    trained = fusion.trained(train)
+    model = fusion.fused([*models, *trained])
+    labels = directly(mesh.label_image, mesh.quantise(image), fusion.method, model)
     return {"labels": labels, "trained": trained}
 
 

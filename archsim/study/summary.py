@@ -6,6 +6,7 @@ import importlib.metadata
 import json
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -79,14 +80,16 @@ def summarise(job: "Job", system: System, outputs: Mapping[str, Any]) -> Result:
 def _sorted_out(outputs: Mapping[str, Any]) -> tuple[dict[str, Array], dict[str, Any]]:
     arrays, metrics = {}, {}
     for name, value in outputs.items():
-        array = np.asarray(value) if isinstance(value, np.ndarray | list | tuple) else None
+        array = None
+        with suppress(ValueError):  # parts of unequal lengths are refused below
+            array = np.asarray(value) if isinstance(value, np.ndarray | list | tuple) else None
         if array is not None and array.ndim and array.dtype.kind in "biufc":
             arrays[str(name)] = np.ascontiguousarray(array)
         elif isinstance(number := plain(value), int | float | None) or isinstance(value, str):
             metrics[str(name)] = number
         else:
             raise SimulationError(
-                f"the workload's {name} is not a number, text or an array of numbers"
+                f"the workload's {name} is not a number, text or a rectangular array of numbers"
             )
     return arrays, metrics
 
@@ -106,7 +109,9 @@ def _answer(
             pictures["truth"] = (
                 matched(truth, labels).astype(np.uint8) if answer["matched"] else truth
             )
-            answer["pixel_error"] = pixel_error(labels, pictures["truth"])
+            answer["pixel_error"] = error = pixel_error(labels, pictures["truth"])
+            if ordered and error > 0.5:
+                answer["pixel_error_if_matched"] = pixel_error(labels, truth, match=True)
     return pictures, answer
 
 

@@ -90,8 +90,10 @@ def bind(
         try:
             arguments[name] = group(**{member: values[member] for member in members[name]})
         except ValueError as error:
-            key = str(error).partition(" ")[0]
-            raise InputError(f"workload{f'.{key}' * (key in values)}: {error}") from None
+            key, _, cause = str(error).partition(" ")
+            cause = cause.replace("is ", "should be ", cause.startswith("is "))
+            message = f"workload.{key}: {cause}" if key in values else f"workload: {error}"
+            raise InputError(message) from None
     return arguments, values
 
 

@@ -66,7 +66,7 @@ def relaxation(
 ) -> dict[str, Any]:
     """With `hierarchy`, it refines the labels of windows, which `seam` holds to their classes."""
     layout = chosen_mapping(system, mapping, "strips")
-    procedure, ring = _checked(procedure, ring, hierarchy, seam, image.shape)
+    procedure, ring = checked_options(procedure, ring, hierarchy, seam, image.shape)
     classes = fitting.fields(image, Sources(train, fields, examples, example_labels), ring)
     if procedure.tile is not None:
         limits.tiles("tile", procedure.tile, image.shape, len(classes))
@@ -121,7 +121,7 @@ def _on_network(system: System, strips: Strips, windows: Windows | None, image: 
     return serial(system, master)
 
 
-def _checked(
+def checked_options(
     procedure: Procedure, ring: Options, hierarchy: bool, seam: bool, shape: tuple[int, ...]
 ) -> tuple[Procedure, Options]:
     """Refuse keys that would be ignored, and set aside what the start does not use."""

@@ -141,3 +141,47 @@ def test_a_routine_is_counted_by_phase():
     result, phases = counted(routine, 2.0)
     assert result == 256
     assert {name: work.mul for name, work in phases.items()} == {"twice": 2, "main": 1}
+
+
+def loops_over_elements(x, y):
+    total = 0.0
+    for i, (a, b) in enumerate(zip(x, y, strict=False)):
+        x = y
+        total += a * b + i
+    for step in (-1.0, 0.5):
+        total = total * step
+    return total
+
+
+def library_functions(x, y):
+    lowest = float("inf")
+    for k in range(len(x)):
+        assert x[k] < 100
+        lowest = min(lowest, math.hypot(x[k], y[k]) % 2 + math.atan2(x[k], 2**k) * (1.0 / 9.0))
+    return lowest
+
+
+def types_do_not_leak_from_a_branch_that_leaves(x, y):
+    total, flags = 0, np.zeros(len(x), dtype=np.bool_)
+    for k in range(len(x)):
+        scale = 2
+        if x[k] > 2:
+            scale = 0.5
+            flags[k] = True
+            continue
+        total += scale * k
+    return total + (10 if ~flags[2] else 0) + np.zeros(1, dtype=y.dtype)[0]
+
+
+@pytest.mark.parametrize(
+    ("function", "mul", "div"),
+    [
+        (loops_over_elements, 3 + 2, 0),
+        (library_functions, 3 * 4, 3 * 2),
+        (types_do_not_leak_from_a_branch_that_leaves, 0, 0),
+    ],
+)
+def test_other_constructs_agree_with_python(function, mul, div):
+    arguments = np.array([1.0, 2.0, 3.0]), np.array([4.0, 5.0, 6.0, 7.0])
+    result, work = kernel(function).measure(*arguments)
+    assert (result, work.mul, work.div) == (pytest.approx(function(*arguments)), mul, div)

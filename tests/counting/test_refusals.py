@@ -1,6 +1,8 @@
 """Nothing in a kernel is silently free, and nothing reads stray memory."""
 
 import inspect
+import runpy
+import signal
 
 import numpy as np
 import pytest
@@ -78,3 +80,50 @@ def test_an_index_out_of_range_raises_with_its_line(i, j):
 def test_an_argument_that_is_not_an_array_is_named():
     with pytest.raises(TypeError, match="not a list"):
         swap([[1.0]], 0, 0)
+
+
+def test_failures_inside_compiled_code_name_the_kernel():
+    def ratio(x):
+        x[0] = x[0] / x[1]
+
+    with pytest.raises(ZeroDivisionError, match="in kernel ratio"):
+        count(ratio, np.zeros(2))
+    with pytest.raises(KernelError, match=r"in kernel ratio: .* read-only"):
+        count(ratio, np.frombuffer(bytes(16)))
+
+
+def endless(x):
+    i = 0
+    while i < len(x):
+        x[0] += 1
+
+
+def test_a_signal_interrupts_an_endless_loop():
+    count(endless, np.zeros(0))
+    previous = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.1)
+    x = np.zeros(1)
+    with pytest.raises(KeyboardInterrupt):
+        count(endless, x)
+    signal.signal(signal.SIGVTALRM, previous)
+    assert 0 < x[0] < 10**10
+
+
+def test_an_endless_loop_stops_at_the_limit(monkeypatch):
+    def stuck(x):
+        while x[0] >= 0:
+            x[0] += 1
+
+    for module in "intrinsics", "instrument":
+        monkeypatch.setattr(f"archsim.counting.{module}.MOST_TRIPS", 1000)
+    with pytest.raises(RuntimeError, match="in kernel stuck: this loop went round 1,000 times"):
+        count(stuck, np.zeros(1))
+
+
+def test_a_function_whose_file_has_since_changed_is_refused(tmp_path):
+    (path := tmp_path / "late.py").write_text("def f(x):\n    return x + x\n")
+    function = runpy.run_path(path)["f"]
+    assert kernel(function)(3.0) == 6
+    path.write_text("def f(x):\n    return x * x * x\n")
+    with pytest.raises(KernelError, match="has changed since f was loaded"):
+        kernel(function)

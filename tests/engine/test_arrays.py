@@ -3,7 +3,7 @@
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
-from rigs import assert_balanced, plain
+from rigs import assert_balanced, both_ways, plain
 
 from archsim import PerLane, SharedUnits, System, kernel
 
@@ -125,3 +125,34 @@ def test_cells_queue_for_one_multiplier_in_order_of_arrival():
 
 def test_a_unit_for_every_cell_is_no_limit():
     assert ends_with(3, 3) == ends_with(None, 50) == [17, 16, 36]
+
+
+def test_banks_that_share_units_may_make_different_numbers_of_calls():
+    async def calls(node, count):
+        for _ in range(count):
+            await node.run(three_products, 1.0)
+
+    system, units = System(plain(nodes=1)), SharedUnits("level", 1, None)
+    arrays = [system.start(system.bank(str(n), 1, units=units), calls, n) for n in (1, 3)]
+    system.run()
+    assert [array.latest for array in arrays] == [6 + 2, 6 + 3 * (6 + 2)]
+
+
+def test_a_reader_waits_for_wires_to_close_and_for_every_source_that_it_lists():
+    async def source(node, outputs, delay):
+        await node.spend(delay)
+        await outputs.send(np.ones(1))
+        await node.spend(delay)
+        await outputs.close()
+
+    async def reader(node, taps):
+        return [node.now async for _ in taps]
+
+    def build(system):
+        quick, slow = system.outputs(0, 1), system.outputs(1, 1)
+        system.start(0, source, quick, 10)
+        system.start(1, source, slow, 500)
+        system.start(2, reader, system.taps([quick, slow], 2, np.array([0])))
+
+    last = both_ways(build, wired(nodes=3)).system.processes[-1]
+    assert (last.result, last.now) == ([500], 1000)

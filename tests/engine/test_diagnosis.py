@@ -1,11 +1,12 @@
 """A run that cannot finish is an error that says why."""
 
+import asyncio
 import inspect
 
 import pytest
 from rigs import plain, receiver, sender
 
-from archsim import SimulationError, System
+from archsim import SimulationError, System, kernel
 
 
 def line_of(function, text):
@@ -124,8 +125,12 @@ def test_a_run_that_makes_no_progress_stops(monkeypatch):
         while True:
             await node.spend(0)
 
+    async def sleeper(node, inbox, outbox):
+        while True:
+            await node.sleep("1 us")
+
     monkeypatch.setattr("archsim.engine.diagnosis.STEPS_WITHOUT_PROGRESS", 1000)
-    for function in poller, spinner:
+    for function in poller, spinner, sleeper:
         message = failure(function, quitter)
         assert "no progress" in message
         assert f"{function.__name__} on node 0 (test_diagnosis.py, line" in message
@@ -151,3 +156,47 @@ def test_a_daemon_may_be_left_waiting():
     system.start(0, sender, channel, 1)
     system.start(1, receiver, channel, 5, daemon=True)
     assert system.run().cycles == 40
+
+
+@kernel
+def double(x):
+    return 2.0 * x
+
+
+async def calls_a_kernel_itself(node, inbox, outbox):
+    double(1.0)
+
+
+async def uses_asyncio(node, inbox, outbox):
+    await asyncio.sleep(0.1)
+
+
+async def loops_over_an_open_channel(node, inbox, outbox):
+    async for _ in inbox:
+        pass
+
+
+@pytest.mark.parametrize(
+    ("function", "advice"),
+    [
+        (calls_a_kernel_itself, "await node.run(double, ...)"),
+        (uses_asyncio, "wait with node.sleep"),
+        (loops_over_an_open_channel, "without calling close()"),
+    ],
+)
+def test_a_common_mistake_gets_its_remedy(function, advice):
+    assert advice in failure(function, quitter)
+
+
+def test_unused_time_outs_do_not_pile_up():
+    async def patient(node, channel):
+        for _ in range(500):
+            await node.choose([channel], timeout="1 s")
+        return len(node.scheduler._due)
+
+    system = System(plain())
+    channel = system.channel(0, 1)
+    system.start(0, sender, channel, *range(500))
+    chooser = system.start(1, patient, channel)
+    system.run()
+    assert chooser.result < 5

@@ -118,3 +118,41 @@ def test_data_that_does_not_fit_names_the_node_and_the_amount():
     system.start(5, worker, np.ones(600))
     with pytest.raises(SimulationError, match="node 5 needs 4,804 bytes of memory and has 4 KiB"):
         system.run()
+
+
+def test_a_switch_is_not_computing():
+    def build(system):
+        system.start(0, computer, 450, name="a")
+        system.start(0, computer, 250, name="b")
+
+    record = both_ways(build, shared(slice=100, switch=10))
+    assert record.states(record.nodes[0]) == {
+        "computing": 700,
+        "communicating": 30,
+        "waiting": 0,
+        "idle": 0,
+    }
+
+
+def test_namesakes_are_ordered_by_their_data_and_not_by_their_creation():
+    async def worker(node, job):
+        await node.spend(int(job["cycles"][0]))
+
+    def finishes(sizes):
+        system = System(shared())
+        actors = {n: system.start(0, worker, {"cycles": np.array([n])}) for n in sizes}
+        system.run()
+        return {n: actor.now for n, actor in actors.items()}
+
+    assert finishes([10, 200, 3000]) == finishes([3000, 10, 200]) == finishes([200, 3000, 10])
+
+
+def test_a_returned_argument_needs_no_more_memory():
+    @kernel
+    def same(x):
+        return x
+
+    async def worker(node):
+        await node.run(same, np.ones(100))
+
+    assert both_ways(lambda system: system.start(0, worker), shared()).nodes[0].memory == 400

@@ -124,3 +124,20 @@ def test_every_shipped_figure_has_a_source_or_is_an_assumption(path):
     figures = [key for key in leaves(table) if key.split(".")[0] not in (*NOTES, *PARTS)]
     assert [key for key in figures if not any(covers(note, key) for note in notes)] == []
     assert not any("recalled" in note for note in table.get("sources", {}).values())
+
+
+def test_a_hosts_or_a_nodes_partial_table_changes_the_machines_own_part():
+    keys = {"host": {"link": {"latency": "1 us"}}, "processors": {"2": {"clock": "10 MHz"}}}
+    machine = archsim.machine(
+        "t800-grid", graph=[[1, 2], [2, 3]], link={"rate": "5 Mbit/s"}, **keys
+    )
+    link, slow = machine.link_between(machine.root, 0), machine.processor_at(1)
+    assert (link.rate.text, link.latency.text) == ("5 Mbit/s", "1 us")
+    assert (slow.clock.text, slow.costs) == ("10 MHz", machine.processor.costs)
+
+
+def test_notes_go_with_their_figures_and_an_inline_machine_has_its_own():
+    keys = {figure.key for figure in archsim.machine("pyramid", controller="epiphany").figures}
+    assert "controller" not in keys
+    inline = archsim.machine(processor={"clock": "1 GHz", "costs": {"other": 1}})
+    assert ("processor.clock", "1 GHz", "assumption", "Set by the user.") in inline.figures

@@ -83,3 +83,43 @@ def test_the_vax_is_the_t800_scaled_by_linpack(references):
     work = references[0][0]
     ratio = archsim.processor("cvax").seconds(work) / archsim.processor("t800-20").seconds(work)
     assert ratio == pytest.approx(0.37 / 0.41, rel=1e-3)
+
+
+def update(x, y):
+    for i in range(len(x)):
+        y[i] += x[i]
+
+
+def chained(x, y):
+    rows = np.empty((1, 4))
+    for i in range(len(x)):
+        y[0] = rows[0][i - i]
+
+
+def either(x, y):
+    for i in range(len(x)):
+        if i < 0 or i < -5:
+            y[0] = 0.0
+
+
+def forever(x, y):
+    i = 0
+    while True:
+        i += 1
+        if i == len(x):
+            break
+
+
+@pytest.mark.parametrize(
+    ("function", "cycles"),
+    [
+        (update, 17 + (2 + 9.5) + 3 + (2 + 9.5) + 1 + max(3, 6) + 2),
+        (chained, 17 + (2 + 2 + 1 + 9.5) + 9.5),
+        (either, 17 + (2 + 1 + 2 + 5) + (2 + 2 + 2 + 5)),
+        (forever, (2 + 1 + 1) + (2 + 2 + 3 + 5) + 4),
+    ],
+)
+def test_code_patterns_by_hand(function, cycles):
+    t800 = archsim.processor("t800-20", memory="on-chip")
+    short, long = (t800.cycles(count(function, np.ones(n), np.ones(n))) for n in (100, 200))
+    assert (long - short) / 100 == cycles

@@ -70,7 +70,7 @@ def test_a_file_as_people_save_it_gives_the_same_result(folder):
         (TEXT.replace('"20 MHz"', "20 MHz"), "line 8"),
         (TEXT.replace('"farm"', '"pyramid"'), "workload.mapping: t800-grid cannot run the pyramid"),
         (TEXT.replace('"farm"', '"strips"'), "workload.mapping: should be 'serial', 'farm' or"),
-        (TEXT.replace("= 32", "= 48"), "window is a power of two, not 48"),
+        (TEXT.replace("= 32", "= 48"), "workload.window: should be a power of two, not 48"),
         (TEXT.replace("= 32", '= "big"'), "workload.window: should be a valid integer"),
         (TEXT.replace("image =", "# "), "input.image: this key is required"),
         (TEXT.replace("[input]", ""), "input.image: this key is required"),

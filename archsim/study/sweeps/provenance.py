@@ -25,6 +25,7 @@ _INSTALLED = tuple(
     for folder in (
         *map(sysconfig.get_path, ("stdlib", "platstdlib", "purelib", "platlib")),
         *(folder for folder in site.getsitepackages() if folder != sys.prefix),
+        *(folder for folder in sys.path if folder and any(Path(folder).glob("*.dist-info"))),
         *(site.getusersitepackages(), _PACKAGE, SHIPPED / "models", "/proc", "/sys", "/dev"),
     )
 )

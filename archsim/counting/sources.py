@@ -1,0 +1,88 @@
+"""A function's source, and errors that point into it."""
+
+import ast
+import builtins
+import inspect
+import linecache
+import os
+import time
+from collections.abc import Callable, Iterator
+from types import CodeType, FunctionType
+from typing import Any, NoReturn
+
+STARTED = time.time()
+MISSING = object()
+
+
+class KernelError(Exception):
+    """A kernel holds something that cannot be counted."""
+
+
+class Source:
+    """A function's syntax tree, read when it is decorated, before its file can change."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        if not isinstance(function, FunctionType) or function.__name__ == "<lambda>":
+            raise KernelError(f"a kernel is a function written with def, and {function!r} is not")
+        self.function = function
+        self.name = function.__name__
+        self.file = function.__code__.co_filename
+        if _has_changed(function.__code__):
+            raise KernelError(f"{self.file} has changed since {self.name} was loaded: reload it")
+        try:
+            lines, first = inspect.getsourcelines(function.__code__)
+        except OSError:
+            raise KernelError(
+                f"the source of {self.name} cannot be read: define it in a file, or in a notebook "
+                "cell with no %%magic"
+            ) from None
+        # A nested function parses, with its columns intact, as the body of an `if`.
+        nested = lines[0][0].isspace()
+        module = ast.parse("if 1:\n" * nested + "".join(lines))
+        ast.increment_lineno(module, first - 1 - nested)
+        tree = next(node for node in ast.walk(module) if hasattr(node, "decorator_list"))
+        if not isinstance(tree, ast.FunctionDef):
+            self.refuse(tree, "a kernel is a plain function, not an async one")
+        self.tree = tree
+
+    def lookup(self, path: tuple[str, ...]) -> Any:
+        """Return the present value of a dotted name from outside the function."""
+        name, *attributes = path
+        function, enclosed = self.function, self.function.__code__.co_freevars
+        if function.__closure__ and name in enclosed:
+            value = function.__closure__[enclosed.index(name)].cell_contents
+        else:
+            value = function.__globals__.get(name, vars(builtins).get(name, MISSING))
+        for attribute in attributes:
+            value = getattr(value, attribute, MISSING)
+        return value
+
+    def place(self, node: ast.AST) -> str:
+        return f"{self.file}, line {getattr(node, 'lineno', 0)}, in kernel {self.name}"
+
+    def refuse(self, node: ast.AST, reason: str) -> NoReturn:
+        text = linecache.getline(self.file, getattr(node, "lineno", 0)).strip()
+        raise KernelError(f"{self.place(node)}: {reason}\n    {text}")
+
+
+def _has_changed(code: CodeType) -> bool:
+    """Say whether a function's file was edited after it was loaded, and no longer holds it."""
+    file = code.co_filename
+    if not os.path.isfile(file) or os.path.getmtime(file) < STARTED:
+        return False
+    linecache.checkcache(file)
+    try:
+        module = compile("".join(linecache.getlines(file)), file, "exec", dont_inherit=True)
+    except SyntaxError:
+        return True
+    return _essence(code) not in map(_essence, _within(module))
+
+
+def _within(code: CodeType) -> Iterator[CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from (constant, *_within(constant))
+
+
+def _essence(code: CodeType) -> object:
+    return code.co_firstlineno, code.co_code, code.co_consts, code.co_names
