@@ -8,6 +8,7 @@ The C++ peers need g++, libsystemc-dev and libsimgrid-dev, and are left out with
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -27,9 +28,27 @@ from archsim.study.images import grey, read_array
 
 HERE = Path(__file__).parent
 REPEATS = 5
-NETWORKS = "ring 16 200000", "halo 4 2000", "halo 32 30", "halo 128 3"
+NETWORKS = "ring 16 200000", "halo 4 2000", "halo 32 30", "halo 128 3", "halo 128 1"
 PYRAMIDS = "pyramid 64 32", "pyramid 256 1", "pyramid 128 20"
+COMMANDS = (
+    *("--help", "list", "check pyramid", "run ping-pong", "run pyramid --json"),
+    *("run pyramid --out result", "report result", "run relaxation", "run brodatz", "run urban"),
+    "run relaxation --explain --trace",
+    "compare textures --machine t800 --machine t800-grid --machine pyramid",
+    "sweep sweep-scaling --json",
+    "sweep ping-pong --vary machine.nodes=2..21 --vary seed=1..50 --json",
+    "segment image.png --train train-0.png --train train-1.png --out labels.png",
+    "reproduce",
+)
 WITHOUT_GC = "import gc, runpy, sys; gc.disable(); runpy.run_path(sys.argv.pop(1), {}, '__main__')"
+
+# A child's peak memory starts at its parent's, so a small process stands in between.
+MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], capture_output=True, check=True)
+print([time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024])
+"""
 
 
 def compiled(name, library, folder):
@@ -139,15 +158,12 @@ def overhead(_):
 def measured(words, folder, cache=None):
     """Return a command's wall time and its peak memory."""
     environment = os.environ | ({"NUMBA_CACHE_DIR": str(cache)} if cache else {})
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    start = time.perf_counter()
-    with subprocess.Popen(
-        [sys.executable, *words], cwd=folder, env=environment, **quiet
-    ) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-    assert process.returncode == 0, words
-    return time.perf_counter() - start, usage.ru_maxrss * 1024
+    command = [sys.executable, "-c", MEASURE, sys.executable, *words]
+    return json.loads(subprocess.check_output(command, cwd=folder, env=environment))
+
+
+def sized(side):
+    return ["--set", f"input.generate.rows={side}", "--set", f"input.generate.columns={side}"]
 
 
 def scale(folder):
@@ -158,10 +174,16 @@ def scale(folder):
         f'[input]\nimage = "large.npy"\ntrain = ["{train}/train-0.png", "{train}/train-1.png"]'
     )
     peer, run = [HERE / "archsim_peer.py"], ["-m", "archsim", "run"]
+    farm = [*run, "grass-earth", "--machine", "t800-grid", "--json"]
+    wavefront = [*run, "markov-mesh", "--json", *sized(512), "--set"]
     cases = {
         "Pyramid of side 1024, 1.7 million processors, with report": [*run, "large.toml"],
         "Farm on 128 × 128 T800s, with report": [*run, "textures", "--set", "machine.nodes=16384"],
         "Halo on 128 × 128 nodes, 30 rounds": [*peer, "halo", "128", "30"],
+        "Hierarchy on 16 T800s, 512 × 512": [*farm, *sized(512)],
+        "Hierarchy on 16 T800s, 1620 × 1620": [*farm, *sized(1620)],
+        "Wavefront, 512 × 512, 16 T800s": [*wavefront, "machine.nodes=16"],
+        "Wavefront, 512 × 512, 160 T800s": [*wavefront, "machine.nodes=160"],
         "Ring, 1 million messages": [*peer, "ring", "16", "1000000"],
         "Ring, 10 million messages": [*peer, "ring", "16", "10000000"],
     }
@@ -172,21 +194,13 @@ def scale(folder):
 
 
 def commands(folder):
-    lines = [
-        "--help",
-        "list",
-        "check pyramid",
-        "run ping-pong",
-        "run pyramid --json",
-        "run pyramid",
-    ]
-    lines += ["run relaxation", "run brodatz", "run urban", "reproduce"]
+    shutil.copytree(SHIPPED / "scenarios/images/disc-128-gravel-grass", folder, dirs_exist_ok=True)
     rows = []
-    for number, line in enumerate(lines):
+    for number, line in enumerate(COMMANDS):
         words, cache = ["-m", "archsim", *shlex.split(line)], folder / f"cache-{number}"
-        first, *later = (measured(words, folder, cache)[0] for _ in range(4))
-        rows.append((f"`archsim {line}`", seconds(first), seconds(min(later))))
-    return markdown_table(["Command", "First run", "Later"], rows)
+        first, *later = (measured(words, folder, cache)[0] for _ in range(3))
+        rows.append((f"`{line}`", seconds(first), seconds(min(later))))
+    return markdown_table(["`archsim`", "First run", "Later"], rows)
 
 
 if __name__ == "__main__":
