@@ -100,16 +100,16 @@ def test_one_machine_is_compared_with_the_scenarios_own():
 @pytest.mark.parametrize(
     ("first", "other", "verdict"),
     [
-        ({"labels": np.eye(4)}, {"labels": np.eye(4), "more": [1]}, "answers are identical"),
+        ({"labels": np.eye(4)}, {"labels": np.eye(4), "more": [1]}, "labels are identical"),
         ({"labels": np.eye(4)}, {"labels": np.zeros((4, 4))}, "25% of the labels differ"),
         ({"labels": np.eye(4)}, {"labels": 1 - np.eye(4)}, "or 0% once renumbered"),
         ({"labels": np.zeros((2, 8))}, {"labels": np.zeros((4, 4))}, "4 × 4, and in the base"),
-        ({"x": [1.0, np.nan]}, {"x": [1.0, np.nan]}, "answers are identical"),
+        ({"x": [1.0, np.nan]}, {"x": [1.0, np.nan]}, "arrays are identical"),
         ({"x": [1.0, 2.0]}, {"x": [1.0, 2.5]}, "50% of the values in x differ, by at most 0.5"),
         ({"x": [1.0, 2.0]}, {"x": [1.0, np.inf]}, "50% of the values in x differ."),
         ({"x": np.uint8([1])}, {"x": np.uint8([2])}, "by at most 1."),
         ({"x": [1]}, {}, "x is absent"),
-        ({"n": 1}, {"n": 2}, "no answer to compare"),
+        ({"n": 1}, {"n": 2}, "no array. These metrics differ: n."),
     ],
 )
 def test_answers_are_compared(first, other, verdict):

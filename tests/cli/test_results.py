@@ -123,3 +123,16 @@ def test_a_shipped_mapping_falls_back_on_the_pyramid(archsim):
     document = json.loads(archsim("compare", "pyramid", *words, "--json").stdout)
     assert [run["dropped_mapping"] for run in document["runs"]] == [None, "farm"]
     assert (document["identical_answers"], document["same_inputs"]) == (True, True)
+
+
+def test_report_rebuilds_a_sweep_and_compare_takes_a_scenarios_folder(tmp_path, monkeypatch):
+    def status(*words):
+        return CliRunner().invoke(app, words, catch_exceptions=False).exit_code
+
+    monkeypatch.chdir(tmp_path)
+    assert status("new", "mine") == status("compare", "mine", "--machine", "t800") == 0
+    assert status("sweep", "mine", "--vary", "machine.nodes=1,2", "--out", "swept") == 0
+    page = (tmp_path / "swept/report.html").read_bytes()
+    (tmp_path / "swept/report.html").unlink()
+    assert status("report", "swept") == 0
+    assert (tmp_path / "swept/report.html").read_bytes() == page

@@ -29,7 +29,7 @@ def test_a_search_names_the_cheapest_and_writes_the_report(project):
     rows = sweep_project.csv_rows(project / "o/sweep.csv")
     assert [float(row["seconds"]) for row in rows] == [4e-4, 2e-4, 1e-4, 5e-5]
     assert {"cost", "watts", "joules", "pixel_error", "jobs_per_second"} <= rows[0].keys()
-    assert (project / "o/report.html").read_text().count("<img") == 2
+    assert (project / "o/report.html").read_text().count("<img") == 3
 
 
 def test_json_is_one_document_and_the_table_gives_the_question(project):

@@ -49,8 +49,11 @@ def test_a_search_names_the_best_or_says_how_near_the_nearest_came(grid):
         "The cheapest design that meets seconds ≤ 2s is machine.a=4, machine.b=1, machine.c=5."
     )
     assert grid.search("seconds<=250ms").finding.endswith(
-        "with seconds 1 s (4× too high). It is limited by node 0, busy 50% of the time."
+        "with seconds 1 s (4× too high). Its busiest part is node 0, busy 50% of the time. "
+        "No one part limits it: run this design alone to see its critical path."
     )
+    saturated = made({"workload.w": [1]}, lambda w: {"seconds": w, "bottleneck_busy": 0.95})
+    assert "It is limited by node 0, busy 95%" in saturated.search("seconds<=250ms").finding
     assert "cost 15 (25% too high). Its busiest part" in grid.search("cost<=12").finding
 
 

@@ -230,3 +230,22 @@ def test_a_workloads_neighbours_are_its_own_and_are_never_stale(tmp_path):
         ).cycles
 
     assert [cycles("a", 1), cycles("a", 2), cycles("b", 3)] == [1, 2, 3]
+
+
+def test_a_truth_with_its_classes_swapped_is_pointed_out(folder):
+    scenario = written(folder, TEXT)
+    right = archsim.run(scenario)
+    swapped = archsim.run(scenario, truth=1 - right.pictures["truth"])
+    assert swapped.answer["pixel_error"] == 1 - right.answer["pixel_error"]
+    assert swapped.answer["pixel_error_if_matched"] == right.answer["pixel_error"]
+    assert "classes are swapped" in str(swapped)
+
+
+def test_a_true_or_false_metric_can_be_required_and_a_ragged_array_is_refused():
+    def judged(system, n: int = 1):
+        system.run()
+        return {"ok": n == 2, "parts": [np.ones(1), np.ones(1 + (n == 3))]}
+
+    swept = archsim.sweep(judged, {"workload.n": [1, 2, 3]}, machine="t800", require="ok == true")
+    assert swept.best["workload.n"] == 2
+    assert "parts is not a number, text or a rectangular array" in swept.rows[2]["reason"]

@@ -93,7 +93,10 @@ def test_the_papers_methods_find_a_number_of_classes(method):
         ({"method": "urban", "classes": 2}, "urban cannot find"),
         ({"method": "markov-mesh", "classes": 17}, "2 to 16 states"),
         ({"method": "markov-mesh", "classes": 2, "options": {"states": 3}}, "states: this differs"),
-        ({"method": "hierarchical", "classes": 2, "options": {"window": 48}}, "window is a power"),
+        (
+            {"method": "hierarchical", "classes": 2, "options": {"window": 48}},
+            "window: should be a power",
+        ),
         ({"method": "hierarchical", "classes": 2, "options": {"connected": [2]}}, "connected"),
         ({"method": "texture-fusion", "train": PATCHES[:1]}, "two or more textures"),
         ({"method": "texture-fusion", "models": ["no.json"]}, "no.json: No such file"),
