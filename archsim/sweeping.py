@@ -17,6 +17,7 @@ from archsim.report.sweep_text import finding
 from archsim.study.folders import check_folder, write_folder
 from archsim.study.scenarios import Scenario, from_here
 from archsim.study.sweeps.axes import Row
+from archsim.study.sweeps.machines import assumptions
 from archsim.study.sweeps.plans import make_plan, sweep_keys
 from archsim.study.sweeps.running import run_points
 
@@ -118,7 +119,8 @@ def sweep(
     title = str(given.table.get("title") or given.name)
     table = tabulated(rows[point] for point in sorted(rows))
     unsettled = sorted(path for path, seen in versions.items() if len(seen) > 1)
-    result = Sweep(title, plan.constants(), plan.axes, table, question, reused, unsettled)
+    assumed = assumptions(plan.scenario(k) for k in sorted(rows) if rows[k]["status"] == "ok")
+    result = Sweep(title, plan.constants(), plan.axes, table, question, assumed, reused, unsettled)
     result.verdict  # noqa: B018 (refuses an unknown column)
     if folder:
         result.save(folder)

@@ -29,6 +29,7 @@ class _Stored(Table):
     axes: list[tuple[str, ...]]
     rows: list[dict[str, bool | int | float | str | None]]
     question: Question
+    assumptions: dict[str, list[tuple[str, str, str]]]
 
 
 @dataclass(eq=False, repr=False)
@@ -38,6 +39,7 @@ class Swept:
     axes: list[tuple[str, ...]]
     rows: list[Row]  # one for each point, all with the same columns
     question: Question = field(default_factory=Question)
+    assumptions: dict[str, list[tuple[str, str, str]]] = field(default_factory=dict)  # by machine
 
     @functools.cached_property
     def keys(self) -> list[str]:

@@ -25,6 +25,7 @@ RIVALS = {
 }
 NOTES = ("model", "description", "sources", "assumptions")
 DEEPEST_INHERITANCE = 20
+BY_USER = "Set by the user."
 
 
 class Figure(NamedTuple):
@@ -142,7 +143,7 @@ def _notes(base: Mapping[str, Any], table: Mapping[str, Any]) -> dict[str, dict[
     }
     for key in changed:
         if not any(covers(note, key) for note in explained):
-            notes["assumptions"][key] = "Set by the user."
+            notes["assumptions"][key] = BY_USER
     return notes
 
 

@@ -11,7 +11,7 @@ from archsim.report import text
 from archsim.report.finding import finding
 from archsim.report.run import PAGE
 from archsim.report.sheets import totals
-from archsim.report.tables import MOST_ROWS, Table, shown
+from archsim.report.tables import MOST_ROWS, Table, figures, shown
 from archsim.report.text import clipped, listed, number, percent, seconds, size, times
 
 if TYPE_CHECKING:
@@ -182,6 +182,10 @@ class Comparison:
     def limits(self) -> Table:
         rows = [(clipped(name), finding(Usage(r)).cause) for name, r in self.results.items()]
         return Table(("Run", "Finding"), rows)
+
+    def assumptions(self) -> dict[str, Sequence[Sequence[object]]]:
+        runs = self.results.items()
+        return {clipped(name): figures(Usage(run), "assumption").rows for name, run in runs}
 
     def figure(self) -> "Figure":
         from archsim.report import charts

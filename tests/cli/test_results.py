@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from archsim import Sweep, compare, sweep
 from archsim.cli import app
 from archsim.report.run import RESULT_FILES
 from archsim.study import jobs
@@ -136,3 +137,14 @@ def test_report_rebuilds_a_sweep_and_compare_takes_a_scenarios_folder(tmp_path, 
     (tmp_path / "swept/report.html").unlink()
     assert status("report", "swept") == 0
     assert (tmp_path / "swept/report.html").read_bytes() == page
+
+
+def test_comparisons_and_sweeps_list_the_assumptions_behind_their_times(tmp_path):
+    machines = ["t800", "vaxstation-3200"]
+    compare("jacobi", machines=machines, steps=1).save(tmp_path / "compared")
+    sweep("jacobi", {"machine": machines}, steps=1, out=tmp_path / "swept")
+    Sweep.load(tmp_path / "swept").save(tmp_path / "again")
+    for folder in "compared", "swept", "again":
+        page = (tmp_path / folder / "report.html").read_text(encoding="utf-8")
+        assert "Four-cycle DRAM" in page
+        assert "could not be verified" in page

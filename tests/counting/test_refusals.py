@@ -122,7 +122,7 @@ def test_an_endless_loop_stops_at_the_limit(monkeypatch):
 
 def test_a_function_whose_file_has_since_changed_is_refused(tmp_path):
     (path := tmp_path / "late.py").write_text("def f(x):\n    return x + x\n")
-    function = runpy.run_path(path)["f"]
+    function = runpy.run_path(str(path))["f"]
     assert kernel(function)(3.0) == 6
     path.write_text("def f(x):\n    return x * x * x\n")
     with pytest.raises(KernelError, match="has changed since f was loaded"):

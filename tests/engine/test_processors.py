@@ -8,6 +8,7 @@ from rigs import both_ways, computer, ends, plain, receiver, sender
 
 import archsim
 from archsim import InputError, SimulationError, System, kernel
+from archsim.engine.log import OVERHEAD
 
 
 @kernel
@@ -156,3 +157,31 @@ def test_a_returned_argument_needs_no_more_memory():
         await node.run(same, np.ones(100))
 
     assert both_ways(lambda system: system.start(0, worker), shared()).nodes[0].memory == 400
+
+
+@pytest.mark.parametrize(
+    ("table", "key", "times"),
+    [
+        *(("messages", key, 1) for key in ("fork", "choice")),
+        *(("messages", key, 2) for key in ("branch", "guard")),
+        ("messages", "start", 4),
+        ("messages", "copy_word", 3),
+        ("scheduler", "timer", 1),
+    ],
+)
+def test_each_overhead_is_charged_as_often_as_it_arises(table, key, times):
+    async def talker(node, outboxes, inbox):
+        await node.parallel(dict.fromkeys(outboxes, 1))
+        await node.sleep(0)
+        await node.choose([inbox], timeout="1 s")
+
+    def overhead(cycles):
+        system = System(plain(processor={table: {key: cycles}}))
+        outboxes, inbox = [system.channel(0, 1, capacity=1) for _ in range(3)], system.channel(1, 0)
+        system.start(0, talker, outboxes, inbox)
+        system.start(1, sender, inbox, 1)
+        for outbox in outboxes:
+            system.start(1, receiver, outbox)
+        return system.run().nodes[0].accounts["main"].ticks[OVERHEAD]
+
+    assert (overhead(0), overhead(100)) == (0, 100 * times)
