@@ -8,6 +8,7 @@ from archsim.counting.library import MOST_TRIPS
 from archsim.counting.program import Program
 from archsim.counting.syntax import call, called, target, variable
 from archsim.counting.tally import Tally
+from archsim.counting.unset import doubtful, stored
 
 
 def instrumented(tally: Tally) -> ast.FunctionDef:
@@ -24,6 +25,7 @@ def instrumented(tally: Tally) -> ast.FunctionDef:
     if not isinstance(body[-1], ast.Return):
         body.append(ast.copy_location(ast.Return(None), body[-1]))
     instrumenter = _Instrumenter(program, *marks)
+    function.body += [_mark(name, False) for name in sorted(instrumenter.doubtful)]
     function.body += [new for statement in body for new in instrumenter.visit(statement)]
     return ast.fix_missing_locations(function)
 
@@ -36,11 +38,20 @@ def _advance(block: int) -> ast.expr:
     return call("_advance", variable("_counters"), ast.Constant(block))
 
 
+def _mark(name: str, is_set: bool) -> ast.stmt:
+    return ast.Assign([target(f"_has_{name}")], ast.Constant(is_set))
+
+
+def _after(effect: ast.expr, value: ast.expr) -> ast.expr:
+    return ast.Subscript(_tuple(effect, value), ast.Constant(1), ast.Load())
+
+
 class _Instrumenter(ast.NodeTransformer):
     def __init__(self, program: Program, *marks: Any) -> None:
         self.program = program
         self.starts, self.fills, self.tuple_subscripts = marks
         self.temporaries = 0
+        self.doubtful = doubtful(program.body, program.parameters)
         self.middles: dict[str, ast.expr] = {}
 
     def visit(self, node: ast.AST) -> Any:
@@ -53,8 +64,7 @@ class _Instrumenter(ast.NodeTransformer):
         if node in self.fills:
             new = call("_filled", variable("_counters"), ast.Constant(self.fills[node]), new)
         if node in self.starts:
-            pair = _tuple(_advance(self.starts[node]), new)
-            new = ast.Subscript(pair, ast.Constant(1), ast.Load())
+            new = _after(_advance(self.starts[node]), new)
         return ast.copy_location(new, node)
 
     def temporary(self) -> str:
@@ -88,12 +98,27 @@ class _Instrumenter(ast.NodeTransformer):
         return self.middles[node.target.id]
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
+        if node.id in self.doubtful and isinstance(node.ctx, ast.Load):
+            return _after(self.require(node), node)
         return copy.deepcopy(self.middles.get(node.id, node))
+
+    def require(self, node: ast.Name) -> ast.expr:
+        message = f"{self.program.source.place(node)}: `{node.id}` has not been given a value"
+        return call("_require", variable(f"_has_{node.id}"), ast.Constant(message))
+
+    def marks(self, *places: ast.expr) -> list[ast.stmt]:
+        names = {name for place in places for name in stored(place)} & self.doubtful
+        return [_mark(name, True) for name in sorted(names)]
+
+    def visit_For(self, node: ast.For) -> ast.stmt:
+        self.generic_visit(node)
+        node.body[:0] = self.marks(node.target)
+        return node
 
     def visit_Assign(self, node: ast.Assign) -> list[ast.stmt]:
         value = self.visit(node.value)
         if len(node.targets) == 1 and isinstance(node.targets[0], ast.Name):
-            return [ast.Assign(node.targets, value)]
+            return [ast.Assign(node.targets, value), *self.marks(*node.targets)]
         name = self.temporary()
         stores = [s for place in node.targets for s in self.assignments(place, name)]
         return [ast.Assign([target(name)], value), *stores]
@@ -108,9 +133,11 @@ class _Instrumenter(ast.NodeTransformer):
                     [ast.Tuple(list(map(target, names)), ast.Store())], variable(name)
                 )
                 return [unpack, *(s for ss in map(self.assignments, places, names) for s in ss)]
-        return [ast.Assign([place], variable(name))]
+        return [ast.Assign([place], variable(name)), *self.marks(place)]
 
     def visit_AugAssign(self, node: ast.AugAssign) -> Any:
+        if isinstance(node.target, ast.Name) and node.target.id in self.doubtful:
+            return [ast.Expr(self.require(node.target)), self.generic_visit(node)]
         if not isinstance(node.target, ast.Subscript):
             return self.generic_visit(node)
         array, indices, message = self.access(node.target)

@@ -114,6 +114,15 @@ def _poll(_: Any, counters: Any, block: Any, message: Any) -> Any:
     return types.none(counters, types.intp, message), emit
 
 
+def _require(_: Any, is_set: Any, message: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        with cgutils.if_unlikely(builder, builder.not_(values[0])):
+            context.call_conv.return_user_exc(builder, UnboundLocalError, (message.literal_value,))
+        return context.get_dummy_value()
+
+    return types.none(types.boolean, message), emit
+
+
 def _filled(_: Any, counters: Any, block: Any, array: Any) -> Any:
     """Count a block once for each element of a new array, and return the array."""
 
@@ -156,6 +165,7 @@ NAMESPACE = {
     "_new_counters": intrinsic(prefer_literal=True)(_new_counters),
     "_advance": intrinsic(_advance),
     "_poll": intrinsic(prefer_literal=True)(_poll),
+    "_require": intrinsic(prefer_literal=True)(_require),
     "_filled": intrinsic(_filled),
     "_write_out": intrinsic(prefer_literal=True)(_write_out),
 }

@@ -127,3 +127,23 @@ def test_a_function_whose_file_has_since_changed_is_refused(tmp_path):
     path.write_text("def f(x):\n    return x * x * x\n")
     with pytest.raises(KernelError, match="has changed since f was loaded"):
         kernel(function)
+
+
+def last_large(x):
+    for i in range(len(x)):
+        if x[i] > 1:
+            value, seen = x[i], 1
+    seen += 1
+    return value + i + seen if len(x) > 1 and value > 0 else 0.0
+
+
+@pytest.mark.parametrize("values", [[], [0.0, 0.0], [5.0], [0.0, 3.0, 1.0]])
+def test_a_variable_that_was_never_set_raises_as_it_does_in_python(values):
+    x = np.array(values)
+    try:
+        expected = last_large(x)
+    except UnboundLocalError:
+        with pytest.raises(UnboundLocalError, match="in kernel last_large: `seen` has not been"):
+            count(last_large, x)
+    else:
+        assert kernel(last_large)(x) == expected
