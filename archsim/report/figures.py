@@ -45,10 +45,6 @@ def show_image(axes: Axes, image: Array, title: str = "") -> None:
     axes.set_title(title, fontsize=10)
 
 
-def show_labels(axes: Axes, labels: Array, title: str = "") -> None:
-    show_image(axes, coloured(labels), title)
-
-
 def coloured(labels: Array) -> Array:
     """Return RGB bytes in which label k has `COLOURS[k]`, darker at each turn of the palette."""
     turn, colour = np.divmod(np.asarray(labels, np.int64), len(COLOURS))
