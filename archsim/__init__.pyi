@@ -1,11 +1,17 @@
-from .analysis.pareto import pareto_front
-from .api import Comparison, Result, compare, load, run
+from .api import compare, load, run
 from .counting import Array, KernelError, PerLane, Work, count, kernel
-from .engine import END, Actor, Channel, Group, Lanes, SharedUnits, System
+from .engine import END, Actor, Channel, Farm, Group, Lanes, Record, SharedUnits, System
 from .errors import InputError, SimulationError
-from .hardware import Machine, machine, processor
-from .study.segmenting import segment
-from .sweeping import Sweep, sweep
+from .hardware import Machine, Processor, machine, processor
+from .report.comparison import Comparison
+from .report.sections import Section
+from .report.tables import Table
+from .scenario.answers import Score, Scorer
+from .scenario.inputs import Inputs, Reader
+from .scenario.results import Result
+from .segmentation.segmenting import segment
+from .sweeps.api import Sweep, sweep
+from .sweeps.pareto import pareto_front
 
 __all__ = [
     "END",
@@ -13,17 +19,26 @@ __all__ = [
     "Array",
     "Channel",
     "Comparison",
+    "Farm",
     "Group",
     "InputError",
+    "Inputs",
     "KernelError",
     "Lanes",
     "Machine",
     "PerLane",
+    "Processor",
+    "Reader",
+    "Record",
     "Result",
+    "Score",
+    "Scorer",
+    "Section",
     "SharedUnits",
     "SimulationError",
     "Sweep",
     "System",
+    "Table",
     "Work",
     "compare",
     "count",

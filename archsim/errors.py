@@ -3,16 +3,44 @@
 import difflib
 import sysconfig
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
 class InputError(ValueError):
-    """A scenario, model, image or option was refused."""
+    """A scenario, model, input or option was refused. Commands exit with status 2.
+
+    `cause` says why, and `key` is the dotted key at fault, if it is known. `places` holds the files
+    and tables in which that was found, outermost first. The message joins all three.
+    """
+
+    def __init__(self, cause: str = "", key: str = "") -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.key = key
+        self.places: list[str] = []
+
+    def __str__(self) -> str:
+        return ": ".join(part for part in (*self.places, self.key, str(self.cause)) if part)
+
+
+class UnknownKeyError(InputError):
+    """A table has a key that means nothing there, whatever its value."""
 
 
 class SimulationError(Exception):
-    """A simulation began and could not finish."""
+    """A simulation began and could not finish. Commands exit with status 1."""
+
+
+@contextmanager
+def blaming(place: object) -> Iterator[None]:
+    """Put a file or a key in front of the message of any InputError."""
+    try:
+        yield
+    except InputError as error:
+        error.places.insert(0, str(place))
+        raise
 
 
 def suggestion(given: str, known: Iterable[str]) -> str:

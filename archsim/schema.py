@@ -1,23 +1,20 @@
-"""Read TOML into typed tables, with errors that name the key and the cause."""
+"""Read TOML and check its tables, with errors that name the key and the cause."""
 
 import tomllib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails, PydanticCustomError
 
-from archsim.errors import InputError, suggestion
+from archsim.errors import InputError, UnknownKeyError, suggestion
 
-_PACKAGE = Path(__file__).parent
-# A wheel holds models/ and scenarios/ inside the package, and a checkout beside it.
-SHIPPED = _PACKAGE if (_PACKAGE / "models").is_dir() else _PACKAGE.parent
+MAX_FAULTS = 5  # that one message lists
 
 
-class Table(BaseModel):
-    """A TOML table whose unknown keys are refused."""
+class Schema(BaseModel):
+    """The keys that a TOML table may have. Any other is refused."""
 
     model_config = ConfigDict(
         frozen=True, allow_inf_nan=False, defer_build=True, protected_namespaces=()
@@ -26,15 +23,18 @@ class Table(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _check_keys(cls, given: Any) -> Any:
-        for key, value in given.items() if isinstance(given, Mapping) else ():
+        if not isinstance(given, Mapping):
+            return given
+        for key, value in given.items():
             if key not in cls.model_fields:
-                raise key_error(key, f"unknown key: {suggestion(key, cls.model_fields)}")
+                context = {"key": key, "hint": suggestion(key, cls.model_fields)}
+                raise PydanticCustomError("unknown_key", "unknown key: {hint}", context)
             if isinstance(value, bool) and _is_numeric(cls.model_fields[key].annotation):
                 raise key_error(key, "a number is needed, not true or false")
         return given
 
 
-T = TypeVar("T", bound=Table)
+S = TypeVar("S", bound=Schema)
 
 
 def _is_numeric(annotation: Any) -> bool:
@@ -43,42 +43,43 @@ def _is_numeric(annotation: Any) -> bool:
 
 
 def key_error(key: str, cause: str) -> PydanticCustomError:
-    """Return an error, for a table's validator to raise, that blames one of its keys."""
+    """Return an error, for a schema's validator to raise, that blames one of its keys."""
     return PydanticCustomError("key", "{cause}", {"key": key, "cause": cause})
 
 
-def validated(table: type[T], given: object, name: str = "") -> T:
-    """Check the table called `name`."""
+def dotted(*names: object) -> str:
+    """Return the key that these tables and this name lead to, leaving out any that is empty."""
+    return ".".join(str(name) for name in names if name != "")
+
+
+def validated(schema: type[S], given: object, name: str = "") -> S:
+    """Check the table called `name`. The error's `key` is the first at fault."""
     try:
-        return table.model_validate(given)
+        return schema.model_validate(given)
     except ValidationError as error:
-        raise InputError("\n".join(_explain(name, e) for e in error.errors()[:5])) from None
+        faults = error.errors()[:MAX_FAULTS]
+    first, *others = (InputError(_cause(fault), _key(name, fault)) for fault in faults)
+    cause = "\n".join([first.cause, *map(str, others)])
+    if any(fault["type"] == "unknown_key" for fault in faults):
+        raise UnknownKeyError(cause, first.key)
+    raise InputError(cause, first.key)
 
 
-def _explain(table: str, error: ErrorDetails) -> str:
-    path = table, *error["loc"], error.get("ctx", {}).get("key", "")
-    key = ".".join(str(part) for part in path if part != "")
-    cause = error["msg"].removeprefix("Value error, ")
-    if error["type"] == "missing":
-        cause = "this key is required"
-    elif error["type"] == "model_type":
-        cause = f"should be a table, not {error['input']!r:.60}"
-    elif error["type"] not in ("key", "value_error"):
-        cause = f"{cause.removeprefix('Input ')}, not {error['input']!r:.60}"
-    return f"{key}: {cause}" if key else cause
+def _key(table: str, fault: ErrorDetails) -> str:
+    return dotted(table, *fault["loc"], fault.get("ctx", {}).get("key", ""))
 
 
-@contextmanager
-def blaming(place: object) -> Iterator[None]:
-    """Put a file or a key in front of any refusal."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
-
-
-def shipped_models(kind: str) -> dict[str, Path]:
-    return {path.stem: path for path in sorted((SHIPPED / "models" / kind).glob("*.toml"))}
+def _cause(fault: ErrorDetails) -> str:
+    match fault["type"]:
+        case "missing":
+            return "this key is required"
+        case "model_type":
+            return f"should be a table, not {fault['input']!r:.60}"
+        case "key" | "unknown_key":
+            return fault["msg"]
+        case "value_error":
+            return str(fault["ctx"]["error"])
+    return f"{fault['msg'].removeprefix('Input ')}, not {fault['input']!r:.60}"
 
 
 def read_text(path: Path) -> str:

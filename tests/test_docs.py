@@ -8,8 +8,8 @@ import pytest
 from typer.testing import CliRunner
 
 from archsim.cli import app
-from archsim.study.jobs import check
-from archsim.study.scenarios import Scenario
+from archsim.scenario.jobs import check
+from archsim.scenario.scenarios import Scenario
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -1,1 +1,1 @@
-"""What results mean: the limit on a run, comparisons, and the papers beside the simulation."""
+"""What results mean: usage, bottlenecks, comparisons, and checks against outside figures."""

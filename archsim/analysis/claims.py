@@ -2,7 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from archsim.schema import SHIPPED, read_toml
+from archsim.plugins import SHIPPED
+from archsim.schema import read_toml
 
 
 class Claim(NamedTuple):

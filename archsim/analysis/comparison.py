@@ -9,8 +9,8 @@ import numpy as np
 
 from archsim.analysis.usage import Usage
 from archsim.counting import Array
-from archsim.segmentation.scoring import pixel_error
-from archsim.study.results import FORMAT, Result
+from archsim.scenario.answers import scorer_of
+from archsim.scenario.results import FORMAT, Result
 
 MESSAGES, WAITING = "messages", "queueing and waiting"
 TOTALS = ("seconds", "processors", "operations", "messages", "link_bytes", "cost", "joules")
@@ -128,9 +128,10 @@ def _agreement(first: Result, other: Result) -> dict[str, Any]:
     names = ["labels"] if labelled else list(first.arrays | other.arrays)
     found = {name: _difference(first.arrays.get(name), other.arrays.get(name)) for name in names}
     differences = {name: difference for name, difference in found.items() if difference}
-    if "share" in differences.get("labels", {}) and first.arrays["labels"].dtype == np.uint8:
-        renumbered = pixel_error(other.arrays["labels"], first.arrays["labels"], match=True)
-        differences["labels"]["share_if_renumbered"] = renumbered
+    for name, difference in differences.items():
+        scorer = scorer_of(name)
+        if "share" in difference and scorer and scorer.difference:
+            difference |= scorer.difference(first.arrays[name], other.arrays[name])
     return {"identical": not differences if names else None, "differences": differences}
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from archsim.counting import Array
 from archsim.engine.log import STATES
 from archsim.hardware import SWITCH
-from archsim.study.results import Result
+from archsim.scenario.results import Result
 
 Entry = dict[str, Any]  # of a node or a link in result.json
 

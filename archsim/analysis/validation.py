@@ -10,7 +10,7 @@ from archsim.analysis.claims import Claim, closeness, published
 from archsim.counting import Work, count
 from archsim.engine import Actor, Channel, System
 from archsim.hardware import machine, processor
-from archsim.schema import SHIPPED
+from archsim.plugins import SHIPPED
 
 KERNEL_TOLERANCE, LINK_TOLERANCE, BENCHMARK_TOLERANCE = 0.15, 0.03, 0.15
 COLUMNS = {"on-chip": "cycles", "off-chip": "cycles_e3_all"}

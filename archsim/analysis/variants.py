@@ -9,12 +9,12 @@ from typing import Any, NamedTuple, TypeVar
 
 from archsim.analysis.comparison import Run
 from archsim.errors import InputError
-from archsim.study.jobs import check, prepare
-from archsim.study.results import Result
-from archsim.study.scenarios import Scenario, from_here
-from archsim.study.sweeps.axes import Setting, Vary, axes_of
+from archsim.scenario.grids import Setting, Vary, axes_of
+from archsim.scenario.jobs import check, prepare
+from archsim.scenario.results import Result
+from archsim.scenario.scenarios import Scenario, from_here
 
-MOST_RUNS = 32
+MAX_RUNS = 32
 T = TypeVar("T")
 Subject = tuple[str, Scenario | Result]  # with its name, which may be empty
 
@@ -72,8 +72,8 @@ def _variants(
         raise InputError(f"{key} is given twice: list all its values in one place")
     grid = [axis.settings for axis in axes]
     runs = len(subjects) + scenarios * (math.prod(map(len, grid)) - 1)
-    if runs > MOST_RUNS:
-        raise InputError(f"{runs:,} runs are past the limit of {MOST_RUNS}: use a sweep")
+    if runs > MAX_RUNS:
+        raise InputError(f"{runs:,} runs are past the limit of {MAX_RUNS}: use a sweep")
     if runs == 1 and machines:  # one other machine is compared with the scenario's own
         grid[0] = [Setting({}, {}), *grid[0]]
     for name, subject in subjects:

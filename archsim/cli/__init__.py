@@ -1,36 +1,75 @@
 """The `archsim` command. Each command imports what it needs when it runs, so that help is quick."""
 
 import io
+import logging
 import sys
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
-from archsim.cli import catalogue, models, reproduce, results, scenarios, segment, sweep
+from archsim import plugins
+from archsim.cli import catalogue, results, scenarios, sweep
+from archsim.errors import InputError, SimulationError, printable
+from archsim.plugins import Hook
+
+PLAIN_OUTPUT: dict[str, Any] = {
+    "add_completion": False,
+    "pretty_exceptions_enable": False,
+    "rich_markup_mode": None,
+}
+
+
+class Commands(TyperGroup):
+    """archsim's own commands, and then those of plug-ins, each imported only when it is named."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(dict.fromkeys([*self.commands, *plugins.registered(Hook.COMMANDS)]))
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name in self.commands or cmd_name not in plugins.registered(Hook.COMMANDS):
+            return self.commands.get(cmd_name)
+        single = typer.Typer(**PLAIN_OUTPUT)
+        single.command(cmd_name)(plugins.load(Hook.COMMANDS, cmd_name))
+        return typer.main.get_command(single)
+
+    def invoke(self, ctx: Any) -> Any:
+        """Turn a refusal into exit status 2 and a failure into 1, each with no traceback."""
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")  # not every encoding has × and µ
+        logger = logging.getLogger("archsim.compiling")
+        notice = _CompilingNotice()
+        logger.setLevel(logging.INFO)
+        logger.addHandler(notice)
+        try:
+            return super().invoke(ctx)
+        except (InputError, SimulationError) as error:
+            print(f"error: {printable(str(error))}", file=sys.stderr)
+            raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
+        finally:
+            logger.removeHandler(notice)
+
+
+class _CompilingNotice(logging.Handler):
+    shown = False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not self.shown:
+            self.shown = True
+            print("Compiling kernels; later runs will use the cache.", file=sys.stderr)
+
 
 app = typer.Typer(
+    cls=Commands,
     help="Simulate message-passing machines, counting the work as the real arithmetic runs.",
     no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
+    **PLAIN_OUTPUT,
 )
-
-
-@app.callback()
-def _on_any_terminal() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # not every encoding has × and µ
-
-
 app.command("run")(scenarios.run)
 app.command("compare")(results.compare)
 app.command("sweep")(sweep.sweep)
 app.command("report")(results.report)
 app.command("check")(scenarios.check)
-app.command("segment")(segment.segment)
-app.command("reproduce")(reproduce.reproduce)
-app.command("study")(reproduce.study)
-app.command("save-model")(models.save_model)
-app.command("list")(catalogue.list_shipped)
+app.command("list")(catalogue.list_installed)
 app.command("new")(catalogue.new)

@@ -33,19 +33,20 @@ Vary = Annotated[
 def report(saved: Saved, out: shared.Out = None, png: Png = False) -> None:
     """Rebuild a result's report, figures and tables, without simulating."""
     from archsim import api
-    from archsim.study.folders import write_folder
-    from archsim.sweeping import Sweep
+    from archsim.report.run import files
+    from archsim.scenario.folders import write_folder
+    from archsim.scenario.results import folder_of
+    from archsim.sweeps.api import Sweep
 
-    with shared.command():
-        if (saved / "sweep.json").exists():
-            (swept := Sweep.load(saved)).save(out or saved, png=png)
-            return print(f"{swept}\n\n{written(out or saved)}")
-        result, folder = api.load(saved), api.folder_of(saved)
-        if out and out.resolve() != folder.resolve():
-            result.save(out, png=png)
-        else:
-            write_folder(folder, result.report_files(png=png), keep_others=True)
-        print(f"{result}\n\n{written(out or folder)}")
+    if (saved / "sweep.json").exists():
+        (swept := Sweep.load(saved)).save(out or saved, png=png)
+        return print(f"{swept}\n\n{written(out or saved)}")
+    result, folder = api.load(saved), folder_of(saved)
+    if out and out.resolve() != folder.resolve():
+        result.save(out, png=png)
+    else:
+        write_folder(folder, files(result, with_png=png), keep_others=True)
+    print(f"{result}\n\n{written(out or folder)}")
 
 
 def compare(
@@ -59,27 +60,26 @@ def compare(
     """Set machines, mappings or saved results side by side, and explain the difference."""
     from archsim import api
     from archsim.report.comparison import COMPARISON_FILES
-    from archsim.study.folders import check_folder
-    from archsim.study.scenarios import assignment, typed_value
-    from archsim.study.summary import digest
+    from archsim.scenario.folders import check_folder
+    from archsim.scenario.scenarios import assignment, typed_value
+    from archsim.scenario.values import digest
 
-    with shared.command():
-        overrides = {key: typed_value(text) for key, text in map(assignment, settings or [])}
-        if len(varied := dict(map(assignment, vary or []))) < len(vary or []):
-            raise InputError("--vary has a key twice: list all its values in one place")
-        if not (out or as_json):
-            out = Path("results", f"compare-{digest([subjects, machines, vary, settings])[:6]}")
+    overrides = {key: typed_value(text) for key, text in map(assignment, settings or [])}
+    if len(varied := dict(map(assignment, vary or []))) < len(vary or []):
+        raise InputError("--vary has a key twice: list all its values in one place")
+    if not (out or as_json):
+        out = Path("results", f"compare-{digest([subjects, machines, vary, settings])[:6]}")
+    if out:
+        check_folder(out, COMPARISON_FILES)
+        if (out / "result.json").exists():
+            raise InputError(f"{out} holds a result, which this would replace: choose another")
+    with redirect_stdout(sys.stderr), shared.working("Comparing") as say:
+        compared = api.compare(
+            *subjects, machines=machines or (), vary=varied, overrides=overrides, progress=say
+        )
         if out:
-            check_folder(out, COMPARISON_FILES)
-            if (out / "result.json").exists():
-                raise InputError(f"{out} holds a result, which this would replace: choose another")
-        with redirect_stdout(sys.stderr), shared.working("Comparing") as say:
-            compared = api.compare(
-                *subjects, machines=machines or (), vary=varied, overrides=overrides, progress=say
-            )
-            if out:
-                compared.save(out)
-        print(f"{compared}\n\n{written(out)}" if out and not as_json else compared.json().rstrip())
+            compared.save(out)
+    print(f"{compared}\n\n{written(out)}" if out and not as_json else compared.json().rstrip())
 
 
 def written(folder: Path) -> str:

@@ -35,26 +35,25 @@ def run(
     from archsim import api
     from archsim.report.run import RESULT_FILES
     from archsim.report.traces import TRACE_FILES, Trace
-    from archsim.study.folders import check_folder
-    from archsim.study.summary import digest
+    from archsim.scenario.folders import check_folder
+    from archsim.scenario.values import digest
 
-    with shared.command():
-        given = shared.scenario_of(scenario, machine, settings)
-        if not out and (trace or not as_json):  # each variation gets a folder of its own
-            out = Path("results", f"{given.name}-{digest(given.table)[:6]}")
+    given = shared.scenario_of(scenario, machine, settings)
+    if not out and (trace or not as_json):  # each variation gets a folder of its own
+        out = Path("results", f"{given.name}-{digest(given.table)[:6]}")
+    if out:
+        check_folder(out, RESULT_FILES + TRACE_FILES * trace)
+    with redirect_stdout(sys.stderr), shared.working(f"Simulating {given.name}") as say:
+        result = api.run(given, explain=explain, progress=lambda t: say(f"{t:.4g} s so far"))
+        if trace and result.record:
+            result.attachments |= (traced := Trace(result.record)).files()
+            print(traced.warning, end="\n" * bool(traced.warning))
         if out:
-            check_folder(out, RESULT_FILES + TRACE_FILES * trace)
-        with redirect_stdout(sys.stderr), shared.working(f"Simulating {given.name}") as say:
-            result = api.run(given, explain=explain, progress=lambda t: say(f"{t:.4g} s so far"))
-            if trace and result.record:
-                result.attachments |= (traced := Trace(result.record)).files()
-                print(traced.warning, end="\n" * bool(traced.warning))
-            if out:
-                say("writing the report")
-                result.save(out)
-        print(result.json() if as_json else f"{result}\n\n", end="")
-        if out:
-            print(written(out), file=sys.stderr if as_json else sys.stdout)
+            say("writing the report")
+            result.save(out)
+    print(result.json() if as_json else f"{result}\n\n", end="")
+    if out:
+        print(written(out), file=sys.stderr if as_json else sys.stdout)
 
 
 def check(
@@ -63,11 +62,10 @@ def check(
     settings: shared.Settings = None,
 ) -> None:
     """Check a scenario and its files without running it, or any Python file that it names."""
-    from archsim.study import jobs
+    from archsim.scenario import jobs
 
-    with shared.command():
-        unchecked = jobs.check(shared.scenario_of(scenario, machine, settings))
-        print(printable(f"{scenario}: no fault found."))
-        if unchecked:
-            print("Not checked, because that would mean executing Python:")
-            print(printable("\n".join(f"  - {item}" for item in unchecked)))
+    unchecked = jobs.check(shared.scenario_of(scenario, machine, settings))
+    print(printable(f"{scenario}: no fault found."))
+    if unchecked:
+        print("Not checked, because that would mean executing Python:")
+        print(printable("\n".join(f"  - {item}" for item in unchecked)))

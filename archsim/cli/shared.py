@@ -1,7 +1,5 @@
-"""What every command has: the common options, exit statuses, and signs of life."""
+"""What every command has: the common options, and a display of progress."""
 
-import logging
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from archsim.errors import InputError, SimulationError, printable
+from archsim.errors import printable
 
 if TYPE_CHECKING:
-    from archsim.study.scenarios import Scenario
+    from archsim.scenario.scenarios import Scenario
 
 ScenarioName = Annotated[
     str, typer.Argument(metavar="SCENARIO", help="A TOML file, or a name from `archsim list`.")
@@ -29,35 +27,11 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document an
 
 
 def scenario_of(name: str, machine: str | None, settings: list[str] | None) -> "Scenario":
-    from archsim.study.scenarios import Scenario, assignment, from_here, typed_value
+    from archsim.scenario.scenarios import Scenario, assignment, from_here, typed_value
 
     scenario = Scenario.load(name).changed({"machine": from_here(machine)} if machine else {})
     overrides = {key: typed_value(text) for key, text in map(assignment, settings or [])}
     return scenario.changed(overrides)
-
-
-class _Compiling(logging.Handler):
-    announced = False
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if not self.announced:
-            self.announced = True
-            print("Compiling kernels; later runs will use the cache.", file=sys.stderr)
-
-
-@contextmanager
-def command() -> Iterator[None]:
-    """Turn a refusal into exit status 2 and a failure into 1, each with no traceback."""
-    logger, handler = logging.getLogger("archsim.compiling"), _Compiling()
-    logger.setLevel(logging.INFO)
-    logger.addHandler(handler)
-    try:
-        yield
-    except (InputError, SimulationError) as error:
-        print(f"error: {printable(str(error))}", file=sys.stderr)
-        raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
-    finally:
-        logger.removeHandler(handler)
 
 
 @contextmanager

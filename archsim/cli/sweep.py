@@ -63,43 +63,40 @@ def sweep(
     as_json: shared.AsJson = False,
 ) -> None:
     """Simulate a scenario at every point of a grid, and find the best design."""
-    from archsim import sweeping
-    from archsim.study.folders import check_folder
-    from archsim.study.scenarios import Scenario, assignment, typed_value
+    from archsim.scenario.folders import check_folder
+    from archsim.scenario.scenarios import Scenario, assignment, typed_value
+    from archsim.sweeps import api as sweeping
 
-    with shared.command():
-        given = Scenario.load(scenario)
-        axes: dict[str, str] = {}
-        for key, values in map(assignment, vary or []):
-            if key in axes:
-                raise InputError(f"{key} is given twice: list all its values in one --vary")
-            axes[key] = values
-        if not (out or as_json):
-            out = Path("results", f"{given.name}-sweep")
-        if out:
-            check_folder(out, [])
-        try:
-            with _progress_bar(f"Sweeping {given.name}") as progress:
-                result = sweeping.sweep(
-                    given,
-                    axes,
-                    machine=machine,
-                    overrides={k: typed_value(v) for k, v in map(assignment, settings or [])},
-                    require=require or (),
-                    minimise=minimise,
-                    maximise=maximise,
-                    pareto=pareto or (),
-                    plot=[name.strip() for each in plot or () for name in each.split(",")],
-                    jobs=jobs,
-                    scheduler=scheduler,
-                    out=out,
-                    progress=progress,
-                )
-        except KeyboardInterrupt:
-            _say(
-                "Interrupted." + " The same command will run the points that are left." * bool(out)
+    given = Scenario.load(scenario)
+    axes: dict[str, str] = {}
+    for key, values in map(assignment, vary or []):
+        if key in axes:
+            raise InputError(f"{key} is given twice: list all its values in one --vary")
+        axes[key] = values
+    if not (out or as_json):
+        out = Path("results", f"{given.name}-sweep")
+    if out:
+        check_folder(out, [])
+    try:
+        with _progress_bar(f"Sweeping {given.name}") as progress:
+            result = sweeping.sweep(
+                given,
+                axes,
+                machine=machine,
+                overrides={k: typed_value(v) for k, v in map(assignment, settings or [])},
+                require=require or (),
+                minimise=minimise,
+                maximise=maximise,
+                pareto=pareto or (),
+                plot=[name.strip() for each in plot or () for name in each.split(",")],
+                jobs=jobs,
+                scheduler=scheduler,
+                out=out,
+                progress=progress,
             )
-            raise typer.Exit(INTERRUPTED) from None
+    except KeyboardInterrupt:
+        _say("Interrupted." + " The same command will run the points that are left." * bool(out))
+        raise typer.Exit(INTERRUPTED) from None
     print(result.json() if as_json else f"{result!r}\n\n", end="", flush=True)
     points = len(result.rows)
     kept = f"; {result.reused:,} had been saved" * bool(result.reused)

@@ -22,7 +22,7 @@ INT_OPERATORS: dict[type, str] = {
     **dict.fromkeys([ast.BitAnd, ast.BitOr, ast.BitXor], "int_logic"),
 }
 WITH_CONSTANT_FORM = ("int_add", "int_mul", "int_shift")
-LARGEST_UNROLLED_POWER = 4
+MAX_UNROLLED_POWER = 4
 
 
 class Value(NamedTuple):
@@ -203,9 +203,9 @@ class Expressions:
 
     def power(self, base: Value, exponent: Value) -> Value:
         times = exponent.constant
-        if isinstance(times, int) and 1 <= times <= LARGEST_UNROLLED_POWER:
+        if isinstance(times, int) and 1 <= times <= MAX_UNROLLED_POWER:
             multiply = "mul" if base.type == "float" else "int_mul"
-            squares_twice = times == LARGEST_UNROLLED_POWER
+            squares_twice = times == MAX_UNROLLED_POWER
             return base.then(base.type, *self.ops(multiply) * (times - 1 - squares_twice))
         if base.type == exponent.type == "int" and base.constant == 2:
             return self.binary(base, ast.LShift(), exponent)

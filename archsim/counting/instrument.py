@@ -4,7 +4,7 @@ import ast
 import copy
 from typing import Any
 
-from archsim.counting.library import MOST_TRIPS
+from archsim.counting.library import MAX_TRIPS
 from archsim.counting.program import Program
 from archsim.counting.syntax import call, called, target, variable
 from archsim.counting.tally import Tally
@@ -86,7 +86,7 @@ class _Instrumenter(ast.NodeTransformer):
     def visit_While(self, node: ast.While) -> ast.stmt:
         block, place = ast.Constant(self.starts[node.test]), self.program.source.place(node)
         message = ast.Constant(
-            f"{place}: this loop went round {MOST_TRIPS:,} times, and may never end"
+            f"{place}: this loop went round {MAX_TRIPS:,} times, and may never end"
         )
         self.generic_visit(node)
         node.body.insert(0, ast.Expr(call("_poll", variable("_counters"), block, message)))

@@ -14,7 +14,7 @@ from numba.core.errors import TypingError
 from numba.core.imputils import impl_ret_borrowed
 from numba.extending import intrinsic
 
-from archsim.counting.library import MOST_TRIPS
+from archsim.counting.library import MAX_TRIPS
 
 TRIPS_BETWEEN_POLLS = 2**20
 COUNTERS = types.CPointer(types.int64)
@@ -107,7 +107,7 @@ def _poll(_: Any, counters: Any, block: Any, message: Any) -> Any:
             )
             with builder.if_then(cgutils.is_not_null(builder, builder.call(check, []))):
                 context.call_conv.return_exc(builder)
-            with builder.if_then(builder.icmp_signed(">", trips, trips.type(MOST_TRIPS))):
+            with builder.if_then(builder.icmp_signed(">", trips, trips.type(MAX_TRIPS))):
                 context.call_conv.return_user_exc(builder, RuntimeError, (message.literal_value,))
         return context.get_dummy_value()
 

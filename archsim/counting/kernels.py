@@ -19,7 +19,7 @@ from archsim.counting.work import Profile, Work
 P = ParamSpec("P")
 R = TypeVar("R")
 SIMULATING = ContextVar("simulating", default=False)
-MOST_LAYOUTS = 4096  # that one kernel remembers
+MAX_LAYOUTS = 4096  # that one kernel remembers
 
 
 class PerLane(NamedTuple):
@@ -123,7 +123,7 @@ class _Builds:
     def call(self, args: tuple[Any, ...], per_lane: tuple[bool, ...] | None = None) -> Call:
         key = layout(args), per_lane
         if (call := self.calls.get(key)) is None:
-            if len(self.calls) == MOST_LAYOUTS:
+            if len(self.calls) == MAX_LAYOUTS:
                 self.calls.clear()
             call = self.calls[key] = self._new_call(args, per_lane)
         return call

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-MOST_TRIPS = 10**10  # of one while loop, in one call
+MAX_TRIPS = 10**10  # of one while loop, in one call
 
 # One float in and one out, counted as a single operation of this kind.
 ELEMENTARY = {

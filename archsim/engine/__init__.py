@@ -4,11 +4,12 @@ from archsim.engine.actors import Actor
 from archsim.engine.arrays import Bank, Lanes
 from archsim.engine.channels import Channel
 from archsim.engine.collectives import Group
+from archsim.engine.farm import Farm, Job
 from archsim.engine.payloads import END
 from archsim.engine.record import Record
+from archsim.engine.shared_units import SharedUnits
 from archsim.engine.system import DEFAULT_SPANS, System
 from archsim.engine.taps import Outputs, Taps
-from archsim.engine.units import SharedUnits
 from archsim.hardware import Machine
 
 __all__ = [
@@ -17,7 +18,9 @@ __all__ = [
     "Actor",
     "Bank",
     "Channel",
+    "Farm",
     "Group",
+    "Job",
     "Lanes",
     "Machine",
     "Outputs",

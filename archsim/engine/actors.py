@@ -13,7 +13,7 @@ from archsim.engine.log import COUNTED, DECLARED, NO_CAUSE, OVERHEAD, STALLED, T
 from archsim.engine.nodes import Node
 from archsim.engine.processes import Process
 from archsim.engine.scheduler import PAUSE
-from archsim.hardware.units import parse
+from archsim.hardware.quantities import parse
 
 if TYPE_CHECKING:
     from archsim.engine.channels import Channel

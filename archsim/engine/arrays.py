@@ -8,7 +8,7 @@ from archsim.counting import Array, Kernel, PerLane, Work
 from archsim.engine.log import COUNTED, DECLARED, STALLED, WAITING
 from archsim.engine.nodes import Node
 from archsim.engine.processes import Process
-from archsim.engine.units import SharedUnits
+from archsim.engine.shared_units import SharedUnits
 from archsim.errors import SimulationError
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from archsim.engine.taps import Taps, Wave
 
 LAST_TICK = 2**62
-MOST_STALLS = 16  # that are kept until it is known which lane will finish last
+MAX_STALLS = 16  # that are kept until it is known which lane will finish last
 
 
 class Bank(Node):
@@ -100,7 +100,7 @@ class Lanes(Process):
         self.account.ticks[WAITING] += int(stalls.sum()) - in_transit
         before, self.now = self.now, self.now + stalls
         if self.log:
-            if len(self.stalls) == MOST_STALLS:
+            if len(self.stalls) == MAX_STALLS:
                 self.log_stalls(int(before.argmax()))
             self.stalls.append((before, self.now, taps, waves))
 

@@ -18,7 +18,7 @@ from archsim.errors import SimulationError
 if TYPE_CHECKING:
     from archsim.engine.system import System
 
-MOST_LINES = 12
+MAX_LINES = 12
 STEPS_WITHOUT_PROGRESS = 2**20
 NEVER_AWAITED = "coroutine '(.*)' was never awaited"
 
@@ -81,8 +81,8 @@ def deadlock(system: "System") -> SimulationError:
         lines[process] = f"  {process} ({source_line(process)}) waits {what}, {whom}"
         process = other if other in waits else None
     chain = list(lines.values())[list(lines).index(process) if process else 0 :]
-    if len(chain) > MOST_LINES:
-        chain[MOST_LINES - 2 : -1] = [f"  ... and so on through {len(chain) - MOST_LINES + 1} more"]
+    if len(chain) > MAX_LINES:
+        chain[MAX_LINES - 2 : -1] = [f"  ... and so on through {len(chain) - MAX_LINES + 1} more"]
     time = max(process.time for process in system.processes)
     heading = (
         f"deadlock at {time:.9g} s, with {len(waits)} of {len(system.processes)} actors blocked"
@@ -101,7 +101,7 @@ def check_all_received(system: "System") -> None:
         for t in system.all_taps
     ]
     if lines := [f"  {count} on {name}" for name, count in left if count]:
-        raise SimulationError("\n".join(["messages were never received:", *lines[:MOST_LINES]]))
+        raise SimulationError("\n".join(["messages were never received:", *lines[:MAX_LINES]]))
 
 
 @contextmanager

@@ -14,7 +14,7 @@ STATE_OF = (0, 0, 1, 1, 2, 3)  # of each kind that is a processor's
 NO_CAUSE = -1
 
 BINS = 512
-MOST_NODE_ROWS = 64
+MAX_NODE_ROWS = 64
 BATCH = 2**16
 
 
@@ -38,7 +38,7 @@ class Log:
 
     def begin(self, nodes: int, banks: int) -> None:
         """Give the timeline a row for each bank, and one for each node or run of nodes."""
-        rows = min(nodes, MOST_NODE_ROWS)
+        rows = min(nodes, MAX_NODE_ROWS)
         self.rows = np.append(np.arange(nodes) * rows // nodes, np.arange(rows, rows + banks))
         self._bins = np.zeros((rows + banks, len(STATES), BINS))
 

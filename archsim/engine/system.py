@@ -24,14 +24,14 @@ from archsim.engine.processes import Process
 from archsim.engine.ranks import identity
 from archsim.engine.record import Record
 from archsim.engine.scheduler import STEPS_BETWEEN_CHECKS, Scheduler
+from archsim.engine.shared_units import SharedUnits
 from archsim.engine.taps import Outputs, Taps
-from archsim.engine.units import SharedUnits
 from archsim.engine.wires import Queue, Ticks, Wire
 from archsim.errors import InputError, SimulationError
 from archsim.hardware import SWITCH, Link, Machine, Processor
 
 DEFAULT_SPANS = 200_000
-MOST_CELLS = 2**25
+MAX_CELLS = 2**25
 
 
 class System:
@@ -127,8 +127,8 @@ class System:
     ) -> Bank:
         """Return so many new cells, on which an actor runs as an array."""
         self._check_not_started()
-        if not 1 <= lanes <= MOST_CELLS - sum(bank.lanes for bank in self.banks):
-            raise InputError(f"a machine has from 1 to {MOST_CELLS:,} cells")
+        if not 1 <= lanes <= MAX_CELLS - sum(bank.lanes for bank in self.banks):
+            raise InputError(f"a machine has from 1 to {MAX_CELLS:,} cells")
         cell = self._cells()[0]
         bank = Bank(self.machine.size + len(self.banks), name, cell, self._period(cell))
         bank.lanes, bank.level, bank.units = lanes, level, units

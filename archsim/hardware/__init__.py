@@ -1,19 +1,26 @@
 """Processors, links and topologies, read from TOML."""
 
 from archsim.hardware.catalogue import Figure
-from archsim.hardware.descriptions import load_machine, machine, processor
+from archsim.hardware.descriptions import MachineKind, NodeCount, load_machine, machine, processor
 from archsim.hardware.links import Link
-from archsim.hardware.machines import Machine
-from archsim.hardware.processors import Messages, Processor
-from archsim.hardware.topologies import SWITCH
+from archsim.hardware.machines import Attachment, Cells, Machine
+from archsim.hardware.processors import Cost, Messages, Processor
+from archsim.hardware.topologies import SWITCH, Crossbar, Topology
 
 __all__ = [
     "SWITCH",
+    "Attachment",
+    "Cells",
+    "Cost",
+    "Crossbar",
     "Figure",
     "Link",
     "Machine",
+    "MachineKind",
     "Messages",
+    "NodeCount",
     "Processor",
+    "Topology",
     "load_machine",
     "machine",
     "processor",

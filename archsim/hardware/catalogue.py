@@ -1,20 +1,18 @@
 """Find model files, and lay one table's keys over the model that it names."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from pydantic import NonNegativeFloat
 
+from archsim import plugins
 from archsim.errors import InputError, suggestion
-from archsim.hardware.units import Power, parse
-from archsim.schema import Table, read_toml, shipped_models
+from archsim.hardware.quantities import Power, parse
+from archsim.schema import Schema, read_toml
 
-# Keys that hold a model of their own, and the folder in which its name is looked up.
-PARTS = {
-    **dict.fromkeys(["processor", "controller", "cell"], "processors"),
-    **dict.fromkeys(["link", "bus", "wire", "pixel_port", "read_out_port"], "links"),
-}
+# The keys of a host that hold a model of their own, and the folder in which each is looked up.
+HOST_PARTS = {"processor": "processors", "link": "links"}
 # Ways to give a machine's shape: a key that is set displaces the inherited others.
 RIVALS = {
     "nodes": ("rows", "columns", "graph"),
@@ -24,7 +22,7 @@ RIVALS = {
     "graph": ("topology", "nodes", "rows", "columns"),
 }
 NOTES = ("model", "description", "sources", "assumptions")
-DEEPEST_INHERITANCE = 20
+MAX_INHERITANCE_DEPTH = 20
 BY_USER = "Set by the user."
 
 
@@ -37,14 +35,14 @@ class Figure(NamedTuple):
     note: str
 
 
-class Part(Table):
+class Part(Schema):
     """What one of something costs to buy and to run."""
 
     price: NonNegativeFloat = 0
     power: Power = parse("0 W", "W")
 
 
-class Model(Table):
+class Model(Schema):
     """A table that may come from a file, and that says where its figures come from."""
 
     model: str = "custom"
@@ -72,53 +70,72 @@ def resolved(
     directory: Path,
     key: str,
     base: Mapping[str, Any] = {},
+    *,
+    parts_of: Callable[[Mapping[str, Any]], Mapping[str, str]] = lambda table: {},
     depth: int = 0,
 ) -> dict[str, Any]:
-    """Return a model's table with all that it names read in. Paths are relative to `directory`.
+    """Return the table at `key` with all that it names read in. Paths start from `directory`.
 
-    A table that names no model changes `base`.
+    A table that names no model changes `base`. Given a table, `parts_of` says which of its keys
+    hold models of their own, and from which folder.
     """
     table = {"model": given} if isinstance(given, str) else given
     if not isinstance(table, Mapping):
-        raise InputError(f"{key}: should be the name of a model, or a table, not {given!r}")
-    if depth > DEEPEST_INHERITANCE:
-        raise InputError(f"{key}.model: {table.get('model')} is built on itself")
+        raise InputError(f"should be the name of a model, or a table, not {given!r}", key)
+    if depth > MAX_INHERITANCE_DEPTH:
+        raise InputError(f"{table.get('model')} is built on itself", f"{key}.model")
     if "model" in table:
         path = _locate(folder, str(table["model"]), directory, key)
-        base = resolved(folder, read_toml(path), path.parent, key, {}, depth + 1)
+        parent = read_toml(path)
+        base = resolved(folder, parent, path.parent, key, parts_of=parts_of, depth=depth + 1)
+    parts = parts_of({**base, **table})
     displaced = {rival for name in table for rival in RIVALS.get(name, ())}
     merged = {name: value for name, value in base.items() if name not in displaced}
 
-    def part(kind: str, value: object, name: str, old: object) -> dict[str, Any]:
-        old = old if isinstance(old, Mapping) else {}
-        return resolved(kind, value, directory, f"{key}.{name}", old, depth)
-
-    for name, value in sorted(table.items(), key=lambda item: item[0] not in PARTS):
-        old = merged.get(name)
-        if name in PARTS:
-            value = part(PARTS[name], value, name, old)
+    # Parts come first, since a host and the exceptions to `processor` start from them.
+    for name, value in sorted(table.items(), key=lambda item: item[0] not in parts):
+        if name in parts:
+            inherited = _as_table(merged.get(name))
+            merged[name] = resolved(parts[name], value, directory, f"{key}.{name}", inherited)
         elif name in ("host", "processors") and isinstance(value, Mapping):
-            # Their own processors and links start as the machine's. An empty table starts afresh.
-            value, entries = dict(old) if value and isinstance(old, Mapping) else {}, value
-            for entry, own in entries.items():
-                kind = entry if name == "host" else "processor"
-                start = value.get(entry, merged.get(kind))
-                value[entry] = (
-                    part(PARTS[kind], own, f"{name}.{entry}", start) if kind in PARTS else own
-                )
+            merged[name] = _with_own_parts(name, value, merged, directory, f"{key}.{name}")
         elif name == "graph" and isinstance(value, str):
-            value = str(directory / value)
-        merged[name] = value if name in (*PARTS, "host", "processors") else _laid_over(old, value)
-    return merged | _notes(base, table)
+            merged[name] = str(directory / value)
+        else:
+            merged[name] = _laid_over(merged.get(name), value)
+    return merged | _notes(base, table, parts)
+
+
+def _with_own_parts(
+    name: str, given: Mapping[str, Any], machine: Mapping[str, Any], directory: Path, key: str
+) -> dict[str, Any]:
+    """Resolve `host` or `processors`, whose parts start as the machine's own."""
+    if not given:  # an empty table removes what the model had
+        return {}
+    table = dict(_as_table(machine.get(name)))
+    for entry, value in given.items():
+        part = entry if name == "host" else "processor"
+        if part in HOST_PARTS:
+            inherited = _as_table(table.get(entry, machine.get(part)))
+            table[entry] = resolved(HOST_PARTS[part], value, directory, f"{key}.{entry}", inherited)
+        else:
+            table[entry] = value
+    return table
+
+
+def _as_table(value: object) -> Mapping[str, Any]:
+    return value if isinstance(value, Mapping) else {}
 
 
 def _locate(folder: str, name: str, directory: Path, key: str) -> Path:
     if name.lower().endswith(".toml"):
         return directory / Path(name).expanduser()
-    if name not in (names := shipped_models(folder)):
+    installed = plugins.catalogue(f"models/{folder}")
+    if name not in installed:
         kind = folder.removesuffix("s")
-        raise InputError(f"{key}: there is no {kind} model {name!r}: {suggestion(name, names)}")
-    return names[name]
+        raise InputError(f"there is no {kind} model {name!r}: {suggestion(name, installed)}", key)
+    plugins.check_unique(name, installed[name])
+    return installed[name][0]
 
 
 def _laid_over(old: object, new: object) -> object:
@@ -127,28 +144,31 @@ def _laid_over(old: object, new: object) -> object:
     return new
 
 
-def _notes(base: Mapping[str, Any], table: Mapping[str, Any]) -> dict[str, dict[str, str]]:
+def _notes(
+    base: Mapping[str, Any], table: Mapping[str, Any], parts: Iterable[str]
+) -> dict[str, dict[str, str]]:
     """Return the sources and assumptions, so that no note outlives the figure that it was for."""
     own = {basis: table.get(basis, {}) for basis in ("sources", "assumptions")}
     if not all(isinstance(notes, Mapping) for notes in own.values()):
         return own  # for the schema to refuse
     explained = [*own["sources"], *own["assumptions"]]
-    with_own_notes = (*NOTES, *PARTS, "host", "processors")
+    with_own_notes = (*NOTES, *parts, "host", "processors")
     changed = [key for key in leaves(table) if key.split(".")[0] not in with_own_notes]
-    replaced = [name for name, v in table.items() if isinstance(v, str) or "model" in _keys(v)]
-    gone = {*changed, *explained, *replaced, *(r for key in changed for r in RIVALS.get(key, ()))}
-    notes = {
-        basis: {key: note for key, note in base.get(basis, {}).items() if key not in gone} | given
-        for basis, given in own.items()
-    }
+    replaced = [
+        name
+        for name, value in table.items()
+        if isinstance(value, str) or "model" in _as_table(value)
+    ]
+    displaced = [rival for key in changed for rival in RIVALS.get(key, ())]
+    outdated = {*changed, *explained, *replaced, *displaced}
+    notes = {}
+    for basis, given in own.items():
+        inherited = base.get(basis, {})
+        notes[basis] = {key: note for key, note in inherited.items() if key not in outdated} | given
     for key in changed:
         if not any(covers(note, key) for note in explained):
             notes["assumptions"][key] = BY_USER
     return notes
-
-
-def _keys(value: object) -> list[str]:
-    return list(value) if isinstance(value, Mapping) else []
 
 
 def leaves(table: Mapping[str, Any]) -> Iterator[str]:

@@ -2,26 +2,25 @@
 
 import math
 import re
+from abc import abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PositiveInt
+from pydantic import BeforeValidator, Field
 
-from archsim.errors import InputError
+from archsim import plugins
+from archsim.errors import InputError, blaming, suggestion
 from archsim.hardware.catalogue import RIVALS, Figure, Model, resolved
 from archsim.hardware.links import Link
-from archsim.hardware.machines import Attachment, Cells, Machine
-from archsim.hardware.processors import Cost, Processor
-from archsim.hardware.topologies import SWITCH, Crossbar, Lattice, Topology, Tree, read_graph
-from archsim.schema import Table, blaming, validated
+from archsim.hardware.machines import Attachment, Machine
+from archsim.hardware.processors import Processor
+from archsim.hardware.topologies import Crossbar, Lattice, Topology, Tree, read_graph
+from archsim.plugins import Hook
+from archsim.schema import Schema, validated
 
-MOST_NODES = 2**20
-MOST_COPIES = 256
-Count = Annotated[int, Field(ge=1, le=MOST_NODES)]
-PerLevel = Annotated[
-    tuple[PositiveInt, ...], BeforeValidator(lambda n: [n] if isinstance(n, int) else n)
-]
+MAX_NODES = 2**20
+NodeCount = Annotated[int, Field(ge=1, le=MAX_NODES)]
 
 
 def _as_graph(given: Any) -> Any:
@@ -35,13 +34,31 @@ def _as_graph(given: Any) -> Any:
     return given
 
 
-class Host(Table):
+class Host(Schema):
     processor: Processor | None = None  # the machine's, unless given
     link: Link | None = None
     node: int | str | None = None  # the first, unless given
 
 
-class Network(Model):
+class MachineKind(Model):
+    """The keys of one `kind` of machine. A plug-in's subclass adds its own keys, and `built`."""
+
+    @abstractmethod
+    def built(self) -> Machine:
+        """Return the machine that these keys describe."""
+
+    @classmethod
+    def part_folders(cls) -> dict[str, str]:
+        """Return each key that holds a processor or a link, and the folder of its models."""
+        folders: dict[object, str] = {Processor: "processors", Link: "links"}
+        return {
+            key: folders[field.annotation]
+            for key, field in cls.model_fields.items()
+            if field.annotation in (Processor, Link)
+        }
+
+
+class Network(MachineKind):
     """Processors joined by links."""
 
     kind: Literal["network"] = "network"
@@ -51,10 +68,10 @@ class Network(Model):
     switching: Literal["store-and-forward", "cut-through"] = "store-and-forward"
     topology: Literal["mesh", "torus", "ring", "pipeline", "tree", "hypercube", "crossbar"] = "mesh"
     graph: Annotated[str | list[tuple[object, object]] | None, BeforeValidator(_as_graph)] = None
-    nodes: Count | None = None
-    rows: Count | None = None
-    columns: Count | None = None
-    branching: Count = 2
+    nodes: NodeCount | None = None
+    rows: NodeCount | None = None
+    columns: NodeCount | None = None
+    branching: NodeCount = 2
     host: Host | None = None
 
     def built(self) -> Machine:
@@ -110,55 +127,11 @@ class Network(Model):
         columns = columns or (nodes // rows if nodes and rows else 1)
         if nodes and nodes != rows * columns:
             raise InputError(f"machine.nodes: {nodes} do not fill these rows and columns")
-        if rows * columns > MOST_NODES:
+        if rows * columns > MAX_NODES:
             raise InputError(
-                f"machine: {rows} × {columns} nodes is past the limit of {MOST_NODES:,}"
+                f"machine: {rows} × {columns} nodes is past the limit of {MAX_NODES:,}"
             )
         return rows, columns
-
-
-class Pyramid(Model):
-    """Arrays of cells behind ports, on a bus with the processors that control them."""
-
-    kind: Literal["pyramid"]
-    cell: Processor
-    wire: Link
-    pixel_port: Link
-    read_out_port: Link
-    controller: Processor
-    bus: Link
-    controllers: Count = 1
-    copies: int = Field(1, ge=1, le=MOST_COPIES)
-    classes: Literal["shared", "duplicated"] = "shared"
-    multipliers: PerLevel = ()
-    adders: PerLevel = ()
-
-    def built(self) -> Machine:
-        latch = self.cell.changed(model="latch", costs={"other": Cost()}, parts={})
-        ports = [
-            (self.controllers + 2 * k, self.controllers + 2 * k + 1) for k in range(self.copies)
-        ]
-        attachments = {}
-        for copy, (pixels, terms) in enumerate(ports):
-            attachments[pixels] = Attachment(f"pixel port {copy}", SWITCH, self.pixel_port, latch)
-            attachments[terms] = Attachment(
-                f"read-out port {copy}", SWITCH, self.read_out_port, latch
-            )
-        parts = {key: part for key, part in self if isinstance(part, Model)}
-        with blaming("machine"):
-            return Machine(
-                self.model,
-                self.description,
-                Crossbar("crossbar", self.controllers),
-                self.controller,
-                self.bus,
-                "cut-through",
-                attachments=attachments,
-                cells=Cells(
-                    self.cell, self.wire, tuple(ports), self.classes, self.multipliers, self.adders
-                ),
-                figures=(*self.figures(), *_figures(**parts)),
-            )
 
 
 def _figures(**parts: Model) -> list[Figure]:
@@ -184,10 +157,24 @@ def _nodes(topology: Topology, text: str, key: str) -> range:
 
 def load_machine(given: str | Mapping[str, Any], directory: Path = Path()) -> Machine:
     """Build the machine of a name, a path or a `[machine]` table."""
-    table = resolved("machines", given, directory, "machine")
-    if table.get("kind") == "pyramid":
-        return validated(Pyramid, table, "machine").built()
-    return validated(Network, table, "machine").built()
+    table = resolved("machines", given, directory, "machine", parts_of=_parts_of)
+    return validated(_kind_of(table), table, "machine").built()
+
+
+def _kind_of(table: Mapping[str, Any]) -> type[MachineKind]:
+    name = table.get("kind", "network")
+    if name == "network":
+        return Network
+    installed = plugins.registered(Hook.MACHINE_KINDS)
+    if not (isinstance(name, str) and name in installed):
+        hint = suggestion(str(name), ["network", *installed])
+        raise InputError(f"there is no kind of machine {name!r}: {hint}", "machine.kind")
+    kind: type[MachineKind] = plugins.load(Hook.MACHINE_KINDS, name)
+    return kind
+
+
+def _parts_of(table: Mapping[str, Any]) -> dict[str, str]:
+    return _kind_of(table).part_folders()
 
 
 def machine(model: str | Path | None = None, **keys: Any) -> Machine:

@@ -7,11 +7,11 @@ from typing import NamedTuple, Self
 from pydantic import Field
 
 from archsim.hardware.catalogue import Model, Part
-from archsim.hardware.units import Duration, Quantity, Rate, parse
-from archsim.schema import Table
+from archsim.hardware.quantities import Duration, Quantity, Rate, parse
+from archsim.schema import Schema
 
 
-class Framing(Table):
+class Framing(Schema):
     """The bit times that one byte takes at one rate, with acknowledgements and gaps."""
 
     rate: Rate

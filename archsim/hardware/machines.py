@@ -12,10 +12,10 @@ from archsim.errors import InputError
 from archsim.hardware.catalogue import Figure
 from archsim.hardware.links import Link
 from archsim.hardware.processors import Messages, Processor
+from archsim.hardware.quantities import Quantity
 from archsim.hardware.topologies import SWITCH, Topology
-from archsim.hardware.units import Quantity
 
-MOST_TICKS_A_SECOND = 10**15
+MAX_TICKS_A_SECOND = 10**15
 
 
 class Attachment(NamedTuple):
@@ -29,14 +29,13 @@ class Attachment(NamedTuple):
 
 @dataclass(frozen=True)
 class Cells:
-    """The parts from which a mapping lays out arrays of small processors."""
+    """The parts from which a mapping lays out arrays of small processors.
+
+    On a machine that has cells, the topology's nodes are controllers and the attachments are ports.
+    """
 
     processor: Processor
     wire: Link
-    ports: tuple[tuple[int, int], ...] = ()  # each copy's pixel port and read-out port, as nodes
-    classes: Literal["shared", "duplicated"] = "shared"
-    multipliers: tuple[int, ...] = ()  # of each level from the leaves; none means one a processor
-    adders: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -131,7 +130,7 @@ class Machine:
         times += [(f"link {k.model}", time) for k in links for time in k.timing(self.clock)]
         rate = 1
         for what, time in times:
-            if (rate := math.lcm(rate, time.denominator)) > MOST_TICKS_A_SECOND:
+            if (rate := math.lcm(rate, time.denominator)) > MAX_TICKS_A_SECOND:
                 raise InputError(
                     f"{what} has no tick of a femtosecond or more in common with the rest of "
                     "the machine: write its figures with fewer digits"

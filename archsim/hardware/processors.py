@@ -18,8 +18,8 @@ from pydantic import (
 from archsim.counting import KINDS, Array, Block, Operation, Profile, Work
 from archsim.errors import suggestion
 from archsim.hardware.catalogue import Model, Part
-from archsim.hardware.units import Frequency, Size, parse
-from archsim.schema import Table, key_error
+from archsim.hardware.quantities import Frequency, Size, parse
+from archsim.schema import Schema, key_error
 
 Placement = Literal["on-chip", "arrays-off-chip", "data-off-chip", "off-chip", "fit"]
 AS_NEEDED = BeforeValidator(lambda size: None if size == "as needed" else size)
@@ -31,7 +31,7 @@ OFF_CHIP = {
 }
 
 
-class Cost(Table):
+class Cost(Schema):
     """The instructions for one kind of operation. A bare number is its `cycles`."""
 
     cycles: NonNegativeFloat = 0  # of the CPU, while the floating-point unit may still be busy
@@ -51,7 +51,7 @@ class Cost(Table):
         return {"cycles": given} if isinstance(given, int | float) else given
 
 
-class Messages(Table):
+class Messages(Schema):
     """Processor cycles spent on communication."""
 
     start: NonNegativeInt = 0  # at each end of a message
@@ -67,7 +67,7 @@ class Messages(Table):
         return not (self.start or self.copy_word or self.fork or self.branch)
 
 
-class Scheduler(Table):
+class Scheduler(Schema):
     """Processor cycles spent on sharing the processor."""
 
     switch: NonNegativeInt = 0  # when an actor is pre-empted, or its time slice ends

@@ -14,7 +14,7 @@ from archsim.analysis.comparison import MESSAGES, WAITING
 from archsim.analysis.usage import Usage
 from archsim.counting import Array
 from archsim.report.figures import COLOURS, FAINT, GREY, INK, WIDTH, figure
-from archsim.report.tables import longest_phases
+from archsim.report.run_tables import longest_phases
 from archsim.report.text import clipped, number, seconds, time_unit
 
 STATES = {"computing": COLOURS[4], "communicating": COLOURS[1], "waiting": FAINT}
@@ -26,20 +26,20 @@ STEPS = {  # the kinds of step on the critical path that have each colour
     STATES["waiting"]: ("timer",),
 }
 PIXELS, GAP = 24, 3  # of a row of the timeline, and between rows
-MOST_ROWS, MOST_NAMES, MOST_JOINS = 96, 24, 400
+MAX_ROWS, MAX_NAMES, MAX_JOINS = 96, 24, 400
 
 
 def timeline(usage: Usage) -> Figure:
     """Each row stacks the states of each slice of time, with the critical path drawn over it."""
     result, book = usage.result, usage.result.details["timeline"]
-    rows, steps = book["rows"][:MOST_ROWS], result.details["critical_path"]
+    rows, steps = book["rows"][:MAX_ROWS], result.details["critical_path"]
     unit, scale = time_unit(usage.seconds)
     drawing = figure(WIDTH, 1 + min(0.24 * len(rows), 4.8) + 0.35 * bool(steps))
     axes = drawing.subplots()
     shares = np.array([[row[state] for state in STATES] for row in rows]) / 100
     edges = np.arange(shares.shape[2] + 1) * book["bin_seconds"] / scale
     _stack(axes, shares, STATES.values(), (0, edges[-1], len(rows) - 0.5, -0.5))
-    every = -(-len(rows) // MOST_NAMES)
+    every = -(-len(rows) // MAX_NAMES)
     names = {float(k): clipped(row["name"], 28) for k, row in enumerate(rows) if k % every == 0}
     handles: list[Any] = [Patch(color=colour, label=state) for state, colour in STATES.items()]
     handles.append(Patch(facecolor="white", edgecolor=GREY, linewidth=0.5, label="idle"))
@@ -90,7 +90,7 @@ def _path_line(axes: Axes, steps: list[Any], tick: float) -> Line2D:
         if step["rows"]
     ]
     corners = np.reshape(points, (-1, 2))
-    if np.count_nonzero(np.diff(corners[:, 1])) <= MOST_JOINS:  # or they would hide the rows
+    if np.count_nonzero(np.diff(corners[:, 1])) <= MAX_JOINS:  # or they would hide the rows
         axes.plot(*corners.T, color=INK, linewidth=0.6)
     along = np.reshape([[a, b, (np.nan, np.nan)] for a, b in points if a[1] == b[1]], (-1, 2))
     style: Any = {"color": INK, "linewidth": 1.8, "solid_capstyle": "butt"}
@@ -111,7 +111,7 @@ def phases(usage: Usage) -> Figure:
 
 def pyramid(usage: Usage) -> Figure:
     """Each level is as wide as the logarithm of its cells."""
-    levels = usage.levels[:MOST_NAMES]
+    levels = usage.levels[:MAX_NAMES]
     drawing = figure(WIDTH, 0.7 + 0.3 * len(levels))
     shape, work, time = drawing.subplots(1, 3, width_ratios=(3, 2, 2), sharey=True)
     rows, widths = range(len(levels)), np.log2([level.cells for level in levels]) + 1.5

@@ -3,22 +3,25 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from archsim.analysis.comparison import MESSAGES, WAITING, Run, compared
 from archsim.analysis.usage import Usage
 from archsim.report import text
+from archsim.report.csv_files import totals
 from archsim.report.finding import finding
 from archsim.report.run import PAGE
-from archsim.report.sheets import totals
-from archsim.report.tables import MOST_ROWS, Table, figures, shown
+from archsim.report.run_tables import MAX_ROWS, figures, shown
+from archsim.report.tables import Table
 from archsim.report.text import clipped, listed, number, percent, seconds, size, times
+from archsim.scenario.folders import write_folder
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 COMPARISON_FILES = (PAGE, "comparison.csv", "figures/comparison.svg", "comparison.json")
-MOST_PARTS = 8
+MAX_PARTS = 8
 Entry = dict[str, Any]  # of a run, in the document
 
 
@@ -33,11 +36,20 @@ class Comparison:
     def json(self) -> str:
         return json.dumps(self.document, indent=2, allow_nan=False) + "\n"
 
+    def save(self, folder: str | Path) -> None:
+        """Write the report, `comparison.json` and `comparison.csv`."""
+        write_folder(Path(folder), self.files())
+
+    def _repr_html_(self) -> str:
+        from archsim.report import pages
+
+        return pages.framed(self.files()[PAGE])
+
     def __repr__(self) -> str:
         blocks = [
             text.paragraph(" ".join([self.finding(), self.agreement(), *self.cautions()])),
-            text.text_table(*self.table(leaving_out=("Utilisation", "Messages"))),
-            text.text_table(*self.differences()),
+            self.table(leaving_out=("Utilisation", "Messages")).text(),
+            self.differences().text(),
             "\n".join(map(text.paragraph, self.notes())),
         ]
         return "\n\n".join(blocks).rstrip()
@@ -74,7 +86,7 @@ class Comparison:
         unlike = [
             clipped(name) for name in names if any(m.get(name) != first.get(name) for m in others)
         ]
-        metrics = f" These metrics differ: {listed(unlike[:MOST_PARTS])}." * bool(unlike)
+        metrics = f" These metrics differ: {listed(unlike[:MAX_PARTS])}." * bool(unlike)
         if (identical := self.document["identical_answers"]) is None:
             same = " Their metrics are identical." * bool(names)
             return "These runs return no array." + (metrics or same)
@@ -97,7 +109,7 @@ class Comparison:
                 keys = dict.fromkeys(key for run in runs for key in run[f"different_{kind}"])
                 names = listed(clipped(run["name"]) for run in runs)
                 yield (
-                    f"{words} in {listed(map(clipped, list(keys)[:MOST_PARTS]))}, so "
+                    f"{words} in {listed(map(clipped, list(keys)[:MAX_PARTS]))}, so "
                     f"{self._baseline} did not have the same task as {names}."
                 )
         for run in (run for run in self.runs if run["dropped_mapping"]):
@@ -116,7 +128,7 @@ class Comparison:
         if long := [clipped(r["name"]) for r in self.runs if r["time_from"] != "critical path"]:
             yield f"No critical path was kept for {listed(long)}; the busiest node stands in."
         for run in self.runs:
-            for name, found in list(run["answer"]["differences"].items())[:MOST_PARTS]:
+            for name, found in list(run["answer"]["differences"].items())[:MAX_PARTS]:
                 yield f"{clipped(run['name'])}: {_difference(clipped(name), found)}."
 
     def table(self, leaving_out: Sequence[str] = ()) -> Table:
@@ -152,7 +164,7 @@ class Comparison:
         last = [part for part in (MESSAGES, WAITING) if weights.pop(part, None) is not None]
         phases = [part for part, _ in weights.most_common()]
         groups = {part: [part] for part in phases}
-        if len(phases) > (most := MOST_PARTS - 2):
+        if len(phases) > (most := MAX_PARTS - 2):
             groups = {part: [part] for part in phases[: most - 1]}
             groups["computing: the rest"] = phases[most - 1 :]
         return {
@@ -175,7 +187,7 @@ class Comparison:
         names = list(dict.fromkeys(name for run in self.runs for name in run["metrics"]))
         rows = [
             (clipped(name), *(shown(run["metrics"].get(name)) for run in self.runs))
-            for name in names[:MOST_ROWS]
+            for name in names[:MAX_ROWS]
         ]
         return Table(("Metric", *(clipped(run["name"], 24) for run in self.runs)), rows)
 
@@ -216,7 +228,7 @@ class Comparison:
             for run, result in zip(self.runs, self.results.values(), strict=True)
         ]
         header = list(dict.fromkeys(key for row in rows for key in row))
-        return text.csv_bytes(header, [list(map(row.get, header)) for row in rows])
+        return Table(header, [list(map(row.get, header)) for row in rows]).csv()
 
 
 def _optional(form: Any, value: float | None) -> str:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from archsim.analysis.limits import Diagnosis, diagnose
+from archsim.analysis.bottlenecks import Diagnosis, diagnose
 from archsim.analysis.usage import Usage
 from archsim.report.text import clipped, listed, percent, plural, seconds, size, times
 

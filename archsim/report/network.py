@@ -20,10 +20,10 @@ from archsim.report.figures import FAINT, GREY, INK, WIDTH, figure
 from archsim.report.text import clipped, percent, size
 
 # A larger machine than these is drawn as a map, and not link by link.
-MOST_NODES = {"hypercube": 32, "ring": 64, "crossbar": 100, "graph": 128}
-MOST_EDGES = 640
+MAX_NODES = {"hypercube": 32, "ring": 64, "crossbar": 100, "graph": 128}
+MAX_EDGES = 640
 CUBE_SIDES = np.array([2, 2j, 1.4 + 1.4j, -1.4 + 1.4j, 6 + 0.5j])
-MOST_NAMED = 70
+MAX_NAMED = 70
 MAP_SIDE = 200
 LOAD = matplotlib.colormaps["Blues"]
 TRAFFIC = ListedColormap(matplotlib.colormaps["YlOrBr"](np.linspace(0.3, 0.95, 64)))
@@ -31,8 +31,8 @@ Drawn = tuple[Figure, list[Axes]]  # with the axes for its two keys
 
 
 def is_mapped(usage: Usage) -> bool:
-    most = MOST_NODES.get(usage.result.machine["topology"], 300)
-    return usage.in_topology > most or len(usage.result.details["edges"]) > MOST_EDGES
+    most = MAX_NODES.get(usage.result.machine["topology"], 300)
+    return usage.in_topology > most or len(usage.result.details["edges"]) > MAX_EDGES
 
 
 def topology(usage: Usage) -> Figure:
@@ -82,10 +82,10 @@ def _diagram(usage: Usage, load: Array, loads: ScalarMappable, traffic: ScalarMa
     for place in range(-switched, count):
         name = usage.name(place).removeprefix("node ")
         point = at[place].real, at[place].imag
-        if len(name) <= 3 and count <= MOST_NAMED and inches > 0.3:
+        if len(name) <= 3 and count <= MAX_NAMED and inches > 0.3:
             colour = "white" if load[place] > 0.6 else INK
             axes.annotate(name, point, va="center", color=colour, size=min(20 * inches, 9), **text)
-        elif count <= MOST_NAMED / 2 or not 0 <= place < usage.in_topology + 2 * usage.is_pyramid:
+        elif count <= MAX_NAMED / 2 or not 0 <= place < usage.in_topology + 2 * usage.is_pyramid:
             box = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.5}
             below = point[0], point[1] + 0.3
             axes.annotate(clipped(name, 16), below, va="top", size=8, bbox=box, **text)

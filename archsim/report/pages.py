@@ -8,6 +8,7 @@ import jinja2
 
 from archsim.errors import printable
 from archsim.report import text
+from archsim.report.tables import Table
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("archsim.report"),
@@ -36,4 +37,4 @@ def embedded(picture: bytes) -> str:
 
 _FILTERS = embedded, text.number, text.percent, text.plural, text.seconds, text.size, text.times
 _TEMPLATES.filters |= {function.__name__: function for function in _FILTERS}
-_TEMPLATES.tests["figure"] = lambda cell: text.is_figure(str(cell))
+_TEMPLATES.globals["Table"] = Table

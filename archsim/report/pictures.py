@@ -13,10 +13,10 @@ from PIL import Image
 from archsim.counting import Array
 from archsim.report.figures import coloured, figure, show_image
 from archsim.report.text import clipped, number, percent
-from archsim.study.results import Result
+from archsim.scenario.results import Result
 
-SIDE = 512  # a larger picture is reduced. At a byte a pixel, MOST_PICTURES then fit in 3.5 MB
-MOST_PICTURES, MOST_LAYERS = 10, 4
+SIDE = 512  # a larger picture is reduced. At a byte a pixel, MAX_PICTURES then fit in 3.5 MB
+MAX_PICTURES, MAX_LAYERS = 10, 4
 OVERLAYS = ("outline", "contours")
 MARK = 255  # the entry of a palette that marks a pixel: a line, an error or a missing value
 GREYS = np.arange(256).repeat(3).reshape(-1, 3)
@@ -36,7 +36,7 @@ class Picture(NamedTuple):
 
 
 def pictures(result: Result) -> list[Picture]:
-    return list(islice(_pictures(result), MOST_PICTURES))
+    return list(islice(_pictures(result), MAX_PICTURES))
 
 
 def disagreements(results: Mapping[str, Result]) -> list[Picture]:
@@ -50,7 +50,7 @@ def disagreements(results: Mapping[str, Result]) -> list[Picture]:
             found.append(_labelled(f"Labels of {name}", labels))
             if labels.shape == first.shape:
                 found.append(_marked(f"Where {name} differs", labels != first))
-    return found[:MOST_PICTURES]
+    return found[:MAX_PICTURES]
 
 
 def _segmentation(result: Result) -> Array | None:
@@ -106,7 +106,7 @@ def _are_labels(name: str, array: Array, labels: Array | None) -> bool:
 def _layers(name: str, array: Array) -> list[tuple[str, Array]]:
     if array.ndim == 2:
         return [(name, array)]
-    chosen = np.linspace(0, len(array) - 1, min(len(array), MOST_LAYERS)).round().astype(int)
+    chosen = np.linspace(0, len(array) - 1, min(len(array), MAX_LAYERS)).round().astype(int)
     return [(f"{name}[{k}]", array[k]) for k in chosen]
 
 

@@ -4,12 +4,14 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from archsim.analysis.usage import Usage
-from archsim.report import tables
-from archsim.report.finding import explanation, finding
-from archsim.report.rerun import RERUN, toml
-from archsim.report.sheets import SHEETS, csv_files
-from archsim.report.text import clipped, paragraph, text_table
-from archsim.study.results import DOCUMENT, Result
+from archsim.report import run_tables as tables
+from archsim.report.csv_files import SHEETS, csv_files
+from archsim.report.finding import Finding, explanation, finding
+from archsim.report.sections import sections
+from archsim.report.tables import Table
+from archsim.report.text import clipped, paragraph
+from archsim.scenario.rerun import RERUN, toml
+from archsim.scenario.results import DOCUMENT, Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -20,11 +22,11 @@ RESULT_FILES = (  # that saving a result may write
     *(DOCUMENT, "details.json", "arrays.npz", "labels.png", RERUN, PAGE, *SHEETS),
     *(f"figures/{name}.svg" for name in FIGURES),
 )
-LONGEST_SCENARIO = 6000
+MAX_SCENARIO_LENGTH = 6000
 
 
-def files(result: Result, *, reruns: bool, with_png: bool = False) -> dict[str, bytes]:
-    """Return the report's files. `reruns` says that a scenario.toml will be beside them."""
+def files(result: Result, *, with_png: bool = False) -> dict[str, bytes]:
+    """Return the report's files."""
     from archsim.report import network, pages, pictures
     from archsim.report.figures import png, svg
 
@@ -48,10 +50,22 @@ def files(result: Result, *, reruns: bool, with_png: bool = False) -> dict[str, 
         pictures=shown,
         drawn=drawn,
         is_mapped=network.is_mapped(usage),
-        scenario=scenario[:LONGEST_SCENARIO] + "…" * (len(scenario) > LONGEST_SCENARIO),
-        reruns=reruns,
+        scenario=scenario[:MAX_SCENARIO_LENGTH] + "…" * (len(scenario) > MAX_SCENARIO_LENGTH),
+        reruns=RERUN in result.attachments,
+        sections=[(each, each.figure and svg(each.figure())) for each in sections(result)],
     )
     return made
+
+
+def framed_page(result: Result) -> str:
+    """Return the page as a notebook shows it."""
+    from archsim.report import pages
+
+    return pages.framed(files(result)[PAGE])
+
+
+def finding_of(result: Result) -> Finding:
+    return finding(Usage(result))
 
 
 def _drawings(usage: Usage) -> Mapping[str, Callable[[Usage], "Figure"]]:
@@ -85,13 +99,12 @@ def summary(result: Result) -> str:
     blocks = [
         f"{paragraph(clipped(result.title, 300))}\n{paragraph(subject(result))}",
         paragraph(f"{finding(usage)} {explanation(usage)}"),
-        text_table(list(headlines), [list(headlines.values())]),
+        Table(list(headlines), [list(headlines.values())]).text(),
     ]
     phases = [row[:3] for row in tables.phases(usage).rows[:8]]
     if len(phases) > 1:
-        blocks.append(text_table(("Phase", "Busiest processor", "Of the run"), phases))
-    if usage.is_pyramid and result.critical_path:
-        blocks.append(text_table(*tables.ring(usage)))
+        blocks.append(Table(("Phase", "Busiest processor", "Of the run"), phases).text())
+    blocks += [section.table.text() for section in sections(result) if section.table]
     if result.metrics:
-        blocks.append(text_table(*tables.named("Metric", result.metrics)))
+        blocks.append(tables.named("Metric", result.metrics).text())
     return "\n\n".join(blocks)

@@ -1,15 +1,12 @@
-"""Numbers as people read them, and tables in which a user's text stays text."""
+"""Numbers and names, as people read them."""
 
-import csv
-import io
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from archsim.errors import printable
 
 _TIMES = {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
-_NUMBER = re.compile(r"[-+−]?[\d,]*\.?\d+(e[-+]?\d+)?")
 
 
 def number(value: float) -> str:
@@ -64,51 +61,15 @@ def clipped(name: str, length: int = 40) -> str:
     return line if len(line) <= length else f"{line[: length - 1]}…"
 
 
-def is_figure(cell: str) -> bool:
-    """Say whether a cell is a number, with or without a unit, or else is blank."""
-    return bool(re.fullmatch(rf"[<>]?{_NUMBER.pattern}( ?[^\s\d]{{1,3}})?|[-–]?", cell))
-
-
 def markdown(text: object) -> str:
     """Escape text so that Markdown shows it as it is, on one line."""
     line = " ".join(printable(str(text)).split())
     return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", line)
 
 
-def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Return a table, its figures aligned right. Pass a user's text through `markdown` first."""
-    cells = [[str(cell) for cell in row] for row in rows]
-    rule = ["--:" if all(is_figure(row[k]) for row in cells) else "---" for k in range(len(header))]
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *cells])
-
-
 def paragraph(words: str) -> str:
     """Wrap prose for a terminal."""
     return printable(textwrap.fill(words, 96, break_on_hyphens=False))
-
-
-def text_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Return a table for a terminal, its figures aligned right."""
-    cells = [[clipped(str(cell), 60) for cell in row] for row in [header, *rows]]
-    columns = []
-    for column in zip(*cells, strict=True):
-        justify = str.rjust if all(map(is_figure, column[1:])) else str.ljust
-        columns.append([justify(cell, max(map(len, column))) for cell in column])
-    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
-
-
-def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
-    """Return CSV in which text that a spreadsheet would run as a formula has a leading quote."""
-    stream = io.StringIO()
-    csv.writer(stream, lineterminator="\n").writerows(map(_inert, row) for row in [header, *rows])
-    return stream.getvalue().encode()
-
-
-def _inert(cell: object) -> object:
-    if not isinstance(cell, str):
-        return cell
-    formula = cell.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(cell)
-    return "'" * formula + printable(cell)
 
 
 def _scaled(value: float, units: dict[str, float]) -> str:

@@ -13,10 +13,10 @@ from vcd import VCDWriter
 from archsim.engine import Record, log
 from archsim.engine.log import Span
 from archsim.hardware import SWITCH
-from archsim.study.timing import KINDS
+from archsim.scenario.timing import KINDS
 
 TRACE_FILES = ("trace.json", "trace.vcd")
-MOST_SPANS = 250_000  # a span makes up to four events, and viewers fail at about a million
+MAX_SPANS = 250_000  # a span makes up to four events, and viewers fail at about a million
 TIMESCALES = [f"{digits} {unit}" for unit in ("ms", "us", "ns", "ps") for digits in (100, 10, 1)]
 CPU, ARRIVALS, FIRST_LINK = range(1, 4)  # the threads of a node's process
 Event = dict[str, Any]
@@ -26,10 +26,10 @@ class Trace:
     def __init__(self, record: Record) -> None:
         assert record.system.log
         self.record, self.rate = record, record.machine.ticks_a_second
-        self.spans = list(islice(record.spans(), MOST_SPANS))
+        self.spans = list(islice(record.spans(), MAX_SPANS))
         self.wires = list(record.system.wires.values())
         self.warning = ""
-        if not record.system.log.complete or len(record.system.log.spans) > MOST_SPANS:
+        if not record.system.log.complete or len(record.system.log.spans) > MAX_SPANS:
             self.warning = (
                 f"The trace is truncated: it holds the first {len(self.spans):,} spans that were "
                 "simulated, so its tracks stop early, and not all at the same time."

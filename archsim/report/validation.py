@@ -6,7 +6,8 @@ from archsim.analysis.claims import Claim
 from archsim.analysis.validation import Validation
 from archsim.hardware import machine
 from archsim.report import figures
-from archsim.report.text import markdown_table, number
+from archsim.report.tables import Table
+from archsim.report.text import number
 
 FIGURE = "kernel-errors.svg"
 
@@ -46,10 +47,10 @@ def validation_section(checks: Validation) -> tuple[str, dict[str, bytes]]:
         "constants**, and the error on other code may be larger. The benchmarks below are the "
         "only independent evidence. Figures that were merely recalled are assumptions, and "
         "appear in no comparison.",
-        markdown_table(["Check", "Outside", "Simulated", "Verdict", "Evidence", "Use"], others),
+        Table(["Check", "Outside", "Simulated", "Verdict", "Evidence", "Use"], others).markdown(),
         "\n".join(f"- **{claim.title}.** {claim.note}" for claim in checks.benchmarks),
         f"![The error on each reference kernel]({FIGURE})",
-        markdown_table(
+        Table(
             [
                 "Kernel",
                 "Cycles on chip",
@@ -60,9 +61,9 @@ def validation_section(checks: Validation) -> tuple[str, dict[str, bytes]]:
                 "Error",
             ],
             kernels,
-        ),
+        ).markdown(),
         "### Assumptions behind the T800 grid's times",
-        markdown_table(["Key", "Value", "Why"], assumptions),
+        Table(["Key", "Value", "Why"], assumptions).markdown(),
     ]
     return "\n\n".join(paragraphs) + "\n", {FIGURE: _errors(checks)}
 

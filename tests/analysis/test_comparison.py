@@ -6,7 +6,7 @@ from bottlenecks import bsp, giving, run_case
 from rigs import plain
 
 import archsim
-from archsim.study import jobs
+from archsim.scenario import jobs
 
 
 def fixed_work(system, cycles: int = 120_000, mapping: str | None = None):

@@ -20,11 +20,13 @@ import numpy as np
 
 import archsim
 from archsim.counting import directly
-from archsim.report.text import markdown_table, seconds, times
-from archsim.schema import SHIPPED
+from archsim.plugins import SHIPPED
+from archsim.report.tables import Table
+from archsim.report.text import seconds, times
+from archsim.scenario.arrays import read_array
 from archsim.segmentation import hierarchy, mesh
 from archsim.segmentation.fields import fit_likelihood
-from archsim.study.images import grey, read_array
+from archsim.segmentation.pictures import grey
 
 HERE = Path(__file__).parent
 REPEATS = 5
@@ -79,7 +81,7 @@ def peers(folder):
         own = best["archsim"]
         ratios = [times(best[name] / own) if name in best else "" for name in list(programs)[1:]]
         rows.append((case, seconds(own), *ratios))
-    return markdown_table(["Case", *programs], rows)
+    return Table(["Case", *programs], rows).markdown()
 
 
 def cpu_seconds(*functions):
@@ -152,7 +154,7 @@ def overhead(_):
         )
     rows = [(name, *cpu_seconds(*pair)) for name, pair in cases.items()]
     rows = [(name, seconds(ours), seconds(bare), times(ours / bare)) for name, ours, bare in rows]
-    return markdown_table(["Case", "Counted or simulated", "Not", "Ratio"], rows)
+    return Table(["Case", "Counted or simulated", "Not", "Ratio"], rows).markdown()
 
 
 def measured(words, folder, cache=None):
@@ -188,9 +190,9 @@ def scale(folder):
         "Ring, 10 million messages": [*peer, "ring", "16", "10000000"],
     }
     rows = [(name, *measured(words, folder)) for name, words in cases.items()]
-    return markdown_table(
+    return Table(
         ["Case", "Wall time", "Memory"], [(n, seconds(t), f"{m / 1e6:,.0f} MB") for n, t, m in rows]
-    )
+    ).markdown()
 
 
 def commands(folder):
@@ -200,7 +202,7 @@ def commands(folder):
         words, cache = ["-m", "archsim", *shlex.split(line)], folder / f"cache-{number}"
         first, *later = (measured(words, folder, cache)[0] for _ in range(3))
         rows.append((f"`{line}`", seconds(first), seconds(min(later))))
-    return markdown_table(["`archsim`", "First run", "Later"], rows)
+    return Table(["`archsim`", "First run", "Later"], rows).markdown()
 
 
 if __name__ == "__main__":

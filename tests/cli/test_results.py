@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from archsim import Sweep, compare, sweep
 from archsim.cli import app
 from archsim.report.run import RESULT_FILES
-from archsim.study import jobs
+from archsim.scenario import jobs
 
 WORKLOAD = """
 import archsim

@@ -5,10 +5,10 @@ import sweep_project
 from typer.testing import CliRunner
 
 from archsim.cli import app
-from archsim.study.scenarios import Scenario, shipped_scenarios
-from archsim.study.sweeps.local import local
-from archsim.study.sweeps.plans import make_plan
-from archsim.study.sweeps.screening import screen
+from archsim.scenario.scenarios import Scenario, installed_scenarios
+from archsim.sweeps.local import local
+from archsim.sweeps.plans import make_plan
+from archsim.sweeps.screening import screen
 
 
 @pytest.fixture(autouse=True)
@@ -78,7 +78,7 @@ def test_a_misspelt_column_does_not_wait_for_the_whole_sweep(project):
     assert 1 <= len(sweep_project.logged(project / "log")) < 5
 
 
-@pytest.mark.parametrize("name", [n for n in shipped_scenarios() if n.startswith("sweep-")])
+@pytest.mark.parametrize("name", [n for n in installed_scenarios() if n.startswith("sweep-")])
 def test_the_shipped_sweeps_are_accepted(name):
     plan = make_plan(Scenario.load(name), {}, (), {})
     with local(plan, 2) as executor:

@@ -115,7 +115,7 @@ def test_an_endless_loop_stops_at_the_limit(monkeypatch):
             x[0] += 1
 
     for module in "intrinsics", "instrument":
-        monkeypatch.setattr(f"archsim.counting.{module}.MOST_TRIPS", 1000)
+        monkeypatch.setattr(f"archsim.counting.{module}.MAX_TRIPS", 1000)
     with pytest.raises(RuntimeError, match="in kernel stuck: this loop went round 1,000 times"):
         count(stuck, np.zeros(1))
 

@@ -8,8 +8,10 @@ import pytest
 
 import archsim
 from archsim import InputError
-from archsim.hardware.catalogue import NOTES, PARTS, covers, leaves
-from archsim.schema import shipped_models
+from archsim.hardware.catalogue import NOTES, covers, leaves
+from archsim.hardware.descriptions import Network
+from archsim.papers.cohen_cooper.machine import Pyramid
+from archsim.plugins import catalogue
 
 SHAPES = [
     ({"rows": 3, "columns": 5}, nx.grid_2d_graph(3, 5)),
@@ -113,7 +115,9 @@ def test_a_model_can_build_on_another_beside_it(tmp_path):
 
 
 MODELS = [
-    path for kind in ("machines", "processors", "links") for path in shipped_models(kind).values()
+    path
+    for kind in ("machines", "processors", "links")
+    for (path,) in catalogue(f"models/{kind}").values()
 ]
 
 
@@ -121,7 +125,11 @@ MODELS = [
 def test_every_shipped_figure_has_a_source_or_is_an_assumption(path):
     table = tomllib.loads(path.read_text(encoding="utf-8"))
     notes = table.get("sources", {}) | table.get("assumptions", {})
-    figures = [key for key in leaves(table) if key.split(".")[0] not in (*NOTES, *PARTS)]
+    figures = [
+        key
+        for key in leaves(table)
+        if key.split(".")[0] not in (*NOTES, *Network.part_folders(), *Pyramid.part_folders())
+    ]
     assert [key for key in figures if not any(covers(note, key) for note in notes)] == []
     assert not any("recalled" in note for note in table.get("sources", {}).values())
 

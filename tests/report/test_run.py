@@ -18,8 +18,10 @@ from rigs import plain
 
 import archsim
 from archsim.analysis.usage import Usage
-from archsim.report import charts, network, tables
+from archsim.report import charts, network
 from archsim.report.pictures import pictures
+from archsim.report.run import files as report_files
+from archsim.report.sections import sections
 
 HOSTILE = "=<script>alert(1)</script>&\"'$x_{$\x1b[31m"
 
@@ -47,7 +49,7 @@ def pyramid():
 
 
 def test_a_report_is_whole_and_self_contained(pyramid):
-    files = pyramid.report_files()
+    files = report_files(pyramid)
     page = Page(files["report.html"])
     for words in (
         *(str(pyramid.finding), "Errors, ", "The critical path", "the ring", "costliest source"),
@@ -59,7 +61,7 @@ def test_a_report_is_whole_and_self_contained(pyramid):
     addresses = [attrs[key] for _, attrs in page.tags for key in ("src", "href") if key in attrs]
     assert len(addresses) == 7
     assert all(address.startswith("data:image/") for address in addresses)
-    assert files == pyramid.report_files()
+    assert files == report_files(pyramid)
 
 
 def test_the_pyramid_by_level_matches_a_hand_count(pyramid):
@@ -67,7 +69,7 @@ def test_the_pyramid_by_level_matches_a_hand_count(pyramid):
     assert [level.cells for level in usage.levels][-3:] == [16 + 42, 4 + 6, 1]
     in_ring = sum(pyramid.phases[phase]["operations"]["mul"] for phase in ("within", "between"))
     assert sum(level.operations["mul"] for level in usage.levels) == in_ring
-    shares = {name: share.fraction for name, _, share in tables.ring(usage).rows}
+    shares = {name: share.fraction for name, _, share in sections(pyramid)[0].table.rows}
     assert sum(shares.values()) == pytest.approx(1)
     loaded = 4 * 2 * (64 * 64 + 12) * 4  # windows, classes, words and bytes, at 40 MB/s
     assert shares["loading"] * pyramid.seconds == pytest.approx(loaded / 40e6, rel=0.01)
@@ -75,7 +77,7 @@ def test_the_pyramid_by_level_matches_a_hand_count(pyramid):
 
 
 def test_every_number_in_a_sheet_is_non_zero_somewhere_and_the_books_balance(pyramid):
-    files = pyramid.report_files()
+    files = report_files(pyramid)
     for name in "nodes.csv", "links.csv", "critical-path.csv":
         rows = sheet(files[name])
         for key in rows[0]:
@@ -101,7 +103,7 @@ def test_declared_operations_of_every_kind_are_reported():
         await node.declare(**operations)
 
     kinds = list(run_case("nothing").operations)
-    page = Page(archsim.run(declaring, "t800").report_files()["report.html"])
+    page = Page(report_files(archsim.run(declaring, "t800"))["report.html"])
     assert "declared by the workload" in page.text
     assert all(f"7 {kind}" in page.text for kind in kinds)
 
@@ -151,7 +153,7 @@ def test_a_users_text_stays_text():
     machine = {"model": "t800-grid", "graph": [[HOSTILE, "b"]], "description": HOSTILE}
     result = archsim.run(workload, machine, overrides={"title": HOSTILE})
     comparison = archsim.compare(result, result)
-    for shown, files in (result, result.report_files()), (comparison, comparison.files()):
+    for shown, files in (result, report_files(result)), (comparison, comparison.files()):
         page = Page(files["report.html"])
         assert "script" not in dict(page.tags)
         assert "<script>alert(1)</script>" in page.text
@@ -201,7 +203,7 @@ def test_a_large_machine_with_large_noisy_pictures_fits_and_shows_its_hot_link()
         return {f"field {k}": noise[k : k + 512, :512] for k in range(14)}
 
     result = archsim.run(workload, plain(rows=40, columns=250), image=noise)
-    page = result.report_files()["report.html"]
+    page = report_files(result)["report.html"]
     assert len(page) < 5e6
     assert "node 7001 → node 7002" in Page(page).text
     assert np.nanmax(network.topology(Usage(result)).axes[1].images[0].get_array()) == 200
@@ -210,7 +212,7 @@ def test_a_large_machine_with_large_noisy_pictures_fits_and_shows_its_hot_link()
 @pytest.mark.parametrize("case", ["nothing", "one processor", "timers"])
 def test_a_run_with_little_to_show_has_a_report(case):
     result = run_case(case)
-    text = Page(result.report_files()["report.html"]).text
+    text = Page(report_files(result)["report.html"]).text
     assert result.finding.cause in text
     assert ("Where the time goes" in text) == bool(result.seconds)
 
@@ -237,13 +239,13 @@ def test_further_arrays_are_shown_and_an_outline_is_drawn_over_the_image():
     overlay = np.asarray(shown["outline"].pixels.convert("RGB"))
     assert (overlay[551 // 3] == (255, 214, 0)).all()
     assert (overlay[0] == 90).all()
-    assert "64 values not finite" in Page(result.report_files()["report.html"]).text
+    assert "64 values not finite" in Page(report_files(result)["report.html"]).text
 
 
 def test_a_notebook_gets_the_report_in_a_frame():
     result = run_case("serial")
     ((tag, attributes),) = Page(result._repr_html_()).tags
-    assert (tag, attributes["srcdoc"].encode()) == ("iframe", result.report_files()["report.html"])
+    assert (tag, attributes["srcdoc"].encode()) == ("iframe", report_files(result)["report.html"])
     assert "Repeat the call" in attributes["srcdoc"]
 
 

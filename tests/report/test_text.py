@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from archsim.report import figures, text
+from archsim.report.tables import Table
 
 
 @pytest.mark.parametrize(
@@ -34,7 +35,7 @@ def test_formats(form, value, shown):
 @settings(max_examples=200)
 @given(st.text("ab1_*`[]()<>|&~$#!\\;:.-", min_size=1, max_size=12))
 def test_markdown_shows_any_text_as_it_is(words):
-    table = text.markdown_table(["name"], [[text.markdown(words)]])
+    table = Table(["name"], [[text.markdown(words)]]).markdown()
     tokens = MarkdownIt().enable(["table", "strikethrough"]).parse(table)
     _, cell = (token.children for token in tokens if token.type == "inline")
     assert [(part.type, part.content) for part in cell] == [("text", words)]
@@ -42,7 +43,7 @@ def test_markdown_shows_any_text_as_it_is(words):
 
 def test_csv_holds_no_formula_and_keeps_numbers():
     cells = ["=1+1", " @SUM(A1)", "-2+3", "+x", -2.5, "-2.5", 'a,"b"\nc', None]
-    _, row = csv.reader(io.StringIO(text.csv_bytes(["h"] * len(cells), [cells]).decode()))
+    _, row = csv.reader(io.StringIO(Table(["h"] * len(cells), [cells]).csv().decode()))
     assert row == ["'=1+1", "' @SUM(A1)", "'-2+3", "'+x", "-2.5", "-2.5", 'a,"b"\nc', ""]
 
 

@@ -11,7 +11,7 @@ from rigs import plain
 
 import archsim
 from archsim.report import traces
-from archsim.study import jobs
+from archsim.scenario import jobs
 
 
 def chrome(result):
@@ -74,7 +74,8 @@ RUNS = {
 @pytest.mark.parametrize("name", RUNS)
 def test_traces_agree_with_the_result_and_change_nothing(name, tmp_path):
     result = RUNS[name](trace=True)
-    assert result.files() == RUNS[name]().files()
+    untraced = RUNS[name]()
+    assert (result.json(), result.details) == (untraced.json(), untraced.details)
     tracks, arrows = chrome(result)
     for slices in tracks.values():
         assert all(a[1] <= b[0] for a, b in pairwise(sorted(each[:2] for each in slices)))
@@ -100,7 +101,7 @@ def test_traces_agree_with_the_result_and_change_nothing(name, tmp_path):
     assert step * sum(end - start for start, end in high(changes)) == pytest.approx(traced, 1e-3)
 
 
-@pytest.mark.parametrize(("module", "cap"), [(jobs, "DEFAULT_SPANS"), (traces, "MOST_SPANS")])
+@pytest.mark.parametrize(("module", "cap"), [(jobs, "DEFAULT_SPANS"), (traces, "MAX_SPANS")])
 def test_a_capped_trace_says_so(module, cap, monkeypatch, tmp_path):
     monkeypatch.setattr(module, cap, 40)
     with pytest.warns(UserWarning, match="truncated: it holds the first 40 spans"):

@@ -231,10 +231,10 @@ def test_a_class_that_never_wins_changes_nothing(adapt):
 @pytest.mark.parametrize(
     ("classes", "options", "message"),
     [
-        (FIG_10, {"window": 48}, "window is a power of two"),
-        (FIG_10, {"last_block": 0}, "last_block is a power of two"),
+        (FIG_10, {"window": 48}, "window: should be a power of two"),
+        (FIG_10, {"last_block": 0}, "last_block: should be a power of two"),
         (FIG_10, {"last_block": 32}, "larger than first_block"),
-        (FIG_10, {"functional": "ML"}, "functional is one of L, LW"),
+        (FIG_10, {"functional": "ML"}, "functional: should be one of L, LW"),
         (FIG_10, {"order": 7}, "order must be from 0"),
         (FIG_10, {"order": 6, "window": 2}, "window of at least 4"),
         (FIG_10, {"connected": (2,)}, "classes from 0 to 1"),

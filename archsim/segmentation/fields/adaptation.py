@@ -14,11 +14,11 @@ from archsim.counting import Array, Kernel, Runner, kernel
 from archsim.segmentation.fields.bands import ALONE, Band, Peers, Rows, sum_in_row_order
 from archsim.segmentation.fields.checks import as_image, as_labels
 from archsim.segmentation.fields.elimination import eliminate
-from archsim.segmentation.fields.estimation import LEAST_VARIANCE
+from archsim.segmentation.fields.estimation import MIN_VARIANCE
 from archsim.segmentation.fields.gaussian import Field, VaryingField
 from archsim.segmentation.fields.textures import Textures, centre, pack
 
-LEAST_PIXELS = 256  # a class with fewer keeps its parameters
+MIN_PIXELS = 256  # a class with fewer keeps its parameters
 COUPLING = 0.5  # the weight, in a tile's fit, of a pixel one tile away
 
 
@@ -136,7 +136,7 @@ def sum_neighbours(x: Array, labels: Array, textures: Textures, rows: Rows, by_r
 def pool_tiles(sums: Array) -> None:
     """Let each tile borrow from the others, by a weight that falls with each step away.
 
-    It also takes the worth of LEAST_PIXELS from its class as a whole, on which it falls back where
+    It also takes the worth of MIN_PIXELS from its class as a whole, on which it falls back where
     the class is scarce. Entry 0 of the last axis counts pixels.
     """
     down, across, classes, size = sums.shape
@@ -147,10 +147,10 @@ def pool_tiles(sums: Array) -> None:
                 for n in range(size):
                     whole[n] += sums[i, j, c, n]
         for n in range(size):
-            if whole[0] < LEAST_PIXELS:
+            if whole[0] < MIN_PIXELS:
                 gain, share = 0.0, 0.0
             else:
-                gain, share = 1.0, (LEAST_PIXELS + 1) * whole[n] / whole[0]
+                gain, share = 1.0, (MIN_PIXELS + 1) * whole[n] / whole[0]
             for i in range(down):
                 for j in range(1, across):
                     sums[i, j, c, n] += COUPLING * sums[i, j - 1, c, n]
@@ -174,9 +174,9 @@ def solve(sums: Array, first: int, coefficients: Array, variance: Array) -> None
             for c in range(sums.shape[2]):
                 moments, solution = sums[i, j, c], coefficients[i, j, c]
                 pixels = moments[0, 0]
-                if pixels >= LEAST_PIXELS:
+                if pixels >= MIN_PIXELS:
                     eliminate(moments, first, last)
-                    variance[i, j, c] = max(moments[last, last] / pixels, LEAST_VARIANCE)
+                    variance[i, j, c] = max(moments[last, last] / pixels, MIN_VARIANCE)
                     for n in range(last - 1, first - 1, -1):
                         value = moments[last, n]
                         for m in range(n + 1, last):

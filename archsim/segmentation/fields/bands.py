@@ -7,7 +7,7 @@ import numpy as np
 
 from archsim.counting import Array, Kernel, Runner, kernel
 
-MOST_PARTS = 2**20  # numbers held at once on the way to a sum
+MAX_PARTS = 2**20  # numbers held at once on the way to a sum
 
 
 class Rows(NamedTuple):
@@ -107,7 +107,7 @@ async def sum_in_row_order(
     before they take their turns to add, unless the parts are too many to hold.
     """
     sums = np.zeros((-(-band.height // tile), *shape))
-    (first, last, top), batch = band.rows, max(MOST_PARTS // sums[0].size, 1)
+    (first, last, top), batch = band.rows, max(MAX_PARTS // sums[0].size, 1)
     for row in range(first, last, batch):
         rows = Rows(row, min(row + batch, last), top)
         by_row = np.zeros((rows.last - row, *shape))

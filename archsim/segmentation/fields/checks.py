@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from archsim.counting import Array
 
-MOST_CLASSES = 256  # a label is a byte
+MAX_CLASSES = 256  # a label is a byte
 
 
 def as_image(values: ArrayLike) -> Array:
@@ -28,5 +28,5 @@ def as_labels(values: ArrayLike, shape: tuple[int, ...], classes: int) -> Array:
 
 
 def check_classes(classes: int) -> None:
-    if not 1 <= classes <= MOST_CLASSES:
-        raise ValueError(f"there must be from 1 to {MOST_CLASSES} classes, not {classes}")
+    if not 1 <= classes <= MAX_CLASSES:
+        raise ValueError(f"there must be from 1 to {MAX_CLASSES} classes, not {classes}")

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from archsim.counting import Array, Runner, kernel
+from archsim.errors import InputError
 from archsim.segmentation.fields.bands import Band, Rows
 from archsim.segmentation.fields.checks import as_image
 from archsim.segmentation.fields.gaussian import Field, VaryingField
 from archsim.segmentation.fields.textures import Textures, centre, pack
 
-MOST_DEGREES = 10**6  # by which Student's t is Gaussian
+MAX_DEGREES = 10**6  # by which Student's t is Gaussian
 
 
 class Noise(NamedTuple):
@@ -26,8 +27,8 @@ class Noise(NamedTuple):
 def noise(degrees: float | None) -> Noise:
     if degrees is None:
         return Noise(0.0, -math.log(2 * math.pi) / 2)
-    if not 2 < degrees <= MOST_DEGREES:
-        raise ValueError(f"degrees must be above 2 and at most {MOST_DEGREES:,}, not {degrees}")
+    if not 2 < degrees <= MAX_DEGREES:
+        raise InputError(f"must be above 2 and at most {MAX_DEGREES:,}, not {degrees}", "degrees")
     gammas = math.lgamma((degrees + 1) / 2) - math.lgamma(degrees / 2)
     return Noise(float(degrees), gammas - math.log(math.pi * (degrees - 2)) / 2)
 

@@ -11,7 +11,7 @@ from archsim.segmentation.fields.gaussian import TERMS, Field, monomials, torus_
 from archsim.segmentation.fields.neighbourhoods import offsets, reach
 from archsim.segmentation.fields.regions import Prior
 
-LEAST_VARIANCE = 1e-12  # of a constant patch, so that its likelihood stays finite
+MIN_VARIANCE = 1e-12  # of a constant patch, so that its likelihood stays finite
 MARGIN = 1e-6  # by which a fitted λ clears zero
 GRID = 64  # frequencies a side, in Whittle's integral
 RIDGE = 0.1  # keeps a logistic fit finite on a patch that its neighbours predict without fail
@@ -40,7 +40,7 @@ def fit_pooled(samples: Sequence[Sample], order: int, degree: int) -> Field:
     moments = z @ z.T / z.shape[1]
     beta = np.linalg.lstsq(moments[:-1, :-1], moments[:-1, -1])[0]
     variance = moments[-1, -1] - beta @ moments[:-1, -1]
-    return Field(mean, max(variance, LEAST_VARIANCE), beta, trend)
+    return Field(mean, max(variance, MIN_VARIANCE), beta, trend)
 
 
 def fit_binary(patch: ArrayLike, order: int) -> Prior:
@@ -67,7 +67,7 @@ def fit_likelihood(patch: ArrayLike, order: int, degree: int = 0) -> Field:
     (mean, *trend), [(x, _)] = _centred([(patch, np.ones(patch.shape, bool))], degree)
     taper = np.outer(*map(_taper, patch.shape))  # untapered, σ² comes out too high
     x *= taper / np.sqrt((taper**2).sum())
-    power = (x**2).sum() * (1 + MARGIN) + LEAST_VARIANCE  # a noiseless patch has no maximum
+    power = (x**2).sum() * (1 + MARGIN) + MIN_VARIANCE  # a noiseless patch has no maximum
     correlations = np.array([(x * other).sum() / power for other in _shifted(x, order, 1)])
     beta = Field(0, 1, _whittle(correlations, order)).shrunk(MARGIN).beta
     return Field(mean, power * (1 - 2 * beta @ correlations), beta, trend)

@@ -21,7 +21,7 @@ ENERGY = 2  # the terms of eq. 20 that hold this pixel
 
 GRID = 64  # frequencies a side, in the integral for a covariance
 TURN = 2 * GRID  # angles are counted in half steps of that grid
-LEAST_EIGENVALUE = 1e-3  # so that an invalid field has covariances too
+MIN_EIGENVALUE = 1e-3  # so that an invalid field has covariances too
 
 
 class Model(NamedTuple):
@@ -53,7 +53,7 @@ def integrate_covariances(textures: Textures, covariances: Array) -> None:
             for k in range(textures.pairs[c]):
                 angle = u * textures.offsets[k, 0] + v * textures.offsets[k, 1]
                 eigenvalue -= 2 * beta[k] * cosines[angle % TURN]
-            power = scale / max(eigenvalue, LEAST_EIGENVALUE)
+            power = scale / max(eigenvalue, MIN_EIGENVALUE)
             for di in range(lags):
                 for dj in range(-far, far + 1):
                     sums[di, far + dj] += power * cosines[(u * di + v * dj) % TURN]

@@ -7,6 +7,7 @@ from typing import Literal, get_args, get_origin, get_type_hints
 import numpy as np
 
 from archsim.counting import Array
+from archsim.errors import InputError
 from archsim.segmentation.fields import offsets
 
 
@@ -30,11 +31,13 @@ class Options:
         for name, hint in get_type_hints(Options).items():
             value = getattr(self, name)
             if get_origin(hint) is Literal and value not in get_args(hint):
-                raise ValueError(f"{name} is one of {', '.join(get_args(hint))}, not {value!r}")
+                raise InputError(
+                    f"should be one of {', '.join(get_args(hint))}, not {value!r}", name
+                )
         for name in "window", "first_block", "last_block":
             value = getattr(self, name)
             if not isinstance(value, int | np.integer) or value < 1 or value & (value - 1):
-                raise ValueError(f"{name} is a power of two, not {value!r}")
+                raise InputError(f"should be a power of two, not {value!r}", name)
         if self.last_block > self.first_block:
             raise ValueError(
                 f"last_block ({self.last_block}) is larger than first_block ({self.first_block})"

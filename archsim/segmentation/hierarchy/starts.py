@@ -22,8 +22,8 @@ from archsim.segmentation.hierarchy.options import Options
 SMALL_WINDOW = 16
 SMOOTHING = 7  # the side of the box over which a crude segmentation averages
 MARGIN = 1e-3  # by which λ clears zero, where the functional needs a valid field
-MOST_POINTS = 4096  # that k-means looks at
-MOST_ROUNDS = 8  # of classifying windows and refitting
+MAX_POINTS = 4096  # that k-means looks at
+MAX_ROUNDS = 8  # of classifying windows and refitting
 
 
 def start_from_examples(
@@ -102,7 +102,7 @@ def varying_start(
 def _settled(image: ArrayLike, fields: Sequence[Field], tile: int) -> Array:
     """Classify 16x16 windows and refit to them, in turn, until the two agree."""
     labels = directly(classify_windows, image, fields, SMALL_WINDOW)
-    for _ in range(MOST_ROUNDS):
+    for _ in range(MAX_ROUNDS):
         varying = directly(refit_varying, image, labels, fields, tile)
         before, labels = labels, directly(classify_windows, image, varying, SMALL_WINDOW)
         if np.array_equal(before, labels):
@@ -120,6 +120,6 @@ def _clusters(points: Array, classes: int) -> Array:
 
     check_classes(classes)
     points = (points - points.mean(axis=0)) / (points.std(axis=0).max() or 1)
-    sample = np.random.default_rng(0).permutation(points)[:MOST_POINTS]
+    sample = np.random.default_rng(0).permutation(points)[:MAX_POINTS]
     centres = kmeans(sample, min(classes, len(sample)), seed=0)[0]
     return np.asarray(vq(points, centres[np.argsort(centres[:, 0])])[0])

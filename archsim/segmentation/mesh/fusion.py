@@ -6,7 +6,7 @@ import numpy as np
 
 from archsim.counting import Array, directly
 from archsim.segmentation.mesh.iteration import segment
-from archsim.segmentation.mesh.model import MOST_STATES, Method, Model
+from archsim.segmentation.mesh.model import MAX_STATES, Method, Model
 from archsim.segmentation.mesh.pixels import quantise
 
 TRAINING = Method(iterations=10)
@@ -29,8 +29,8 @@ def fuse(textures: Sequence[Model], stay: float = 0.9) -> Model:
         raise ValueError(f"fusion needs two or more textures, not {len(textures)}")
     if any(texture.fused for texture in textures):
         raise ValueError("a fused model cannot be fused again: give its textures one by one")
-    if sum(sizes) > MOST_STATES:
-        raise ValueError(f"these textures have {sum(sizes)} states, and {MOST_STATES} is the most")
+    if sum(sizes) > MAX_STATES:
+        raise ValueError(f"these textures have {sum(sizes)} states, and {MAX_STATES} is the most")
     if not 0 < stay < 1:
         raise ValueError(f"the chance of staying in a texture is between 0 and 1, not {stay}")
 

@@ -11,9 +11,9 @@ from archsim.segmentation.mesh.pixels import check_levels
 
 STIFFNESS = 30.0  # a state d steps from a neighbour's has weight 1 / (1 + STIFFNESS · d²)
 ROUNDING_VARIANCE = 1 / 12  # all that a state of a single level has
-LEAST_DENSITY = 1e-25  # so that no level is impossible
+MIN_DENSITY = 1e-25  # so that no level is impossible
 UNWANTED = 1e-6  # the weight of a state left empty, as when there are fewer levels than states
-MOST_ROUNDS = 50
+MAX_ROUNDS = 50
 
 
 class Gaussians(NamedTuple):
@@ -61,7 +61,7 @@ def fit_gaussians(histogram: Array, cuts: Array, fit: Gaussians) -> None:
         for q in range(parts, worst, -1):
             cuts[q + 1] = cuts[q]
         cuts[worst + 1] = min(int(middle) + 1, cuts[worst + 2])
-    for _ in range(MOST_ROUNDS):
+    for _ in range(MAX_ROUNDS):
         for q in range(S):
             sizes[q], means[q], variances[q] = moments(histogram, cuts[q], cuts[q + 1])
         moved = False
@@ -93,7 +93,7 @@ def fill_tables(fit: Gaussians, noise: float, model: Model) -> None:
         variance = variances[q] + noise**2 + ROUNDING_VARIANCE
         for level in range(LEVELS):
             density = math.exp(-0.5 * (level - means[q]) ** 2 / variance)
-            model.emission[level, q] = density + LEAST_DENSITY
+            model.emission[level, q] = density + MIN_DENSITY
         for k in range(S):
             near[q, k] = model.down[q, k] = weight / (1.0 + STIFFNESS * (q - k) ** 2)
         for r in range(S):

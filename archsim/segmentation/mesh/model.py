@@ -11,7 +11,7 @@ import numpy as np
 from archsim.counting import Array
 
 LEVELS = 256
-MOST_STATES = 16
+MAX_STATES = 16
 
 Form: TypeAlias = Literal["literal", "factored"]
 
@@ -92,8 +92,8 @@ def table_shapes(states: int) -> dict[str, tuple[int, ...]]:
 
 
 def check_states(states: int) -> None:
-    if not 2 <= states <= MOST_STATES:
-        raise ValueError(f"a mesh has 2 to {MOST_STATES} states, not {states}")
+    if not 2 <= states <= MAX_STATES:
+        raise ValueError(f"a mesh has 2 to {MAX_STATES} states, not {states}")
 
 
 def blank_model(states: int) -> Model:

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from archsim.counting import Array
-from archsim.segmentation.mesh.model import MOST_STATES, Model, table_shapes
+from archsim.segmentation.mesh.model import MAX_STATES, Model, table_shapes
 
 FORMAT = 1
 KIND = "markov-mesh"
-LEAST_PROBABILITY = 1e-30  # the recurrence multiplies several, and must not underflow to zero
+MIN_PROBABILITY = 1e-30  # the recurrence multiplies several, and must not underflow to zero
 
 
 def model_json(model: Model) -> str:
@@ -40,8 +40,8 @@ def _model(document: object) -> Model:
     bounds = np.array(document["bounds"], object)
     if bounds.ndim != 1 or len(bounds) < 3 or any(type(bound) is not int for bound in bounds):
         raise ValueError("bounds must be a list of three or more integers")
-    if bounds[0] != 0 or min(np.diff(bounds)) < 1 or bounds[-1] > MOST_STATES:
-        raise ValueError(f"bounds must rise from 0 to the number of states, at most {MOST_STATES}")
+    if bounds[0] != 0 or min(np.diff(bounds)) < 1 or bounds[-1] > MAX_STATES:
+        raise ValueError(f"bounds must rise from 0 to the number of states, at most {MAX_STATES}")
     shapes = table_shapes(bounds[-1])
     tables = {name: _table(name, document[name], shape) for name, shape in shapes.items()}
     return Model(**tables, bounds=bounds.astype(np.uint8))
@@ -51,8 +51,8 @@ def _table(name: str, values: object, shape: tuple[int, ...]) -> Array:
     table = np.array(values, object)
     if table.shape != shape:
         raise ValueError(f"{name} must have shape {shape}, not {table.shape}")
-    if not all(type(p) in (int, float) and LEAST_PROBABILITY <= p <= 1 for p in table.flat):
-        raise ValueError(f"{name} must hold numbers from {LEAST_PROBABILITY} to 1")
+    if not all(type(p) in (int, float) and MIN_PROBABILITY <= p <= 1 for p in table.flat):
+        raise ValueError(f"{name} must hold numbers from {MIN_PROBABILITY} to 1")
     table = table.astype(np.float64)
     if not np.allclose(table.sum(axis=0), 1):
         raise ValueError(f"{name} must sum to 1 along its first axis")

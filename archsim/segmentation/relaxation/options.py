@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal, get_args
 
+from archsim.errors import InputError
 from archsim.segmentation.fields import Band, Prior, reach
 from archsim.segmentation.fields.conditionals import noise
 
 DataTerm = Literal["all-neighbours", "same-class", "true-conditional", "energy"]
 Schedule = Literal["coded", "sequential"]
 Pixels = Literal["all", "boundary"]
-_LEAST_WHOLE = {"max_passes": 1, "block": 1, "perturbations": 0, "seed": 0, "refits": 0}
+_MIN_WHOLE = {"max_passes": 1, "block": 1, "perturbations": 0, "seed": 0, "refits": 0}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +40,7 @@ class Procedure:
     def __post_init__(self) -> None:
         for name, choices in ("data_term", DataTerm), ("schedule", Schedule), ("pixels", Pixels):
             self._require(name, getattr(self, name) in get_args(choices), get_args(choices))
-        for name, least in _LEAST_WHOLE.items():
+        for name, least in _MIN_WHOLE.items():
             self._require_whole(name, least)
         for name in "block_strength", "epsilon":
             self._require(name, 0 <= getattr(self, name) < math.inf, "finite and not negative")
@@ -63,7 +64,7 @@ class Procedure:
     def _require(self, name: str, holds: bool, wanted: object) -> None:
         if not holds:
             wanted = wanted if isinstance(wanted, str) else f"one of {wanted}"
-            raise ValueError(f"{name} must be {wanted}, not {getattr(self, name)!r}")
+            raise InputError(f"must be {wanted}, not {getattr(self, name)!r}", name)
 
 
 @dataclass(frozen=True, kw_only=True)

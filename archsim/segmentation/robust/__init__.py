@@ -3,6 +3,6 @@
 No machine runs it, so it is plain NumPy: nothing is counted, and nothing has to be compiled.
 """
 
-from archsim.segmentation.robust.pipeline import MOST_CLASSES, supervised, unsupervised
+from archsim.segmentation.robust.pipeline import MAX_CLASSES, supervised, unsupervised
 
-__all__ = ["MOST_CLASSES", "supervised", "unsupervised"]
+__all__ = ["MAX_CLASSES", "supervised", "unsupervised"]

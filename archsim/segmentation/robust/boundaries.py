@@ -20,9 +20,9 @@ QUADRANTS = (0, 1, 2), (2, 3, 4), (4, 5, 6), (6, 7, 0)  # of RING
 DEGREES = 4  # of freedom of the residual, which is Student's t
 GREYS = np.linspace(-5, 5, 201)
 RARE = 1e-4  # the frequency of a grey that was never seen
-MOST_PIXELS = 8000  # from the image, and half as many from the patch, that a model is fitted to
+MAX_PIXELS = 8000  # from the image, and half as many from the patch, that a model is fitted to
 # These are all in nats, for a pixel or for a pixel's length.
-GREY_WEIGHT, MOST_EVIDENCE, CELLS_VOTE, PRICE = 0.5, 6.0, 1.0, 10.0
+GREY_WEIGHT, MAX_EVIDENCE, CELLS_VOTE, PRICE = 0.5, 6.0, 1.0, 10.0
 STEPS = 50
 
 
@@ -39,9 +39,9 @@ def refined(image: Array, labels: Array, patches: Sequence[Array]) -> Array:
         inside = interior(labels == k, 3)
         if not (patches or inside.any()):
             inside = labels == k
-        samples = [_samples(image, inside, MOST_PIXELS)]
+        samples = [_samples(image, inside, MAX_PIXELS)]
         if patches:
-            samples.append(_samples(patches[k], np.ones_like(patches[k], bool), MOST_PIXELS // 2))
+            samples.append(_samples(patches[k], np.ones_like(patches[k], bool), MAX_PIXELS // 2))
         models.append(_fitted(np.hstack(samples)))
     return in_tiles(partial(_tile, models), image, labels)
 
@@ -87,7 +87,7 @@ def _tile(models: Sequence[PixelModel], image: Array, labels: Array) -> Array:
         either = (density / np.sqrt(scales)).sum(axis=0).reshape(image.shape)
         plane[:] = np.log(either + 1e-30) + GREY_WEIGHT * greys[bins]
     start = blur(one_hot(labels, len(models)), 4)
-    scores = np.maximum(evidence - evidence.max(axis=0), -MOST_EVIDENCE) + CELLS_VOTE * start
+    scores = np.maximum(evidence - evidence.max(axis=0), -MAX_EVIDENCE) + CELLS_VOTE * start
     return np.asarray(potts.shares(scores / PRICE, start, STEPS, _prices(image)).argmax(axis=0))
 
 

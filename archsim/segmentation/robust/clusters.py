@@ -10,7 +10,7 @@ from archsim.segmentation.robust.textures import Cells, Texture, regular, second
 
 SPARE = 3  # clusters beyond those asked for, since an uneven texture takes more than one
 REACH = 4  # in cells, of the windows that are clustered
-MOST_POINTS, STARTS, STEPS = 2000, 8, 12  # of k-means
+MAX_POINTS, STARTS, STEPS = 2000, 8, 12  # of k-means
 ROUNDS = 2
 
 
@@ -48,7 +48,7 @@ def _slow_features(cells: Cells, scatter: Array, count: int) -> Array:
 
 def k_means(points: Array, clusters: int) -> Array:
     rng = np.random.default_rng(0)
-    sample = rng.permutation(points)[:MOST_POINTS].astype(np.float64)
+    sample = rng.permutation(points)[:MAX_POINTS].astype(np.float64)
     tries = []
     for _ in range(STARTS):
         centres = rng.choice(sample, 1)

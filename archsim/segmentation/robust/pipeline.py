@@ -12,7 +12,7 @@ from archsim.segmentation.robust.features import CELL
 from archsim.segmentation.robust.greys import by_grey_level
 from archsim.segmentation.robust.textures import Cells, from_patch
 
-MOST_CLASSES = 32  # there is a discriminant for each pair
+MAX_CLASSES = 32  # there is a discriminant for each pair
 ROUNDS = 3
 
 

@@ -14,7 +14,7 @@ GAIN, BRIGHTNESS, SHARPNESS, DEGREES, ZOOM = 1.35, 0.2, 0.3, 10, 1.16
 DRIFT_WEIGHT = 2.5  # each copy drifts in one way, and a picture may in several
 DRIFT_SIDE = 96  # of the part of a patch on which drift is tried
 LAG = 4  # in cells: windows this far apart share no pixel, and mostly share a class
-MOST_CELLS = 2**16  # that a covariance is taken over
+MAX_CELLS = 2**16  # that a covariance is taken over
 FEW_CELLS = 30  # a texture measured on fewer leans mostly on what was assumed of it
 RIDGE = 0.03
 
@@ -51,7 +51,7 @@ class Cells:
         return mean, second_moment(windows - windows.mean(axis=1, keepdims=True))
 
 
-def thinned(rows: Array, most: int = MOST_CELLS) -> Array:
+def thinned(rows: Array, most: int = MAX_CELLS) -> Array:
     return rows[:: len(rows) // most + 1]
 
 

@@ -15,7 +15,7 @@ from archsim.counting import Array, Runner, kernel
 from archsim.segmentation.mesh.model import Form
 from archsim.segmentation.mesh.pixels import check_levels
 
-SMALLEST_WINDOW, LARGEST_WINDOW = 6, 32
+SMALLEST_WINDOW, MAX_WINDOW = 6, 32
 TOP_CODE = 63  # with more codes, a thousand windows could not fill the learned histograms
 
 SOBEL = np.array([[-1, 0, 1], [-2, 0, 2], [-1, 0, 1]], np.int32)
@@ -111,8 +111,8 @@ def window_code(x: Array, mask: Array, gaussians: Array, histogram: Array, liter
 
 def window_bounds(shape: tuple[int, ...], window: int) -> tuple[list[int], list[int]]:
     """Return the rows and the columns at which windows start and end. The last take any rest."""
-    if not SMALLEST_WINDOW <= window <= LARGEST_WINDOW:
-        raise ValueError(f"a window is {SMALLEST_WINDOW} to {LARGEST_WINDOW} pixels, not {window}")
+    if not SMALLEST_WINDOW <= window <= MAX_WINDOW:
+        raise ValueError(f"a window is {SMALLEST_WINDOW} to {MAX_WINDOW} pixels, not {window}")
     if min(shape) < window:
         raise ValueError(f"an image of shape {shape} is smaller than a window of {window}")
     rows, columns = ([*range(0, length - window + 1, window), length] for length in shape)

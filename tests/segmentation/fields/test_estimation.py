@@ -72,7 +72,7 @@ def test_counted_refit_agrees_with_least_squares():
 def test_sums_do_not_depend_on_how_many_rows_are_held_at_once(monkeypatch):
     arguments = np.random.default_rng(0).normal(size=(40, 40)), np.zeros((40, 40), int), [GRASS]
     (together,) = directly(refit, *arguments)
-    monkeypatch.setattr(bands, "MOST_PARTS", 110)
+    monkeypatch.setattr(bands, "MAX_PARTS", 110)
     assert parameters(directly(refit, *arguments)[0]) == parameters(together)
 
 

@@ -4,7 +4,7 @@ from PIL import Image
 from scipy import ndimage
 
 from archsim import segment
-from archsim.schema import SHIPPED
+from archsim.plugins import SHIPPED
 from archsim.segmentation import scenes
 from archsim.segmentation.mesh import equalise
 from archsim.segmentation.scoring import pixel_error

@@ -1,0 +1,1 @@
+"""Cohen and Cooper (1984): hierarchical segmentation and relaxation, and the pyramid."""

@@ -1,0 +1,93 @@
+"""The keys of a machine whose `kind` is "pyramid", and the machine that they describe."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import BeforeValidator, Field, PositiveInt
+
+from archsim.errors import blaming
+from archsim.hardware import (
+    SWITCH,
+    Attachment,
+    Cells,
+    Cost,
+    Crossbar,
+    Link,
+    Machine,
+    MachineKind,
+    NodeCount,
+    Processor,
+)
+
+MAX_COPIES = 256
+
+PerLevel = Annotated[
+    tuple[PositiveInt, ...], BeforeValidator(lambda n: [n] if isinstance(n, int) else n)
+]
+
+
+class Ports(NamedTuple):
+    """The nodes by which data enters and leaves one copy of the pyramid."""
+
+    pixels: int
+    read_out: int
+
+
+@dataclass(frozen=True)
+class PyramidCells(Cells):
+    ports: tuple[Ports, ...]  # of each copy
+    classes: Literal["shared", "duplicated"]
+    multipliers: tuple[int, ...]  # of each level from the leaves; if empty, one for each cell
+    adders: tuple[int, ...]
+
+
+class Pyramid(MachineKind):
+    """Arrays of cells behind ports, on a bus with the processors that control them."""
+
+    kind: Literal["pyramid"]
+    cell: Processor
+    wire: Link
+    pixel_port: Link
+    read_out_port: Link
+    controller: Processor
+    bus: Link
+    controllers: NodeCount = 1
+    copies: int = Field(1, ge=1, le=MAX_COPIES)
+    classes: Literal["shared", "duplicated"] = "shared"
+    multipliers: PerLevel = ()
+    adders: PerLevel = ()
+
+    def built(self) -> Machine:
+        latch = self.cell.changed(model="latch", costs={"other": Cost()}, parts={})
+        ports, attachments = [], {}
+        for copy in range(self.copies):
+            pixels = self.controllers + 2 * copy
+            read_out = pixels + 1
+            ports.append(Ports(pixels, read_out))
+            attachments[pixels] = Attachment(f"pixel port {copy}", SWITCH, self.pixel_port, latch)
+            attachments[read_out] = Attachment(
+                f"read-out port {copy}", SWITCH, self.read_out_port, latch
+            )
+        cells = PyramidCells(
+            processor=self.cell,
+            wire=self.wire,
+            ports=tuple(ports),
+            classes=self.classes,
+            multipliers=self.multipliers,
+            adders=self.adders,
+        )
+        figures = list(self.figures())
+        for key in self.part_folders():
+            figures += getattr(self, key).figures(f"{key}.")
+        with blaming("machine"):
+            return Machine(
+                name=self.model,
+                description=self.description,
+                topology=Crossbar("crossbar", self.controllers),
+                processor=self.controller,
+                link=self.bus,
+                switching="cut-through",
+                attachments=attachments,
+                cells=cells,
+                figures=tuple(figures),
+            )

@@ -1,0 +1,1 @@
+"""Ducksbury (1992): segmentation by a hidden Markov mesh, on sixteen transputers."""

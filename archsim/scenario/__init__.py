@@ -1,0 +1,1 @@
+"""Scenarios, their inputs, their results, and the folders that hold those."""

@@ -1,0 +1,90 @@
+"""Turn the record of a run into the document that is saved as `result.json`."""
+
+import importlib.metadata
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from archsim.counting import Array
+from archsim.engine import System
+from archsim.hardware import Machine
+from archsim.scenario import accounts, timing
+from archsim.scenario.answers import scored
+from archsim.scenario.parts import bill
+from archsim.scenario.results import FORMAT, Result
+from archsim.scenario.values import digest, plain
+
+if TYPE_CHECKING:
+    from archsim.scenario.jobs import Job
+
+TIMING_RULES = 1  # raise this when the engine or the pricing rules change a simulated time
+
+
+def summarise(job: "Job", system: System, outputs: Mapping[str, Any]) -> Result:
+    record = system.record
+    arrays, metrics, notes, answer, pictures = scored(outputs, job.inputs)
+    path = record.critical_path()
+    document = {
+        "format": FORMAT,
+        "archsim": importlib.metadata.version("archsim"),
+        "title": job.title,
+        "seconds": record.seconds,
+        "cycles": record.cycles,
+        "ticks": record.ticks,
+        "ticks_a_second": job.machine.ticks_a_second,
+        "processors": len(job.machine.processors) + sum(bank.lanes for bank in system.banks),
+        "messages": record.messages,
+        "link_bytes": record.link_bytes,
+        "operations": record.work.operations,
+        "declared": accounts.declared(record),
+        "phases": accounts.phases(record),
+        "answer": answer,
+        "metrics": metrics,
+        "arrays": {name: _described(array) for name, array in arrays.items()},
+        **bill(record),
+        "critical_path": timing.path_totals(record, path),
+        "lines": accounts.costliest_lines(record),
+        "workload": {
+            "name": job.name,
+            "mapping": notes.get("mapping", job.keys.get("mapping")),
+            "offline": notes.get("offline"),
+            "keys": plain(job.keys),
+        },
+        "inputs": {name: digest(value) for name, value in job.inputs.values.items()},
+        "scenario": {"name": job.scenario.name, "table": plain(job.scenario.table)},
+        "machine": _machine(job.machine),
+        "nodes": accounts.nodes(record),
+        "links": accounts.links(record),
+    }
+    details = {
+        "timeline": timing.timeline(record),
+        "critical_path": timing.path_steps(record, path),
+        "edges": [list(edge) for edge in job.machine.edges()],
+    }
+    return Result(document, details, arrays, pictures, record)
+
+
+def _described(array: Array) -> dict[str, Any]:
+    return {"shape": list(array.shape), "dtype": array.dtype.name, "sha256": digest(array)}
+
+
+def _machine(machine: Machine) -> dict[str, Any]:
+    models: dict[str, list[str]] = {}
+    for part in machine.models:
+        models.setdefault(part.model, []).append(part.model_dump_json())
+    topology = machine.topology
+    return {
+        "name": machine.name,
+        "description": machine.description,
+        "clock": machine.processor.clock.text,
+        "topology": "pyramid" if machine.cells else topology.name,
+        "shape": list(getattr(topology, "shape", [topology.nodes])),
+        "root": machine.root,
+        "switching": machine.switching,
+        "routing": topology.routing,
+        "memory": machine.processor.memory,
+        "timing_models": {
+            "rules": TIMING_RULES,
+            **{n: digest(sorted({*m}))[:12] for n, m in models.items()},
+        },
+        "figures": [figure._asdict() for figure in machine.figures],
+    }

@@ -1,1 +1,0 @@
-"""Scenarios, their inputs and their results."""

@@ -1,0 +1,145 @@
+"""Streams of frames, pyramids with shared parts, and what they cost."""
+
+import numpy as np
+import pytest
+
+import archsim
+from archsim.papers.cohen_cooper.ledger import longest_chain
+
+FIELDS = [{"mean": 100, "variance": 50, "beta": [0.3, 0.1]}, {"mean": 110, "variance": 90}]
+FREE = dict.fromkeys(["bus", "pixel_port", "read_out_port"], "free")
+BARE = {"model": "pyramid", "controller": "instant", **FREE}
+
+
+def run(machine, side=48, window=16, frames=None, **keys):
+    scene = {"scene": "disc", "rows": side, "columns": side, "fields": FIELDS, "bytes": True}
+    given = {"fields": FIELDS, "generate": scene} | ({"frames": frames} if frames else {})
+    scenario = {"machine": machine, "workload": "hierarchical", "input": given}
+    return archsim.run(scenario, window=window, **keys)
+
+
+def one_class(machine):
+    image = np.arange(16.0).reshape(4, 4)
+    return archsim.run(
+        {"machine": machine, "workload": "hierarchical"}, image=image, fields=FIELDS[:1], window=4
+    )
+
+
+def test_a_small_pyramid_with_one_multiplier_by_hand():
+    """Four within-cells (14 mul, 9 add), six between-cells (7, 3), and a root (1, 9)."""
+    wire, mul, add = 50, 200, 100
+    root = wire + mul + 9 * add + wire
+    assert one_class(BARE).seconds == pytest.approx((wire + 14 * mul + 9 * add + root) * 1e-9)
+    # The cells multiply in turn, the within-cells first, and the last then adds on its own adder.
+    shared = one_class(BARE | {"multipliers": 1})
+    assert shared.seconds == pytest.approx((wire + (4 * 14 + 6 * 7) * mul + 3 * add + root) * 1e-9)
+    # With one adder too, the last within-cell adds from 11.2 to 12.1 µs and delays no between-cell.
+    assert one_class(BARE | {"multipliers": 1, "adders": 1}).ticks == shared.ticks
+    adding = one_class(BARE | {"adders": 1})
+    assert adding.seconds == pytest.approx((wire + 7 * mul + (6 * 3 + 4 * 9) * add + root) * 1e-9)
+    assert (longest_chain(one_class(BARE)).mul, shared.parts["multipliers"]["count"]) == (15, 1 + 2)
+
+
+@pytest.mark.parametrize("machine", [{"model": "pyramid"}, BARE | {"controllers": 3}])
+def test_a_unit_for_every_cell_gives_the_fully_parallel_times(machine):
+    parallel, enough = (
+        run(machine | units, frames=2) for units in ({}, {"multipliers": 274, "adders": 274})
+    )
+    assert (enough.ticks, enough.nodes, enough.parts) == (
+        parallel.ticks,
+        parallel.nodes,
+        parallel.parts,
+    )
+
+
+BUILDS = [
+    "t800",
+    "t800-grid",
+    "epiphany-16",
+    {
+        "model": "t800-grid",
+        "topology": "ring",
+        "nodes": 5,
+        "host": {},
+        "link": {"rate": "0.1 Mbit/s"},
+    },
+    {"model": "pyramid"},
+    {"model": "pyramid", "controllers": 4, "controller": "epiphany", "copies": 2},
+    {"model": "pyramid", "copies": 3, "classes": "duplicated", "multipliers": [8, 1], "adders": 2},
+    BARE | {"controllers": 2, "multipliers": 1},
+    BARE | {"controllers": 2, "read_out_port": {"rate": "1 MB/s"}},
+]
+
+
+@pytest.fixture(scope="module")
+def streams():
+    return [run(machine, frames=12) for machine in BUILDS]
+
+
+def test_the_machine_changes_the_time_and_never_the_answer(streams):
+    assert len({result.arrays["frame_labels"].tobytes() for result in streams}) == 1
+    assert len({result.seconds for result in streams}) == len(BUILDS)
+    assert streams[0].answer == run("t800", seam=True).answer
+
+
+def test_seaming_lowers_the_error():
+    def error(seam, seed):
+        size = {"input.generate.rows": 128, "input.generate.columns": 128, "seed": seed}
+        result = archsim.run("grass-earth", seam=seam, first_block=16, last_block=4, overrides=size)
+        return result.answer["pixel_error"]
+
+    seamed, plain = (sum(error(seam, seed) for seed in range(4)) for seam in (True, False))
+    assert seamed < 0.9 * plain
+
+
+def test_throughput_is_never_above_what_the_busiest_unit_allows(streams):
+    for result in streams:
+        rate, ends = result.metrics["frames_per_second"], result.arrays["frame_ends"]
+        links = [link["busy_seconds"] for link in result.links]
+        nodes = [
+            n["cycles"]["computing"] / n["count"] * result.seconds / result.cycles
+            for n in result.nodes
+        ]
+        assert 12 / ends.max() <= rate * 1.001 <= 12 / max(links + nodes) * 1.002
+        assert 1 / rate <= result.metrics["latency_seconds"] * 1.001 <= result.seconds * 1.001
+
+
+def test_a_saturated_unit_sets_the_rate(streams):
+    *_, multiplier, port = (result.metrics for result in streams)
+    waves, leaves, terms = 9 * 2, 14 * 64 + 7 * 210, 85 * 5
+    assert multiplier["bottleneck"] == "2×2 multipliers"
+    assert multiplier["frames_per_second"] == pytest.approx(1 / (waves * leaves * 200e-9), 0.01)
+    assert "read-out port" in port["bottleneck"]
+    assert port["frames_per_second"] == pytest.approx(1e6 / (waves * terms * 4), 0.01)
+
+
+def test_one_processor_does_one_frame_after_another(streams):
+    single = run("t800", seam=True).seconds
+    assert streams[0].metrics["latency_seconds"] == pytest.approx(single)
+    assert streams[0].metrics["frames_per_second"] == pytest.approx(1 / single)
+
+
+def test_different_frames_get_their_own_labels():
+    flat = [np.full((20, 30), grey) + np.eye(20, 30) for grey in (100, 160, 100)]
+    classes = [{"mean": mean, "variance": 4} for mean in (100, 160)]
+    result = archsim.run(
+        {"machine": "t800-grid", "workload": "hierarchical"}, frames=flat, fields=classes
+    )
+    assert [np.unique(labels).tolist() for labels in result.arrays["frame_labels"]] == [
+        [0],
+        [1],
+        [0],
+    ]
+
+
+def test_cost_and_energy_follow_the_parts():
+    chip, memory = {"price": 7, "power": "2 W"}, {"price": 3, "power": "500 mW"}
+    processor = {"capacity": "2 MiB", "parts": {"chip": chip, "memory": memory}}
+    grid = run({"model": "t800-grid", "processor": processor, "link": {"part": {"price": 1}}})
+    assert (grid.cost, grid.watts) == (16 * (7 + 2 * 3) + 24, 16 * (2 + 2 * 0.5))
+    assert grid.joules == grid.watts * grid.seconds
+    one, four = (
+        run({"model": "pyramid", **k}).parts for k in ({}, {"copies": 2, "classes": "duplicated"})
+    )
+    cells = 85 + 210 + 42 + 6
+    assert (one["processors"]["count"], four["processors"]["count"]) == (cells + 1, 4 * cells + 1)
