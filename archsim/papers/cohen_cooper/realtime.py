@@ -3,12 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from archsim.errors import SimulationError
-from archsim.scenario.grids import Row
+import archsim
 from archsim.scenario.scenarios import Scenario
-from archsim.sweeps.pareto import pareto_front
-from archsim.sweeps.plans import make_plan
-from archsim.sweeps.running import run_points
+
+Row = dict[str, Any]
 
 RATE = 25  # frames a second
 # Everything but the cells takes no time, which is the only part that the paper sizes.
@@ -36,7 +34,7 @@ class Study(NamedTuple):
 
 
 def front(rows: Sequence[Row]) -> list[Row]:
-    return pareto_front(rows, minimise="cost", maximise="frames_per_second")
+    return archsim.pareto_front(rows, minimise="cost", maximise="frames_per_second")
 
 
 def cheapest_in_real_time(rows: Sequence[Row]) -> Row | None:
@@ -50,7 +48,9 @@ def cost_of_a_frame(row: Row) -> float:
 
 def break_even(mesh: Row, pyramid: Row) -> float | None:
     """Return how much faster a mesh's ring would need to be to match a pyramid, if any would do."""
-    phases = {key.split(".")[1]: time for key, time in mesh.items() if key.startswith("phases.")}
+    phases = {
+        key.split(".")[1]: time or 0 for key, time in mesh.items() if key.startswith("phases.")
+    }
     work = sum(time for name, time in phases.items() if name not in ("distribute", "forwarding"))
     ring = (phases["within"] + phases["between"]) / work
     allowed = cost_of_a_frame(pyramid) / cost_of_a_frame(mesh) - (1 - ring)
@@ -68,10 +68,8 @@ def study() -> Study:
 
 def swept(designs: Sequence[Mapping[str, Any]] = ()) -> list[Row]:
     """Run the shipped scenario on these designs, or else on its own."""
-    plan = make_plan(Scenario.installed("real-time"), {}, designs, {})
-    rows = {}
-    for point, (status, cells, _), _ in run_points(plan, None, None, None):
-        if status != "ok":
-            raise SimulationError(f"{plan.points[point].cells}: {cells['reason']}")
-        rows[point] = plan.points[point].cells | cells
-    return [rows[point] for point in sorted(rows)]
+    rows = archsim.sweep(Scenario.installed("real-time"), designs=designs).rows
+    for row in rows:
+        if row["status"] != "ok":
+            raise archsim.SimulationError(f"{row['design']}: {row['reason']}")
+    return rows

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from archsim.papers.cohen_cooper.realtime import (
     LEAF_MULTIPLIERS,
     RATE,
+    Row,
     Study,
     break_even,
     cheapest_in_real_time,
@@ -16,7 +17,6 @@ from archsim.papers.cohen_cooper.realtime import (
 from archsim.report import figures
 from archsim.report.tables import Table
 from archsim.report.text import number, percent, seconds, times
-from archsim.scenario.grids import Row
 
 FIGURE = "cost-and-rate.svg"
 SIZES = {
@@ -143,7 +143,7 @@ def cells(row: Row) -> list[str]:
 
 def named(row: Row) -> str:
     return ", ".join(
-        [row["design"], *(form.format(row[k]) for k, form in SIZES.items() if k in row)]
+        [row["design"], *(form.format(row[k]) for k, form in SIZES.items() if row.get(k))]
     )
 
 
@@ -154,7 +154,7 @@ def limit(row: Row) -> str:
         port = next((port for port in ("read-out port", "pixel port") if port in name), None)
         return f"the {port}" if port else "the link that frames enter by"
     if name.startswith(("node", "controller")):
-        root = name.endswith(" 0") and row.get("machine.controllers", 1) > 1
+        root = name.endswith(" 0") and (row.get("machine.controllers") or 1) > 1
         return (
             "the controller that hands out the jobs"
             if root
