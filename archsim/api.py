@@ -11,6 +11,7 @@ from archsim.analysis.variants import Subject, run_variants
 from archsim.errors import InputError
 from archsim.hardware import Machine
 from archsim.report.comparison import Comparison
+from archsim.report.run import summary
 from archsim.report.traces import Trace
 from archsim.scenario.inputs import is_input_name
 from archsim.scenario.jobs import Progress, prepare
@@ -33,10 +34,26 @@ def run(
     progress: Progress | None = None,
     **keys: Any,
 ) -> Result:
-    """Simulate a scenario, given as a path, a shipped name, a dict or a workload function.
+    """Simulate a scenario, and return its `Result`. Nothing is written until that is saved.
 
-    `machine` replaces its machine, and `overrides` any dotted keys. Other keywords are keys of
-    `[workload]` or, if they are arrays, of `[input]`. With `trace`, saving writes traces too.
+    `scenario` is a TOML file, a name from `archsim list`, a dict of the same keys, or a workload
+    function. `machine` replaces its machine with a name, a file, a dict or a `Machine`, and
+    `overrides` replaces any dotted keys. Other keywords are keys of `[workload]` or, if they are
+    arrays, of `[input]`.
+
+    `explain` also reruns it with free links and with faster processors. With `trace`, saving the
+    result writes traces too. `progress` is called now and then with the simulated time.
+
+    >>> import archsim
+    >>> async def busy(node):
+    ...     await node.spend(2000)
+    >>> def workload(system):
+    ...     system.start(0, busy)
+    ...     system.run()
+    >>> archsim.run(workload, "t800").seconds  # 2,000 cycles at 20 MHz
+    0.0001
+    >>> archsim.run("jacobi", overrides={"machine.nodes": 4}).processors
+    4
     """
     job = prepare(as_scenario(scenario, machine, overrides, keys))
     result = job.run(explain=explain, progress=progress)
@@ -50,10 +67,17 @@ def run(
 
 
 def load(folder: str | Path) -> Result:
-    """Read a saved result, given its folder or its `result.json`."""
+    """Read a saved `Result`, given its folder or its `result.json`. Nothing in it is executed.
+
+    >>> import archsim
+    >>> result = archsim.run("ping-pong")
+    >>> result.save("saved")
+    >>> archsim.load("saved").cycles == result.cycles
+    True
+    """
     result = Result.load(folder)
     try:
-        str(result)
+        summary(result)  # reads most keys, so a damaged file is found here and not later
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{folder}: this result is incomplete or damaged: {error}") from None
     return result
@@ -67,39 +91,57 @@ def compare(
     progress: Callable[[str], None] = lambda name: None,
     **keys: Any,
 ) -> Comparison:
-    """Compare results, saved results, and scenarios on each machine with each value in `vary`.
+    """Set up to 32 runs side by side, and return a `Comparison`. The first is the baseline.
 
-    The first run is the baseline. `overrides` and other keywords are as for `run`.
+    Each subject is a `Result`, a result's folder, or a scenario as `run` takes it. A scenario is
+    run on each of `machines`, with every combination of the values that `vary` lists for its dotted
+    keys. `overrides` and other keywords are as for `run`. `progress` is given each run's name.
+
+    >>> import archsim
+    >>> comparison = archsim.compare("jacobi", vary={"machine.nodes": [1, 4]})
+    >>> [(run["name"], run["answer"]["identical"]) for run in comparison.runs]
+    [('nodes=1', True), ('nodes=4', True)]
     """
+    if isinstance(machines, str):
+        machines = [machines]
     named = [_subject(subject, keys) for subject in subjects]
-    machines = [machines] if isinstance(machines, str) else machines
     return Comparison(run_variants(named, machines, vary, overrides, progress))
 
 
 def _subject(given: Any, keys: Mapping[str, Any]) -> Subject:
     if isinstance(given, Result):
         return "", given
-    if isinstance(given, str | Path):
-        folder = folder_of(given)
-        is_scenario = (folder / RERUN).exists() or str(given) in installed_scenarios()
-        if folder.is_dir() and ((folder / DOCUMENT).exists() or not is_scenario):
-            return folder.resolve().name, load(given)
+    if isinstance(given, str | Path) and _names_a_result(given):
+        return folder_of(given).resolve().name, load(given)
     scenario = as_scenario(given, keys=keys)
     return scenario.name, scenario
+
+
+def _names_a_result(given: str | Path) -> bool:
+    """A folder that is not a scenario counts, so that loading it can say what it lacks."""
+    folder = folder_of(given)
+    if (folder / DOCUMENT).exists():
+        return True
+    is_scenario = (folder / RERUN).exists() or str(given) in installed_scenarios()
+    return folder.is_dir() and not is_scenario
 
 
 def as_scenario(
     given: Any, machine: Any = None, overrides: Mapping[str, Any] = {}, keys: Mapping[str, Any] = {}
 ) -> Scenario:
-    if isinstance(given, str | Path):
-        given = Scenario.load(given)
+    """Return the scenario that the arguments of `run` describe."""
+    if isinstance(given, Scenario):
+        scenario = given
+    elif isinstance(given, str | Path):
+        scenario = Scenario.load(given)
     elif isinstance(given, Mapping):
-        given = Scenario("scenario", dict(given))
-    elif not isinstance(given, Scenario):
-        given = Scenario(given.__name__, {"workload": {"name": given}}, origin=given.__name__)
-    changes = {"machine": from_here(machine)} if machine is not None else {}
+        scenario = Scenario("scenario", dict(given))
+    else:
+        scenario = Scenario(given.__name__, {"workload": {"name": given}}, origin=given.__name__)
+
+    changes = {} if machine is None else {"machine": from_here(machine)}
     for key, value in keys.items():
-        is_input = is_input_name(key) or isinstance(value, np.ndarray)
-        changes[f"{'input' if is_input else 'workload'}.{key}"] = from_here(value)
-    scenario: Scenario = given.changed(changes)
+        table = "input" if isinstance(value, np.ndarray) or is_input_name(key) else "workload"
+        changes[f"{table}.{key}"] = from_here(value)
+    scenario = scenario.changed(changes)
     return scenario.changed({key: from_here(value) for key, value in overrides.items()})

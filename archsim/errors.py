@@ -53,14 +53,25 @@ def suggestion(given: str, known: Iterable[str]) -> str:
 
 def located(error: BaseException) -> str:
     """Describe an exception, with the last line of the user's own code that it passed through."""
-    ours = sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), str(Path(__file__).parent)
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [f for f in frames if not f.filename.startswith((*ours, "<string", "<frozen"))]
-    kind = "" if isinstance(error, InputError | SimulationError) else f"{type(error).__name__}: "
-    place = f"\n  {own[-1].filename}, line {own[-1].lineno}: {own[-1].line}" if own else ""
-    return f"{kind}{error}{place}"
+    text = str(error)
+    if not isinstance(error, InputError | SimulationError):
+        text = f"{type(error).__name__}: {text}"
+    return text + users_line(error)
+
+
+def users_line(error: BaseException) -> str:
+    """Return a further line of a message that quotes the user's code, if the error came from it."""
+    libraries = sysconfig.get_path("stdlib"), sysconfig.get_path("purelib")
+    not_users = (*libraries, str(Path(__file__).parent), "<string", "<frozen")
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if not frame.filename.startswith(not_users):
+            return f"\n  {frame.filename}, line {frame.lineno}: {frame.line}"
+    return ""
 
 
 def printable(text: str) -> str:
     """Escape the characters with which a user's text could take control of a terminal."""
-    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+    return "".join(
+        character if character.isprintable() or character in "\n\t" else ascii(character)[1:-1]
+        for character in text
+    )

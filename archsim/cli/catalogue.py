@@ -53,17 +53,16 @@ def new(name: Annotated[Path, typer.Argument(metavar="NAME", help="The folder to
     """Make a folder with a scenario and a workload of your own to edit."""
     from archsim.scenario.scenarios import STARTER
 
-    files = {
-        name / file: (STARTER / file).read_bytes() for file in ("scenario.toml", "workload.py")
-    }
-    for path in filter(Path.exists, files):
-        raise InputError(f"{path} exists already: choose another name")
+    scenario = name / "scenario.toml"
+    workload = name / "workload.py"
+    for path in scenario, workload:
+        if path.exists():
+            raise InputError(f"{path} exists already: choose another name")
     try:
         name.mkdir(parents=True, exist_ok=True)
-        for path, content in files.items():
-            path.write_bytes(content)
+        for path in scenario, workload:
+            path.write_bytes((STARTER / path.name).read_bytes())
     except OSError as error:
         raise InputError(f"{name} cannot be made: {error.strerror}") from None
-    scenario, workload = files
     print(printable(f"Wrote {scenario} and {workload}. Run it with:\n"))
     print(printable(f"    archsim run {shlex.quote(str(scenario))}"))

@@ -42,12 +42,14 @@ def run(
     if not out and (trace or not as_json):  # each variation gets a folder of its own
         out = Path("results", f"{given.name}-{digest(given.table)[:6]}")
     if out:
-        check_folder(out, RESULT_FILES + TRACE_FILES * trace)
+        check_folder(out, RESULT_FILES + TRACE_FILES if trace else RESULT_FILES)
     with redirect_stdout(sys.stderr), shared.working(f"Simulating {given.name}") as say:
-        result = api.run(given, explain=explain, progress=lambda t: say(f"{t:.4g} s so far"))
+        result = api.run(given, explain=explain, progress=lambda time: say(f"{time:.4g} s so far"))
         if trace and result.record:
-            result.attachments |= (traced := Trace(result.record)).files()
-            print(traced.warning, end="\n" * bool(traced.warning))
+            traced = Trace(result.record)
+            result.attachments |= traced.files()
+            if traced.warning:
+                print(traced.warning)
         if out:
             say("writing the report")
             result.save(out)

@@ -27,11 +27,13 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document an
 
 
 def scenario_of(name: str, machine: str | None, settings: list[str] | None) -> "Scenario":
-    from archsim.scenario.scenarios import Scenario, assignment, from_here, typed_value
+    """Return the scenario that a command's argument, `--machine` and `--set` describe."""
+    from archsim.scenario.scenarios import Scenario, from_here, typed_overrides
 
-    scenario = Scenario.load(name).changed({"machine": from_here(machine)} if machine else {})
-    overrides = {key: typed_value(text) for key, text in map(assignment, settings or [])}
-    return scenario.changed(overrides)
+    scenario = Scenario.load(name)
+    if machine:
+        scenario = scenario.changed({"machine": from_here(machine)})
+    return scenario.changed(typed_overrides(settings or []))
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from archsim.schema import Schema, read_toml
 # The keys of a host that hold a model of their own, and the folder in which each is looked up.
 HOST_PARTS = {"processor": "processors", "link": "links"}
 # Ways to give a machine's shape: a key that is set displaces the inherited others.
-RIVALS = {
+EXCLUSIVE_KEYS = {
     "nodes": ("rows", "columns", "graph"),
     "rows": ("nodes", "graph"),
     "columns": ("nodes", "graph"),
@@ -51,6 +51,7 @@ class Model(Schema):
     assumptions: dict[str, str] = {}
 
     def figures(self, prefix: str = "") -> Iterator[Figure]:
+        """Yield each key that has a source or an assumption, with `prefix` before its name."""
         values = self.model_dump(mode="json")
         for key, note in self.sources.items():
             yield Figure(prefix + key, _shown(values, key), "source", note)
@@ -59,6 +60,7 @@ class Model(Schema):
 
 
 def _shown(value: Any, key: str) -> str:
+    """Return the text of the single value at a dotted key, or nothing if there is none."""
     for name in key.split("."):
         value = value.get(name) if isinstance(value, dict) else None
     return "" if value is None or isinstance(value, dict | list) else str(value)
@@ -89,7 +91,7 @@ def resolved(
         parent = read_toml(path)
         base = resolved(folder, parent, path.parent, key, parts_of=parts_of, depth=depth + 1)
     parts = parts_of({**base, **table})
-    displaced = {rival for name in table for rival in RIVALS.get(name, ())}
+    displaced = {excluded for name in table for excluded in EXCLUSIVE_KEYS.get(name, ())}
     merged = {name: value for name, value in base.items() if name not in displaced}
 
     # Parts come first, since a host and the exceptions to `processor` start from them.
@@ -139,6 +141,7 @@ def _locate(folder: str, name: str, directory: Path, key: str) -> Path:
 
 
 def _laid_over(old: object, new: object) -> object:
+    """Return the new value. Two tables are merged, key by key."""
     if isinstance(old, Mapping) and isinstance(new, Mapping):
         return {**old, **{name: _laid_over(old.get(name), value) for name, value in new.items()}}
     return new
@@ -159,7 +162,7 @@ def _notes(
         for name, value in table.items()
         if isinstance(value, str) or "model" in _as_table(value)
     ]
-    displaced = [rival for key in changed for rival in RIVALS.get(key, ())]
+    displaced = [excluded for key in changed for excluded in EXCLUSIVE_KEYS.get(key, ())]
     outdated = {*changed, *explained, *replaced, *displaced}
     notes = {}
     for basis, given in own.items():
@@ -181,4 +184,5 @@ def leaves(table: Mapping[str, Any]) -> Iterator[str]:
 
 
 def covers(note: str, key: str) -> bool:
+    """Say whether a dotted key is the one called `note`, or lies in the table of that name."""
     return key == note or key.startswith(f"{note}.")

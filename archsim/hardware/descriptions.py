@@ -3,7 +3,7 @@
 import math
 import re
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field
 
 from archsim import plugins
 from archsim.errors import InputError, blaming, suggestion
-from archsim.hardware.catalogue import RIVALS, Figure, Model, resolved
+from archsim.hardware.catalogue import EXCLUSIVE_KEYS, Figure, Model, resolved
 from archsim.hardware.links import Link
 from archsim.hardware.machines import Attachment, Machine
 from archsim.hardware.processors import Processor
@@ -20,21 +20,25 @@ from archsim.plugins import Hook
 from archsim.schema import Schema, validated
 
 MAX_NODES = 2**20
+NODE_RANGE = re.compile(r"(?P<first>\d{1,9})(?: *[-–] *(?P<last>\d{1,9}))?")
 NodeCount = Annotated[int, Field(ge=1, le=MAX_NODES)]
 
 
 def _as_graph(given: Any) -> Any:
-    """A networkx graph stands for its edges."""
-    given = list(given.edges()) if hasattr(given, "edges") else given
-    pairs = isinstance(given, list | tuple) and all(
+    """Accept a file's name or a list of pairs. A networkx graph stands for its edges."""
+    if hasattr(given, "edges"):
+        return list(given.edges())
+    is_pairs = isinstance(given, list | tuple) and all(
         isinstance(pair, list | tuple) and len(pair) == 2 for pair in given
     )
-    if not (pairs or isinstance(given, str)):
+    if not (is_pairs or isinstance(given, str)):
         raise InputError("should be a file, or a list of pairs such as [[0, 1], [1, 2]]")
     return given
 
 
 class Host(Schema):
+    """A further node, outside the topology, on which the input starts."""
+
     processor: Processor | None = None  # the machine's, unless given
     link: Link | None = None
     node: int | str | None = None  # the first, unless given
@@ -75,34 +79,48 @@ class Network(MachineKind):
     host: Host | None = None
 
     def built(self) -> Machine:
-        if self.graph is None:
-            topology = self._regular()
-        elif rivals := self.model_fields_set & {*RIVALS["graph"]}:
-            raise InputError(
-                f"machine.{min(rivals)}: the graph sets this, so give only one of them"
-            )
-        else:
-            with blaming("machine.graph"):
-                topology = read_graph(self.graph)
-        figures = [*self.figures(), *_figures(processor=self.processor)]
+        topology = self._topology()
+        figures = [*self.figures(), *self.processor.figures("processor.")]
         if topology.nodes > 1 or self.host:
-            figures += _figures(link=self.link)
-        mixed: dict[int, Processor] = {}
-        for key, processor in self.processors.items():
-            mixed |= dict.fromkeys(_nodes(topology, key, "processors"), processor)
-            figures += [f for f in processor.figures(f"processors.{key}.") if _is_news(f, figures)]
-        attachments = {}
-        if host := self.host:
-            node = 0 if host.node is None else _nodes(topology, str(host.node), "host.node")[0]
-            parts = host.link or self.link, host.processor or self.processor
-            attachments[topology.nodes] = Attachment("host", node, *parts)
-            own = _figures(link=parts[0], processor=parts[1])
-            figures += [f._replace(key=f"host.{f.key}") for f in own if _is_news(f, figures)]
-        with blaming("machine"):
-            parts_ = topology, self.processor, self.link, self.switching, mixed, attachments
-            return Machine(self.model, self.description, *parts_, figures=tuple(figures))
+            figures += self.link.figures("link.")
 
-    def _regular(self) -> Topology:
+        mixed: dict[int, Processor] = {}
+        for nodes, processor in self.processors.items():
+            mixed |= dict.fromkeys(_nodes(topology, nodes, "machine.processors"), processor)
+            figures += _new_figures(processor.figures(f"processors.{nodes}."), figures)
+
+        attachments = {}
+        if self.host:
+            host = self._attached(self.host, topology)
+            attachments[topology.nodes] = host
+            own = [*host.link.figures("host.link."), *host.processor.figures("host.processor.")]
+            figures += _new_figures(own, figures)
+
+        with blaming("machine"):
+            return Machine(
+                name=self.model,
+                description=self.description,
+                topology=topology,
+                processor=self.processor,
+                link=self.link,
+                switching=self.switching,
+                mixed=mixed,
+                attachments=attachments,
+                root=topology.nodes if self.host else 0,
+                figures=tuple(figures),
+            )
+
+    def _attached(self, host: Host, topology: Topology) -> Attachment:
+        node = 0 if host.node is None else _nodes(topology, str(host.node), "machine.host.node")[0]
+        return Attachment("host", node, host.link or self.link, host.processor or self.processor)
+
+    def _topology(self) -> Topology:
+        if self.graph is not None:
+            if conflicts := self.model_fields_set & set(EXCLUSIVE_KEYS["graph"]):
+                cause = "the graph sets this, so give only one of them"
+                raise InputError(cause, f"machine.{min(conflicts)}")
+            with blaming("machine.graph"):
+                return read_graph(self.graph)
         rows, columns = self._shape()
         nodes = rows * columns
         match self.topology:
@@ -111,48 +129,52 @@ class Network(MachineKind):
             case "pipeline" | "ring":
                 return Lattice(self.topology, (nodes,), wraps=self.topology == "ring")
             case "hypercube" if nodes.bit_count() > 1:
-                raise InputError(f"machine.nodes: a hypercube has a power of two, not {nodes}")
+                raise InputError(f"a hypercube has a power of two, not {nodes}", "machine.nodes")
             case "hypercube":
                 return Lattice(self.topology, (2,) * (nodes.bit_length() - 1))
             case "tree":
                 return Tree(nodes, self.branching)
-        return Crossbar(self.topology, nodes)
+            case "crossbar":
+                return Crossbar(self.topology, nodes)
 
     def _shape(self) -> tuple[int, int]:
         """Return the rows and columns. A bare number of nodes is made as square as it can be."""
-        rows, columns, nodes = self.rows, self.columns, self.nodes
-        if nodes and not (rows or columns):
-            rows = max(k for k in range(1, math.isqrt(nodes) + 1) if nodes % k == 0)
-        rows = rows or (nodes // columns if nodes and columns else 1)
-        columns = columns or (nodes // rows if nodes and rows else 1)
-        if nodes and nodes != rows * columns:
-            raise InputError(f"machine.nodes: {nodes} do not fill these rows and columns")
+        rows = self.rows or 1
+        columns = self.columns or 1
+        if nodes := self.nodes:
+            if not self.rows:
+                rows = nodes // columns if self.columns else _largest_factor_to_root(nodes)
+            if not self.columns:
+                columns = nodes // rows
+            if rows * columns != nodes:
+                raise InputError(f"{nodes} do not fill these rows and columns", "machine.nodes")
         if rows * columns > MAX_NODES:
-            raise InputError(
-                f"machine: {rows} × {columns} nodes is past the limit of {MAX_NODES:,}"
-            )
+            cause = f"{rows} × {columns} nodes is past the limit of {MAX_NODES:,}"
+            raise InputError(cause, "machine")
         return rows, columns
 
 
-def _figures(**parts: Model) -> list[Figure]:
-    return [figure for key, part in parts.items() for figure in part.figures(f"{key}.")]
+def _largest_factor_to_root(number: int) -> int:
+    return max(factor for factor in range(1, math.isqrt(number) + 1) if number % factor == 0)
 
 
-def _is_news(figure: Figure, known: list[Figure]) -> bool:
-    return all(figure[1:] != other[1:] for other in known)
+def _new_figures(figures: Iterable[Figure], known: list[Figure]) -> list[Figure]:
+    """Leave out the figures that are already listed under another key."""
+    listed = {(figure.value, figure.basis, figure.note) for figure in known}
+    return [figure for figure in figures if (figure.value, figure.basis, figure.note) not in listed]
 
 
 def _nodes(topology: Topology, text: str, key: str) -> range:
     """Return the nodes meant by a name, a number or a range."""
     if text in topology.names:
-        first = last = topology.names.index(text)
-    elif not topology.names and (match := re.fullmatch(r"(\d{1,9})(?: *[-–] *(\d{1,9}))?", text)):
-        first, last = int(match[1]), int(match[2] or match[1])
-    else:
-        first, last = 1, 0
-    if not first <= last < topology.nodes:
-        raise InputError(f"machine.{key}: this {topology.name} has no node {text}")
-    return range(first, last + 1)
+        node = topology.names.index(text)
+        return range(node, node + 1)
+    if not topology.names and (match := NODE_RANGE.fullmatch(text)):
+        first = int(match["first"])
+        last = int(match["last"] or first)
+        if first <= last < topology.nodes:
+            return range(first, last + 1)
+    raise InputError(f"this {topology.name} has no node {text}", key)
 
 
 def load_machine(given: str | Mapping[str, Any], directory: Path = Path()) -> Machine:
@@ -178,11 +200,27 @@ def _parts_of(table: Mapping[str, Any]) -> dict[str, str]:
 
 
 def machine(model: str | Path | None = None, **keys: Any) -> Machine:
-    """Return a shipped machine or that of a TOML file, with `keys` in place of the model's."""
-    return load_machine(keys | ({"model": str(model)} if model else {}))
+    """Build a `Machine` from a model, which is a name from `archsim list` or a TOML file.
+
+    Each keyword is a key of `[machine]`, and overrides the model's. With no model, the keywords
+    describe the whole machine.
+
+    >>> import archsim
+    >>> ring = archsim.machine("t800-grid", topology="ring", nodes=8)
+    >>> ring.size, ring.route(0, 6)
+    (8, [0, 7, 6])
+    """
+    return load_machine({**keys, "model": str(model)} if model else keys)
 
 
 def processor(model: str | Path, **keys: Any) -> Processor:
-    """Return a shipped processor or that of a TOML file, with `keys` in place of the model's."""
+    """Build a `Processor` from a model, which is a name from `archsim list` or a TOML file.
+
+    Each keyword is a key of `[machine.processor]`, and overrides the model's.
+
+    >>> import archsim
+    >>> print(archsim.processor("t800-20", clock="25 MHz").clock)
+    25 MHz
+    """
     table = resolved("processors", {"model": str(model), **keys}, Path(), "processor")
     return validated(Processor, table, "processor")

@@ -38,25 +38,37 @@ class Link(Model):
     part: Part = Part()
 
     def timing(self, clock: Fraction) -> Timing:
-        one_way = both_ways = Fraction(0)
-        if self.rate:
-            rate = self.rate.at(clock)
-            one_way, both_ways = (self._bits(way, clock) / rate for way in ("one_way", "both_ways"))
-        return Timing(self.startup.at(clock), one_way, both_ways, self.latency.at(clock))
+        """Return the link's times on a machine whose cycles are of this clock."""
+        timing = Timing(startup=self.startup.at(clock), latency=self.latency.at(clock))
+        if not self.rate:
+            return timing
+        rate = self.rate.at(clock)
+        one_way = [(row.rate.at(clock), row.one_way) for row in self.framing]
+        both_ways = [(row.rate.at(clock), row.both_ways) for row in self.framing]
+        return timing._replace(
+            byte=_bits_a_byte(one_way, rate) / rate,
+            byte_both_ways=_bits_a_byte(both_ways, rate) / rate,
+        )
 
     def in_seconds(self, clock: Fraction) -> Self:
         """Return a link with these same times, whatever the clock."""
         times = {"rate": self.rate, "startup": self.startup, "latency": self.latency}
-        fixed = {key: Quantity(q.at(clock), "", q.text) for key, q in times.items() if q}
+        fixed = {
+            key: Quantity(given.at(clock), "", given.text) for key, given in times.items() if given
+        }
         return self.model_copy(update=fixed)
 
-    def _bits(self, way: str, clock: Fraction) -> Fraction:
-        """Interpolate the framing, so that a faster link is never a slower one."""
-        rows = sorted((r.rate.at(clock), Fraction(str(getattr(r, way)))) for r in self.framing)
-        if not (rows and self.rate):
-            return Fraction(8)
-        rate = max(self.rate.at(clock), rows[0][0])
-        for (low, low_bits), (high, high_bits) in pairwise(rows):
-            if low <= rate < high:
-                return low_bits + (high_bits - low_bits) * (rate - low) / (high - low)
-        return rows[-1][1]
+
+def _bits_a_byte(framing: list[tuple[Fraction, float]], rate: Fraction) -> Fraction:
+    """Interpolate between pairs of a rate and its bits, so that a faster link is never slower."""
+    if not framing:
+        return Fraction(8)
+    rows = sorted((row_rate, Fraction(str(bits))) for row_rate, bits in framing)
+    slowest, slowest_bits = rows[0]
+    if rate < slowest:
+        return slowest_bits
+    for (low, low_bits), (high, high_bits) in pairwise(rows):
+        if low <= rate < high:
+            return low_bits + (high_bits - low_bits) * (rate - low) / (high - low)
+    _, fastest_bits = rows[-1]
+    return fastest_bits

@@ -40,6 +40,13 @@ class Cells:
 
 @dataclass(frozen=True)
 class Machine:
+    """Processors joined by links. `archsim.machine` makes one, and a workload has `system.machine`.
+
+    Nodes are numbered from 0: first those of the `topology`, and then any host or ports. `root` is
+    the node on which input starts and answers end: the host, or else node 0.
+    `topology.neighbours(node)` lists the nodes that are one link away.
+    """
+
     name: str
     description: str
     topology: Topology
@@ -48,141 +55,156 @@ class Machine:
     switching: Literal["store-and-forward", "cut-through"]
     mixed: dict[int, Processor] = field(default_factory=dict)
     attachments: dict[int, Attachment] = field(default_factory=dict)  # numbered after the nodes
+    root: int = 0
     cells: Cells | None = None
     figures: tuple[Figure, ...] = ()
+    ticks_a_second: int = field(init=False)
 
     def __post_init__(self) -> None:
         self._check_links()
-        self.ticks_a_second  # noqa: B018 (refuses clocks that have no common tick)
+        object.__setattr__(self, "ticks_a_second", self._tick_rate())
 
     @property
     def size(self) -> int:
-        """The number of nodes, attachments included."""
+        """The number of nodes, with any host or ports."""
         return self.topology.nodes + len(self.attachments)
-
-    @functools.cached_property
-    def root(self) -> int:
-        """The node on which input starts and answers end: the host, or else node 0."""
-        return next((node for node, a in self.attachments.items() if a.name == "host"), 0)
 
     @property
     def processors(self) -> range:
-        """The nodes that are processors, which a cell array's ports are not."""
+        """The nodes that are processors, which is all but the ports of an array of cells."""
         return range(self.topology.nodes if self.cells else self.size)
 
     @property
-    def models(self) -> list[Processor | Link]:
-        """Each processor and link that the machine has."""
-        attached = [*(a.processor for a in self.attachments.values())]
-        links = [attachment.link for attachment in self.attachments.values()]
-        cells = (self.cells.processor, self.cells.wire) if self.cells else ()
-        mixed = {id(processor): processor for processor in self.mixed.values()}
-        return [self.processor, self.link, *mixed.values(), *attached, *links, *cells]
+    def workers(self) -> list[int]:
+        """Every node but a host or a port, in an order that keeps consecutive ones close."""
+        return self.topology.chain()
 
     @property
-    def workers(self) -> list[int]:
-        """The topology's nodes, from node 0, in an order that keeps consecutive ones close."""
-        return self.topology.chain()
+    def models(self) -> list[Processor | Link]:
+        """The description of each kind of processor and link that the machine has."""
+        exceptions = {id(processor): processor for processor in self.mixed.values()}
+        models: list[Processor | Link] = [self.processor, self.link, *exceptions.values()]
+        models += [attachment.processor for attachment in self.attachments.values()]
+        models += [attachment.link for attachment in self.attachments.values()]
+        if self.cells:
+            models += [self.cells.processor, self.cells.wire]
+        return models
 
     @functools.cached_property
     def clock(self) -> Fraction:
+        """The reference clock in hertz, by which a result counts its cycles."""
         return self.processor.clock.value
 
     def node_name(self, node: int) -> str:
+        """Return what reports and errors call a node, such as "node 3" or "host"."""
+        if node == SWITCH:
+            return "switch"
         if node in self.attachments:
             return self.attachments[node].name
-        if self.cells and node != SWITCH:
+        if self.cells:
             return f"controller {node}"
         names = self.topology.names
-        return "switch" if node == SWITCH else f"node {names[node] if names else node}"
+        return f"node {names[node] if names else node}"
 
     def processor_at(self, node: int) -> Processor:
+        """Return a node's `Processor`."""
         if node in self.attachments:
             return self.attachments[node].processor
         return self.mixed.get(node, self.processor)
 
     def link_between(self, a: int, b: int) -> Link:
+        """Return the description of the link that joins two neighbours."""
         attachment = self.attachments.get(a) or self.attachments.get(b)
         return attachment.link if attachment else self.link
 
     def edges(self) -> Iterator[tuple[int, int]]:
+        """Yield the two ends of each link, once. A switch is -1."""
         yield from self.topology.edges()
         yield from ((node, attachment.vertex) for node, attachment in self.attachments.items())
 
     def route(self, source: int, target: int) -> list[int]:
-        """Return the vertices that a message visits, both ends included."""
+        """Return the nodes that a message visits, both ends included. A switch is -1."""
         if source == target:
             return [source]
         if source in self.attachments:
             return [source, *self.route(self.attachments[source].vertex, target)]
         if target in self.attachments:
             return [*self.route(source, self.attachments[target].vertex), target]
-        return (
-            [source, target] if SWITCH in (source, target) else self.topology.route(source, target)
-        )
-
-    @functools.cached_property
-    def ticks_a_second(self) -> int:
-        """The least rate at which every clock period and link time is a whole number of ticks."""
-        processors = [model for model in self.models if isinstance(model, Processor)]
-        links = [model for model in self.models if isinstance(model, Link)]
-        times = [(f"the clock of {p.model}, {p.clock},", 1 / p.clock.value) for p in processors]
-        times += [(f"link {k.model}", time) for k in links for time in k.timing(self.clock)]
-        rate = 1
-        for what, time in times:
-            if (rate := math.lcm(rate, time.denominator)) > MAX_TICKS_A_SECOND:
-                raise InputError(
-                    f"{what} has no tick of a femtosecond or more in common with the rest of "
-                    "the machine: write its figures with fewer digits"
-                )
-        return rate
-
-    def _check_links(self) -> None:
-        attached = Counter(attachment.vertex for attachment in self.attachments.values())
-        suspects = {*self.mixed, *attached} - {SWITCH}
-        if (
-            self.processor.links != "unlimited"
-            and self.topology.most_links() > self.processor.links
-        ):
-            suspects.update(range(self.topology.nodes))
-        for node in sorted(suspects):
-            processor = self.processor_at(node)
-            needed = len(self.topology.neighbours(node)) + attached[node]
-            if processor.links != "unlimited" and needed > processor.links:
-                raise InputError(
-                    f"this {self.topology.name} needs {needed} links at {self.node_name(node)}"
-                    f"{', one of them to the host' * attached[node]}, "
-                    f"and a {processor.model} has {processor.links}"
-                )
+        if SWITCH in (source, target):
+            return [source, target]
+        return self.topology.route(source, target)
 
     def with_free_links(self) -> Self:
         """Return this machine with messages that cost no time, on the wire or the processor."""
-        return self._mapped(lambda p: p.changed(messages=Messages()), lambda _: Link(model="free"))
+        return self._with_parts(
+            lambda processor: processor.changed(messages=Messages()), lambda _: Link(model="free")
+        )
 
     def with_faster_processors(self, factor: int) -> Self:
         """Return this machine with every clock multiplied, and its links as they were."""
 
         def faster(processor: Processor) -> Processor:
-            clock = processor.clock
-            return processor.changed(
-                clock=Quantity(factor * clock.value, "Hz", f"{factor} × {clock}")
-            )
+            clock = Quantity(factor * processor.clock.value, "Hz", f"{factor} × {processor.clock}")
+            return processor.changed(clock=clock)
 
-        return self._mapped(faster, lambda link: link.in_seconds(self.clock))
+        return self._with_parts(faster, lambda link: link.in_seconds(self.clock))
 
-    def _mapped(
-        self, processor: Callable[[Processor], Processor], link: Callable[[Link], Link]
+    def _with_parts(
+        self, new_processor: Callable[[Processor], Processor], new_link: Callable[[Link], Link]
     ) -> Self:
+        """Return a copy in which every processor and every link has been through a function."""
+        attachments = {
+            node: old._replace(link=new_link(old.link), processor=new_processor(old.processor))
+            for node, old in self.attachments.items()
+        }
         cells = self.cells
+        if cells:
+            cells = replace(
+                cells, processor=new_processor(cells.processor), wire=new_link(cells.wire)
+            )
         return replace(
             self,
-            processor=processor(self.processor),
-            link=link(self.link),
-            mixed={node: processor(old) for node, old in self.mixed.items()},
-            attachments={
-                node: old._replace(link=link(old.link), processor=processor(old.processor))
-                for node, old in self.attachments.items()
-            },
-            cells=cells
-            and replace(cells, processor=processor(cells.processor), wire=link(cells.wire)),
+            processor=new_processor(self.processor),
+            link=new_link(self.link),
+            mixed={node: new_processor(old) for node, old in self.mixed.items()},
+            attachments=attachments,
+            cells=cells,
         )
+
+    def _tick_rate(self) -> int:
+        """Return the least rate at which each clock period and link time is a whole tick count."""
+        processors = [model for model in self.models if isinstance(model, Processor)]
+        links = [model for model in self.models if isinstance(model, Link)]
+        times = [
+            (f"the clock of {processor.model}, {processor.clock},", 1 / processor.clock.value)
+            for processor in processors
+        ]
+        for link in links:
+            times += [(f"link {link.model}", time) for time in link.timing(self.clock)]
+        rate = 1
+        for owner, time in times:
+            rate = math.lcm(rate, time.denominator)
+            if rate > MAX_TICKS_A_SECOND:
+                raise InputError(
+                    f"{owner} has no tick of a femtosecond or more in common with the rest of "
+                    "the machine: write its figures with fewer digits"
+                )
+        return rate
+
+    def _check_links(self) -> None:
+        """Refuse a node that needs more links than its processor has."""
+        attached = Counter(attachment.vertex for attachment in self.attachments.values())
+        # A large topology is slow to walk, so its ordinary nodes are checked only if one may fail.
+        to_check = {*self.mixed, *attached} - {SWITCH}
+        limit = self.processor.links
+        if limit != "unlimited" and self.topology.max_links() > limit:
+            to_check.update(range(self.topology.nodes))
+        for node in sorted(to_check):
+            processor = self.processor_at(node)
+            needed = len(self.topology.neighbours(node)) + attached[node]
+            if processor.links != "unlimited" and needed > processor.links:
+                to_host = ", one of them to the host" if attached[node] else ""
+                raise InputError(
+                    f"this {self.topology.name} needs {needed} links at {self.node_name(node)}"
+                    f"{to_host}, and a {processor.model} has {processor.links}"
+                )

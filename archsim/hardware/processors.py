@@ -3,7 +3,7 @@
 import functools
 from collections import Counter
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import (
@@ -64,6 +64,7 @@ class Messages(Schema):
 
     @functools.cached_property
     def are_free(self) -> bool:
+        """Whether sending and receiving take none of the processor's time."""
         return not (self.start or self.copy_word or self.fork or self.branch)
 
 
@@ -75,7 +76,20 @@ class Scheduler(Schema):
     timer: NonNegativeInt = 0  # to start waiting for a time
 
 
+class _Priced(NamedTuple):
+    """The cost of one operation, with what its constant operand adds."""
+
+    cost: Cost
+    operand_cycles: float = 0
+    prefixes: int = 0  # instructions, each of one byte and one cycle
+
+
 class Processor(Model):
+    """A clock, and a price in cycles for each kind of operation. `archsim.processor` makes one.
+
+    Its attributes are the keys of `[machine.processor]`.
+    """
+
     clock: Frequency
     word: Size = parse("4 B", "B")
     precision: Literal["single", "double"] = "single"
@@ -95,9 +109,11 @@ class Processor(Model):
     @model_validator(mode="after")
     def _check_costs(self) -> Self:
         for table in "costs", "double":
-            for kind in getattr(self, table).keys() - {*KINDS, "other"}:
+            if unknown := getattr(self, table).keys() - {*KINDS, "other"}:
+                kind = min(unknown)
                 raise key_error(f"{table}.{kind}", f"unknown operation: {suggestion(kind, KINDS)}")
-        if "other" not in self.costs and (missing := [k for k in KINDS if k not in self.costs]):
+        missing = [kind for kind in KINDS if kind not in self.costs]
+        if missing and "other" not in self.costs:
             raise key_error("costs", f"give a cost for {', '.join(missing)}, or one for `other`")
         if self.memory == "fit" and self.on_chip is None:
             raise key_error("on_chip", 'this size is required when memory is "fit"')
@@ -107,44 +123,53 @@ class Processor(Model):
 
     @functools.cached_property
     def int_bytes(self) -> int:
+        """The size of an integer in memory and in messages."""
         return int(self.word.value)
 
     @functools.cached_property
     def float_bytes(self) -> int:
+        """The size of a float in memory and in messages."""
         return 8 if self.precision == "double" else 4
 
     def cycles(self, work: Work, footprint: int = 0) -> int:
-        """Return the price of work whose arrays take `footprint` bytes, rounded once."""
-        placement, executions = self.placement(footprint), work.executions.items()
-        return round(sum(float(self.prices(p, placement).dot(times)) for p, times in executions))
+        """Return the cycles that some `Work` takes. `footprint` is the bytes of its arrays."""
+        placement = self.placement(footprint)
+        total = sum(
+            float(self.prices(profile, placement).dot(executions))
+            for profile, executions in work.executions.items()
+        )
+        return round(total)
 
     def seconds(self, work: Work, footprint: int = 0) -> float:
+        """Return the time that some `Work` takes."""
         return float(self.cycles(work, footprint) / self.clock.value)
 
     def prices(self, profile: Profile, placement: Placement) -> Array:
-        """Return the cycles of each block."""
+        """Return the cycles of each straight run of a kernel's code."""
         key = profile, placement
         if key not in self._prices:
-            self._prices[key] = np.array([sum(self._steps(b, placement)) for b in profile.blocks])
+            cycles = [sum(self._delays(block, placement)) for block in profile.blocks]
+            self._prices[key] = np.array(cycles)
         return self._prices[key]
 
     def lines(self, work: Work, placement: Placement) -> Counter[tuple[str, str, int]]:
-        """Return the cycles of each file, kernel and source line."""
+        """Return the cycles of some `Work` by file, kernel and source line."""
         lines: Counter[tuple[str, str, int]] = Counter()
         for block, times in work.blocks():
-            for operation, cycles in zip(
-                block.operations, self._steps(block, placement), strict=True
-            ):
+            delays = self._delays(block, placement)
+            for operation, cycles in zip(block.operations, delays, strict=True):
                 lines[block.file, block.kernel, operation.line] += round(times * cycles)
         return lines
 
     def placement(self, footprint: int) -> Placement:
+        """Return what is off the chip during a call whose arrays take so many bytes."""
         if self.memory != "fit" or self.on_chip is None:
             return self.memory
         return "on-chip" if footprint <= self.on_chip.value else "arrays-off-chip"
 
     def changed(self, **keys: Any) -> Self:
-        """Return a copy with other values, and none of this processor's remembered prices."""
+        """Return a copy with other values for some attributes, which are not checked."""
+        # `model_copy` would carry over the prices that this processor has cached.
         fields = {key: getattr(self, key) for key in type(self).model_fields}
         return self.model_construct(**fields | keys)
 
@@ -152,40 +177,45 @@ class Processor(Model):
     def _prices(self) -> dict[tuple[Profile, Placement], Array]:
         return {}
 
-    def _steps(self, block: Block, placement: Placement) -> Iterator[float]:
+    def _delays(self, block: Block, placement: Placement) -> Iterator[float]:
         """Yield the cycles by which each operation delays the CPU."""
-        wait = dict.fromkeys(OFF_CHIP[placement], self.external_cycles).get
-        fpu_left = 0.0
+        code_wait, array_wait, scalar_wait = (
+            self.external_cycles if kind in OFF_CHIP[placement] else 0
+            for kind in ("code", "arrays", "scalars")
+        )
+        fpu_left = 0.0  # cycles for which the floating-point unit is still busy
         for position, operation in enumerate(block.operations, 1):
-            cost, extra, prefixes = self._cost(operation)
-            fetching = wait("code", 0) * (cost.code + prefixes) / self.int_bytes
-            cycles = cost.cycles + extra + prefixes + fetching
+            cost, operand_cycles, prefixes = self._priced(operation)
+            fetching = code_wait * (cost.code + prefixes) / self.int_bytes
+            cycles = cost.cycles + operand_cycles + prefixes + fetching
             if cost.joint or cost.fpu:
-                cycles, fpu_left = max(cycles, fpu_left) + cost.joint, cost.fpu
+                cycles = max(cycles, fpu_left) + cost.joint
+                fpu_left = cost.fpu
             else:
                 fpu_left -= cycles
-            cycles += wait("arrays", 0) * cost.arrays + wait("scalars", 0) * cost.scalars
-            unfinished = max(fpu_left, 0) if position == len(block.operations) else 0
-            yield self.scale * (cycles + unfinished)
+            cycles += array_wait * cost.arrays + scalar_wait * cost.scalars
+            if position == len(block.operations):
+                cycles += max(fpu_left, 0)
+            yield self.scale * cycles
 
-    def _cost(self, operation: Operation) -> tuple[Cost, float, int]:
-        """Return an operation's cost, the cycles that its constant adds, and its prefixes."""
-        double = self.double.get(operation.kind) if self.precision == "double" else None
-        cost, value = (
-            double or self.costs.get(operation.kind) or self.costs["other"],
-            operation.value,
-        )
-        if value is None:
-            return cost, 0, 0
+    def _priced(self, operation: Operation) -> _Priced:
+        cost = self.costs.get(operation.kind) or self.costs["other"]
+        if self.precision == "double":
+            cost = self.double.get(operation.kind, cost)
+        constant = operation.value
+        if constant is None:
+            return _Priced(cost)
+
         special = cost.special
-        if operation.element:  # a stride is in words, where it can be
-            value *= {"float": self.float_bytes, "int": self.int_bytes, "byte": 1}[
-                operation.element
-            ]
-            words, odd_bytes = divmod(value, self.int_bytes)
-            value, special = (value, {}) if odd_bytes else (words, special)
-        if value in special:
-            return special[value], 0, 0
-        top_bit = max(abs(value).bit_length() - 1, 0)
-        prefixes = max(top_bit // self.prefix_bits, int(value < 0)) if cost.prefixed else 0
-        return cost, cost.per_bit * top_bit + cost.per_unit * abs(value), prefixes
+        if operation.element:  # the constant is a stride, which is in words where it can be
+            sizes = {"float": self.float_bytes, "int": self.int_bytes, "byte": 1}
+            constant *= sizes[operation.element]
+            if constant % self.int_bytes:
+                special = {}
+            else:
+                constant //= self.int_bytes
+        if constant in special:
+            return _Priced(special[constant])
+        top_bit = max(abs(constant).bit_length() - 1, 0)
+        prefixes = max(top_bit // self.prefix_bits, int(constant < 0)) if cost.prefixed else 0
+        return _Priced(cost, cost.per_bit * top_bit + cost.per_unit * abs(constant), prefixes)

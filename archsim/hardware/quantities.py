@@ -14,23 +14,32 @@ DECIMAL = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9, "T": 10**12}
 BINARY = {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
 SMALL = {"": 1, "m": 10**3, "u": 10**6, "μ": 10**6, "n": 10**9, "p": 10**12}
 
-BYTES = {p + unit: n for p, n in (DECIMAL | BINARY).items() for unit in ("B", "byte", "bytes")}
-BITS = {p + unit: n for p, n in (DECIMAL | {"K": 1000}).items() for unit in ("b", "bit", "bits")}
-TRAFFIC = BITS | {unit: 8 * n for unit, n in BYTES.items()}
 
+def _prefixed(prefixes: dict[str, int], *names: str) -> dict[str, int]:
+    return {prefix + name: size for prefix, size in prefixes.items() for name in names}
+
+
+def _spellings(unit: str) -> list[str]:
+    """A frequency is never milli-, so any case is safe: MHz, mhz, MHZ, Mhz or KHz."""
+    return [unit, unit.lower(), unit.upper(), unit.capitalize(), unit[0].upper() + unit[1:]]
+
+
+BYTES = _prefixed(DECIMAL | BINARY, "B", "byte", "bytes")
+BITS = _prefixed(DECIMAL | {"K": 1000}, "b", "bit", "bits")
+IN_BITS = BITS | {unit: 8 * size for unit, size in BYTES.items()}
 # Each unit's size, in the base unit under which it is listed.
 UNITS: dict[str, dict[str, Fraction | int]] = {
     "Hz": {
-        spell(f"{prefix}Hz"): size
-        for prefix, size in DECIMAL.items()
-        for spell in (str, str.lower, str.upper, str.capitalize, lambda u: u[0].upper() + u[1:])
+        spelling: size
+        for unit, size in _prefixed(DECIMAL, "Hz").items()
+        for spelling in _spellings(unit)
     },
-    "s": {p + unit: Fraction(1, n) for p, n in SMALL.items() for unit in ("s", "sec")},
+    "s": {unit: Fraction(1, parts) for unit, parts in _prefixed(SMALL, "s", "sec").items()},
     "cycle": {"cycle": 1, "cycles": 1},
-    "B": {**BYTES},
-    "bit/s": {unit + per: n for unit, n in TRAFFIC.items() for per in ("/s", "/sec", "ps")},
-    "bit/cycle": {f"{unit}/cycle": n for unit, n in TRAFFIC.items()},
-    "W": {"kW": 1000, **{f"{prefix}W": Fraction(1, n) for prefix, n in SMALL.items()}},
+    "B": dict(BYTES),
+    "bit/s": {unit + per: size for unit, size in IN_BITS.items() for per in ("/s", "/sec", "ps")},
+    "bit/cycle": {f"{unit}/cycle": size for unit, size in IN_BITS.items()},
+    "W": {"kW": 1000} | {unit: Fraction(1, parts) for unit, parts in _prefixed(SMALL, "W").items()},
 }
 EXAMPLES = {"Hz": "20 MHz", "s": "50 ns", "B": "4 KiB", "bit/s": "20 Mbit/s", "W": "1.5 W"}
 NUMBER_AND_UNIT = re.compile(r"\+?((?:\d{1,20}\.?\d{0,20}|\.\d{1,20})(?:[eE][-+]?\d\d?)?)(.*)")
@@ -38,13 +47,19 @@ NUMBER_AND_UNIT = re.compile(r"\+?((?:\d{1,20}\.?\d{0,20}|\.\d{1,20})(?:[eE][-+]
 
 @dataclass(frozen=True)
 class Quantity:
+    """An exact value in a base unit, and the text that it was read from."""
+
     value: Fraction
     unit: str  # a key of UNITS
     text: str
 
     def at(self, clock: Fraction) -> Fraction:
         """Return the value in seconds or bits a second, if it was given in cycles of a clock."""
-        return self.value * {"cycle": 1 / clock, "bit/cycle": clock}.get(self.unit, 1)
+        if self.unit == "cycle":
+            return self.value / clock
+        if self.unit == "bit/cycle":
+            return self.value * clock
+        return self.value
 
     def __str__(self) -> str:
         return self.text
@@ -64,7 +79,7 @@ def parse(given: object, *bases: str) -> Quantity:
         raise InputError(f"{given!r} needs a unit, {example}")
     if unit.startswith(","):
         raise InputError(f"the comma in {given!r} is ambiguous: use a decimal point, or nothing")
-    alike = {u for base in bases for u in UNITS[base] if u.lower() == unit.lower()}
+    alike = {known for base in bases for known in UNITS[base] if known.lower() == unit.lower()}
     if unit.lower().partition("/")[0] in ("k", "kb"):
         alike |= {"kB", "KiB"} if "B" in bases else {"kB/s", "KiB/s"}
     if alike and not any(unit in units for units in UNITS.values()):
@@ -72,7 +87,7 @@ def parse(given: object, *bases: str) -> Quantity:
     raise InputError(f"{given!r} has the wrong unit for this key, which is written {example}")
 
 
-def _reader(*bases: str, zero: bool = False) -> PlainValidator:
+def _validator(*bases: str, zero: bool = False) -> PlainValidator:
     def read(given: object) -> Quantity:
         quantity = parse(given, *bases)
         if not (quantity.value or zero):
@@ -84,8 +99,8 @@ def _reader(*bases: str, zero: bool = False) -> PlainValidator:
 
 _TEXT = PlainSerializer(Quantity.__str__, str)
 
-Frequency = Annotated[Quantity, _reader("Hz"), _TEXT]
-Duration = Annotated[Quantity, _reader("s", "cycle", zero=True), _TEXT]
-Size = Annotated[Quantity, _reader("B"), _TEXT]
-Rate = Annotated[Quantity, _reader("bit/s", "bit/cycle"), _TEXT]
-Power = Annotated[Quantity, _reader("W", zero=True), _TEXT]
+Frequency = Annotated[Quantity, _validator("Hz"), _TEXT]
+Duration = Annotated[Quantity, _validator("s", "cycle", zero=True), _TEXT]
+Size = Annotated[Quantity, _validator("B"), _TEXT]
+Rate = Annotated[Quantity, _validator("bit/s", "bit/cycle"), _TEXT]
+Power = Annotated[Quantity, _validator("W", zero=True), _TEXT]

@@ -9,7 +9,7 @@ import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 from xml.etree.ElementTree import ParseError
 
 from archsim.errors import InputError
@@ -18,41 +18,51 @@ from archsim.schema import read_text
 if TYPE_CHECKING:
     import networkx as nx
 
+SWITCH = -1
+
 
 class Topology(ABC):
     """Nodes are numbered from zero. A switch, if there is one, is vertex SWITCH."""
 
-    routing: str
+    routing: str  # how routes are chosen, in words for a report
     names: Sequence[str] = ()  # what a graph file calls its nodes
 
     def __init__(self, name: str, nodes: int) -> None:
-        self.name, self.nodes = name, nodes
+        self.name = name
+        self.nodes = nodes
 
     @abstractmethod
-    def neighbours(self, node: int) -> list[int]: ...
+    def neighbours(self, node: int) -> list[int]:
+        """Return the vertices that are one link from a node."""
 
     @abstractmethod
     def route(self, source: int, target: int) -> list[int]:
         """Return the vertices that a message visits, both ends included."""
 
     def edges(self) -> Iterator[tuple[int, int]]:
+        """Yield the two ends of each link, once."""
         return ((a, b) for a in range(self.nodes) for b in self.neighbours(a) if b < a)
 
-    def most_links(self) -> int:
+    def max_links(self) -> int:
         """Return a bound on the links of any node."""
         return max(len(self.neighbours(node)) for node in range(self.nodes))
 
     def chain(self) -> list[int]:
         """Return the nodes, from node 0, in an order that keeps consecutive ones close."""
-        order, stack = dict[int, None](), [0]
+        visited: dict[int, None] = {}  # a set that keeps its order
+        stack = [0]
         while stack:
-            if (node := stack.pop()) not in order:
-                order[node] = None
+            node = stack.pop()
+            if node not in visited:
+                visited[node] = None
                 stack += reversed(self.neighbours(node))
-        return list(order)
+        return list(visited)
 
 
-SWITCH = -1
+class Axis(NamedTuple):
+    stride: int  # between the numbers of two neighbours along it
+    length: int
+    wraps: bool
 
 
 class Lattice(Topology):
@@ -64,7 +74,7 @@ class Lattice(Topology):
         super().__init__(name, math.prod(shape))
         self.shape = tuple(shape)
         self.axes = [
-            (math.prod(shape[axis + 1 :]), length, wraps and length > 2)
+            Axis(math.prod(shape[axis + 1 :]), length, wraps and length > 2)
             for axis, length in reversed(list(enumerate(shape)))
         ]
 
@@ -79,25 +89,30 @@ class Lattice(Topology):
 
     def route(self, source: int, target: int) -> list[int]:
         path = [source]
+        node = source
         for stride, length, wraps in self.axes:
-            place, goal = source // stride % length, target // stride % length
-            if place != goal:
-                step = (
-                    1 if ((goal - place) % length * 2 <= length if wraps else goal > place) else -1
-                )
-                while place != goal:
-                    source += ((place + step) % length - place) * stride
-                    place = (place + step) % length
-                    path.append(source)
+            place = node // stride % length
+            goal = target // stride % length
+            forwards = (goal - place) % length <= length / 2 if wraps else goal > place
+            while place != goal:
+                next_place = (place + (1 if forwards else -1)) % length
+                node += (next_place - place) * stride
+                place = next_place
+                path.append(node)
         return path
 
-    def most_links(self) -> int:
+    def max_links(self) -> int:
         return sum(min(length - 1, 2) for length in self.shape)
 
     def chain(self) -> list[int]:
+        """Wind to and fro, so that each node is next to the one before."""
         order = [0]
-        for stride, length, _ in self.axes:
-            order = [k * stride + node for k in range(length) for node in order[:: (-1) ** k]]
+        for axis in self.axes:
+            layer = order
+            order = []
+            for place in range(axis.length):
+                nodes = reversed(layer) if place % 2 else layer
+                order += [place * axis.stride + node for node in nodes]
         return order
 
 
@@ -116,11 +131,12 @@ class Tree(Topology):
         return [*parent, *range(first, min(first + self.branching, self.nodes))]
 
     def route(self, source: int, target: int) -> list[int]:
+        # A parent has a lower number than its child, so the end with the higher one climbs.
         up, down = [source], [target]
         while up[-1] != down[-1]:
             deeper = up if up[-1] > down[-1] else down
             deeper.append((deeper[-1] - 1) // self.branching)
-        return up + down[-2::-1]
+        return up + list(reversed(down[:-1]))
 
 
 class Crossbar(Topology):
@@ -154,11 +170,13 @@ class Graph(Topology):
         self.graph.add_edges_from(edges)  # sorted, so that routes do not depend on the file's order
         if not self.nodes:
             raise InputError("the graph has no nodes")
-        for node in nx.nodes_with_selfloops(self.graph):
-            raise InputError(f"node {self.names[node]} is linked to itself")
-        for node in sorted(set(self.graph) - nx.node_connected_component(self.graph, 0)):
-            ends = self.names[0], self.names[node]
-            raise InputError("no route leads from node {} to {} (is it a heading?)".format(*ends))
+        if looped := list(nx.nodes_with_selfloops(self.graph)):
+            raise InputError(f"node {self.names[looped[0]]} is linked to itself")
+        if unreachable := set(self.graph) - nx.node_connected_component(self.graph, 0):
+            raise InputError(
+                f"no route leads from node {self.names[0]} to {self.names[min(unreachable)]} "
+                "(is it a heading?)"
+            )
 
     def neighbours(self, node: int) -> list[int]:
         return list(self.graph[node])
@@ -183,9 +201,13 @@ def read_graph(given: str | Sequence[tuple[object, object]]) -> Graph:
         except (ParseError, nx.NetworkXError, KeyError) as error:
             raise InputError(f"{path}: not valid GraphML: {error}") from None
     separators = str.maketrans(',;"', "   ")
-    lines = [line.partition("#")[0].translate(separators).split() for line in text.splitlines()]
-    edges = {number: names for number, names in enumerate(lines, 1) if names}
-    for number, names in edges.items():
-        if names[2:] not in ([], ["{}"]) or len(names) < 2:  # networkx writes the braces
-            raise InputError(f"{path}, line {number}: should hold the names of two nodes")
-    return read_graph([(names[0], names[1]) for names in edges.values()])
+    pairs = []
+    for number, line in enumerate(text.splitlines(), 1):
+        match line.partition("#")[0].translate(separators).split():
+            case []:
+                continue
+            case [a, b] | [a, b, "{}"]:  # networkx writes the braces
+                pairs.append((a, b))
+            case _:
+                raise InputError(f"{path}, line {number}: should hold the names of two nodes")
+    return read_graph(pairs)

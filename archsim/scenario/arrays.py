@@ -65,6 +65,7 @@ def _picture(path: Path) -> Array:
 
 
 def png(pixels: Array) -> bytes:
+    """Return the bytes of a PNG file."""
     stream = io.BytesIO()
     Image.fromarray(pixels).save(stream, "PNG")
     return stream.getvalue()

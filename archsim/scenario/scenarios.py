@@ -2,14 +2,14 @@
 
 import copy
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 from archsim import plugins
 from archsim.errors import InputError, suggestion
-from archsim.hardware.catalogue import RIVALS
+from archsim.hardware.catalogue import EXCLUSIVE_KEYS
 from archsim.plugins import SHIPPED
 from archsim.scenario.arrays import ARRAY_SUFFIXES
 from archsim.schema import read_toml
@@ -60,22 +60,29 @@ class Scenario:
     def changed(self, overrides: Mapping[str, Any]) -> Self:
         """Return a copy with other values for some dotted keys, such as `machine.rows`."""
         table = copy.copy(self.table)
-        for key, value in sorted(overrides.items(), key=lambda item: item[0].count(".")):
-            *parents, last = key.split(".")
-            holder = table
-            for parent in parents:
-                inner = holder.get(parent, {})
-                if isinstance(inner, str):
-                    inner = {"name" if parent == "workload" else "model": inner}
-                if not isinstance(inner, Mapping):
-                    raise InputError(f"{key}: {parent} is not a table")
-                holder[parent] = dict(inner)
-                holder = holder[parent]
-            for rival in RIVALS.get(last, ()) if parents == ["machine"] else ():
-                if f"machine.{rival}" not in overrides:
-                    holder.pop(rival, None)
-            holder[last] = value
+        # A whole table is replaced before any key within it.
+        for key in sorted(overrides, key=lambda key: key.count(".")):
+            *parents, name = key.split(".")
+            holder = _copied_down(table, parents, key)
+            if parents == ["machine"]:
+                for excluded in EXCLUSIVE_KEYS.get(name, ()):
+                    if f"machine.{excluded}" not in overrides:
+                        holder.pop(excluded, None)
+            holder[name] = overrides[key]
         return replace(self, table=table)
+
+
+def _copied_down(table: dict[str, Any], names: list[str], key: str) -> dict[str, Any]:
+    """Replace each table on a path with a copy that is safe to change, and return the last."""
+    for name in names:
+        inner = table.get(name, {})
+        if isinstance(inner, str):  # a bare name is short for a table with one key
+            inner = {"name" if name == "workload" else "model": inner}
+        if not isinstance(inner, Mapping):
+            raise InputError(f"{name} is not a table", key)
+        table[name] = dict(inner)
+        table = table[name]
+    return table
 
 
 def typed_value(text: str) -> Any:
@@ -105,3 +112,8 @@ def assignment(text: str) -> tuple[str, str]:
     if not (equals and all(key.strip().split("."))):
         raise InputError(f"{text!r} should be KEY=VALUE, as in machine.rows=8")
     return key.strip(), value
+
+
+def typed_overrides(assignments: Iterable[str]) -> dict[str, Any]:
+    """Read the KEY=VALUE of each `--set`."""
+    return {key: typed_value(text) for key, text in map(assignment, assignments)}

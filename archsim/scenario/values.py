@@ -33,7 +33,8 @@ def plain(value: Any) -> Any:
             return str(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type | Machine):
         return {f.name: plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
-    return str(getattr(value, "name", None) or getattr(value, "__name__", type(value).__name__))
+    name = getattr(value, "name", None) or getattr(value, "__name__", None)
+    return str(name or type(value).__name__)
 
 
 def digest(value: Any) -> str:
@@ -41,11 +42,10 @@ def digest(value: Any) -> str:
     if isinstance(value, np.ndarray):
         content = f"{value.dtype.name}{value.shape}".encode() + value.tobytes()
     elif isinstance(value, Mapping):
-        content = json.dumps(
-            {key: digest(item) for key, item in value.items()}, sort_keys=True
-        ).encode()
+        digests = {key: digest(item) for key, item in value.items()}
+        content = json.dumps(digests, sort_keys=True).encode()
+    elif isinstance(value, list | tuple):
+        content = json.dumps([digest(item) for item in value]).encode()
     else:
-        content = json.dumps(
-            [*map(digest, value)] if isinstance(value, list | tuple) else plain(value)
-        ).encode()
+        content = json.dumps(plain(value)).encode()
     return hashlib.sha256(content).hexdigest()

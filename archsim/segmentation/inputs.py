@@ -113,10 +113,9 @@ def _read_as_pictures(values: dict[str, Any]) -> None:
             continue
         if key == "image" and not isinstance(given, np.ndarray):
             raise InputError("input.image: should be one picture")
+        is_one = isinstance(given, np.ndarray) and given.size > 0
         with blaming(f"input.{key}"):
-            greys[key] = [
-                *map(grey, [given] if isinstance(given, np.ndarray) and given.size else given)
-            ]
+            greys[key] = [grey(given)] if is_one else [grey(picture) for picture in given]
     scaled = iter(on_one_scale([*chain(*greys.values())], keep_floats="fields" in values))
     for key, pictures in greys.items():
         is_one = isinstance(values[key], np.ndarray) and key not in LISTS
@@ -135,19 +134,20 @@ def _read_as_truth(values: dict[str, Any]) -> bool:
             raise InputError("should be one picture")
         truth, ordered = truth_labels(values["truth"], supervised_classes(values))
         if "image" in values and truth.shape != values["image"].shape:
-            sizes = [f"{a.shape[1]} wide by {a.shape[0]} high" for a in (truth, values["image"])]
-            raise InputError("it is {}, and the image is {}".format(*sizes))
+            raise InputError(f"it is {_size(truth)}, and the image is {_size(values['image'])}")
     values["truth"] = truth
     return ordered
 
 
+def _size(picture: Array) -> str:
+    rows, columns = picture.shape
+    return f"{columns} wide by {rows} high"
+
+
 def supervised_classes(values: Mapping[str, Any]) -> int | None:
     """Return the number of classes, if the input says what each label means."""
-    return (
-        sum(len(values.get(key, ())) for key in ("train", "models"))
-        or len(values.get("fields", ()))
-        or None
-    )
+    trained = len(values.get("train", ())) + len(values.get("models", ()))
+    return trained or len(values.get("fields", ())) or None
 
 
 def _fields(given: Any, key: str) -> list[Field]:
@@ -168,9 +168,11 @@ def _generated(keys: Generate, values: Mapping[str, Any], seed: int) -> dict[str
     if keys.scene == "town":
         from archsim.segmentation.urban import town_and_fields
 
-        for key in sorted(keys.model_fields_set - {"scene"}):
-            raise InputError(f"input.generate.{key}: the town is always 496 × 496, with no fields")
-        return dict(zip(("image", "truth"), town_and_fields(rng), strict=True))
+        if unused := keys.model_fields_set - {"scene"}:
+            cause = "the town is always 496 × 496, with no fields"
+            raise InputError(cause, f"input.generate.{min(unused)}")
+        image, truth = town_and_fields(rng)
+        return {"image": image, "truth": truth}
     fields = _fields(keys.fields, "input.generate.fields") or values.get("fields", [])
     try:
         mask = _mask(keys, len(fields), rng)
