@@ -59,7 +59,8 @@ class Job:
         """Simulate. With `explain`, keep a long run's critical path and rerun it two other ways."""
         spans = EXPLAINED_SPANS if explain else DEFAULT_SPANS
         system = System(self.machine, spans=spans, progress=progress)
-        result = summarise(self, system, self.simulate(system))
+        outputs = self.simulate(system)
+        result = summarise(self, system.record, outputs)
         if explain:
             others = {
                 "free links": self.machine.with_free_links(),

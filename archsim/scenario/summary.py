@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from archsim.counting import Array
-from archsim.engine import System
+from archsim.engine import Record, System
 from archsim.hardware import Machine
 from archsim.scenario import accounts, timing
 from archsim.scenario.answers import scored
@@ -19,8 +19,9 @@ if TYPE_CHECKING:
 TIMING_RULES = 1  # raise this when the engine or the pricing rules change a simulated time
 
 
-def summarise(job: "Job", system: System, outputs: Mapping[str, Any]) -> Result:
-    record = system.record
+def summarise(job: "Job", record: Record | System, outputs: Mapping[str, Any]) -> Result:
+    if isinstance(record, System):  # as a sweep's points pass it
+        record = record.record
     arrays, metrics, notes, answer, pictures = scored(outputs, job.inputs)
     path = record.critical_path()
     document = {
@@ -31,7 +32,7 @@ def summarise(job: "Job", system: System, outputs: Mapping[str, Any]) -> Result:
         "cycles": record.cycles,
         "ticks": record.ticks,
         "ticks_a_second": job.machine.ticks_a_second,
-        "processors": len(job.machine.processors) + sum(bank.lanes for bank in system.banks),
+        "processors": len(job.machine.processors) + sum(bank.lanes for bank in record.system.banks),
         "messages": record.messages,
         "link_bytes": record.link_bytes,
         "operations": record.work.operations,
