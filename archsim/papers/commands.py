@@ -1,4 +1,7 @@
-"""Commands that write the committed reports."""
+"""The commands that write the committed reports.
+
+`archsim --help` imports this module, so each command imports its study only when it runs.
+"""
 
 import json
 from collections.abc import Callable
@@ -12,83 +15,84 @@ from archsim.cli import shared
 from archsim.errors import printable
 
 if TYPE_CHECKING:
-    from archsim.analysis.claims import Claim
+    from archsim.report.markdown import Page
 
-REPORTS, PAGE = Path("reports"), "README.md"
-Files = Callable[[], dict[str, bytes]]
-Experiments = Annotated[
+REPORTS = Path("reports")
+README = "README.md"
+MakePage = Callable[[], "Page"]
+WithExperiments = Annotated[
     bool, typer.Option("--experiments", help="Also run both papers' segmentation experiments.")
 ]
 
 
-class Study(StrEnum):
+class StudyName(StrEnum):
+    """A study that `archsim study` can run. It is also the name of its folder in `reports/`."""
+
     COMPARISON = "comparison"
     MESH_MAPPINGS = "mesh-mappings"
     REAL_TIME = "real-time"
 
 
 def reproduce(
-    experiments: Experiments = False, as_json: shared.AsJson = False, out: shared.Out = None
+    with_experiments: WithExperiments = False,
+    as_json: shared.AsJson = False,
+    out: shared.Out = None,
 ) -> None:
     """Simulate the papers' published figures, and check the timing model."""
-    from archsim.papers import reproduction
+    from archsim.papers.reproduction import simulate_figures
 
-    pages: dict[Path, Files] = {}
-    folders = out or REPORTS / "reproduction", (out or REPORTS) / "experiments"
     with shared.working("Simulating the published figures"):
-        found = reproduction.reproduce()
-        claims, pages[folders[0]] = found.claims, found.files
-    if experiments:
-        from archsim.papers.cohen_cooper.experiments import claims as measured
-        from archsim.papers.experiments import files
+        reproduction = simulate_figures()
+    pages: dict[Path, MakePage] = {out or REPORTS / "reproduction": reproduction.page}
+
+    experiment_claims = []
+    if with_experiments:
+        from archsim.papers import experiments
 
         with shared.working("Running the experiments"):
-            claims, pages[folders[1]] = claims + measured(), files
-    written = _write(pages) if out or not as_json else []
+            experiment_claims = experiments.claims()
+        pages[(out or REPORTS) / "experiments"] = experiments.page
+
+    if out or not as_json:
+        _write(pages)
     if as_json:
-        print(json.dumps([claim._asdict() for claim in claims], indent=2))
+        claims = reproduction.claims + experiment_claims
+        print(json.dumps([claim.document() for claim in claims], indent=2))
     else:
-        _print_table(claims)
-        print(*written, sep="\n")
-    raise typer.Exit(0 if found.holds else 1)
+        print(reproduction.summary(experiment_claims))
+        for folder in pages:
+            _announce(folder)
+    raise typer.Exit(0 if reproduction.holds else 1)
 
 
-def study(name: Annotated[Study, typer.Argument(metavar="NAME")], out: shared.Out = None) -> None:
+def study(
+    name: Annotated[StudyName, typer.Argument(metavar="NAME")], out: shared.Out = None
+) -> None:
     """Regenerate a study: comparison, mesh-mappings or real-time. Each takes minutes."""
-    from archsim.papers import comparison as architectures
-    from archsim.papers.cohen_cooper import realtime_report as realtime
-    from archsim.papers.ducksbury import mappings_report as ducksbury_study
+    from archsim.papers import comparison
+    from archsim.papers.cohen_cooper import realtime
+    from archsim.papers.ducksbury import mappings_report, mappings_study
 
-    reports = dict(zip(Study, (architectures, ducksbury_study, realtime), strict=True))
-    print(*_write({out or REPORTS / name: reports[name].files}))
+    studies: dict[StudyName, MakePage] = {
+        StudyName.COMPARISON: comparison.page,
+        StudyName.MESH_MAPPINGS: lambda: mappings_report.page(mappings_study.Measurements()),
+        StudyName.REAL_TIME: lambda: realtime.page(realtime.simulate_designs()),
+    }
+    folder = out or REPORTS / name
+    _write({folder: studies[name]})
+    _announce(folder)
 
 
-def _write(pages: dict[Path, Files]) -> list[str]:
+def _write(pages: dict[Path, MakePage]) -> None:
+    """Make and write each page. The folders are checked first, since a page takes minutes."""
     from archsim.scenario.folders import check_folder, write_folder
 
     for folder in pages:
-        check_folder(folder, [PAGE])
-    for folder, files in pages.items():
+        check_folder(folder, [README])
+    for folder, make_page in pages.items():
         with shared.working(f"Making {folder}"):
-            write_folder(folder, files())
-    return [printable(f"Wrote {folder / PAGE}") for folder in pages]
+            write_folder(folder, make_page().files())
 
 
-def _print_table(claims: list["Claim"]) -> None:
-    from archsim.report.text import number
-
-    kernels = [claim for claim in claims if claim.unit == "cycles"]
-    rows: list[tuple[str, ...]] = [("", "Published", "Simulated", "Verdict")]
-    for claim in claims:
-        if claim not in kernels:
-            unit = "" if isinstance(claim.simulated, int) else f" {claim.unit}"
-            figures = (number(figure) + unit for figure in (claim.published, claim.simulated))
-            rows.append((claim.title, *figures, claim.verdict))
-    widths = [max(len(row[k]) for row in rows) for k in range(3)]
-    for title, published, simulated, verdict in rows:
-        print(f"{title:{widths[0]}}  {published:>{widths[1]}}  {simulated:>{widths[2]}}  {verdict}")
-    errors = [abs(claim.error) for claim in kernels]
-    print(
-        f"\nReference kernels, {len(errors)} comparisons: cycles are off by "
-        f"{sum(errors) / len(errors):.1%} on average and {max(errors):.1%} at worst."
-    )
+def _announce(folder: Path) -> None:
+    print(printable(f"Wrote {folder / README}"))

@@ -1,10 +1,23 @@
-"""The illustrated report of both papers' experiments."""
+"""The illustrated report of both papers' segmentation experiments."""
 
-from archsim.papers.cohen_cooper.experiments.page import page
-from archsim.papers.cohen_cooper.experiments.plates import plates
-from archsim.papers.ducksbury import figures as ducksbury_figures
+from archsim.analysis.claims import Claim
+from archsim.papers.cohen_cooper.experiments.claims import (
+    accuracy_claims,
+    scratch_work,
+    shared_work,
+)
+from archsim.papers.cohen_cooper.experiments.report import experiments_section
+from archsim.papers.ducksbury.figures import figures_section
+from archsim.report.markdown import Page
 
 
-def files() -> dict[str, bytes]:
-    closing, drawn = ducksbury_figures.section()
-    return plates() | drawn | {"README.md": f"{page()}\n{closing}".encode()}
+def claims() -> list[Claim]:
+    """Return each accuracy beside its target, and Cohen and Cooper's claims about work."""
+    return [*accuracy_claims(), *scratch_work().claims, *shared_work().claims]
+
+
+def page() -> Page:
+    """Return the report: Cohen and Cooper's experiments, and then Ducksbury's figures."""
+    first = experiments_section()
+    second = figures_section()
+    return Page(f"{first.text}\n{second.text}", {**first.attachments, **second.attachments})

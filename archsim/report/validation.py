@@ -1,78 +1,72 @@
 """The section of the reproduction report that checks the timing model."""
 
-from statistics import fmean
+from pathlib import Path
 
 from archsim.analysis.claims import Claim
-from archsim.analysis.validation import Validation
+from archsim.analysis.validation import Validation, error_summary
 from archsim.hardware import machine
 from archsim.report import figures
+from archsim.report.markdown import Page, render
 from archsim.report.tables import Table
 from archsim.report.text import number
 
-FIGURE = "kernel-errors.svg"
+TEMPLATE = Path(__file__).parent / "templates" / "validation.md.jinja"
 
 
-def validation_section(checks: Validation) -> tuple[str, dict[str, bytes]]:
-    on_chip, off_chip = checks.kernels.values()
-    errors = [
-        f"{fmean(abs(c.error) for c in claims):.1%} on average and "
-        f"{max(abs(c.error) for c in claims):.1%} at worst {memory.replace('-', ' ')}"
-        for memory, claims in checks.kernels.items()
+def validation_section(checks: Validation) -> Page:
+    """Return the section that shows these checks, with its chart."""
+    on_chip = checks.kernels["on-chip"]
+    off_chip = checks.kernels["off-chip"]
+    text = render(
+        TEMPLATE,
+        kernel_count=len(on_chip),
+        on_chip_errors=error_summary(on_chip),
+        off_chip_errors=error_summary(off_chip),
+        benchmarks=checks.benchmarks,
+        benchmark_table=_benchmark_table([*checks.benchmarks, *checks.links]),
+        kernel_table=_kernel_table(on_chip, off_chip),
+        assumption_table=_assumption_table(),
+    )
+    return Page(text, {"kernel-errors.svg": _error_chart(checks)})
+
+
+def _benchmark_table(claims: list[Claim]) -> Table:
+    rows = [
+        [
+            claim.title,
+            f"{number(claim.published)} {claim.unit}",
+            f"{number(claim.simulated)} {claim.unit}",
+            claim.verdict.markdown(),
+            claim.basis,
+            claim.use,
+        ]
+        for claim in claims
     ]
-    kernels = [
-        (on.title, *_compared(on), *_compared(off))
-        for on, off in zip(on_chip, off_chip, strict=True)
-    ]
-    others = [
-        (
-            c.title,
-            *(f"{number(x)} {c.unit}" for x in (c.published, c.simulated)),
-            c.verdict,
-            *c.basis.split("; "),
-        )
-        for c in (*checks.benchmarks, *checks.links)
-    ]
-    assumptions = [
-        (f"`{figure.key}`", figure.value, figure.note)
+    return Table(["Check", "Outside", "Simulated", "Verdict", "Evidence", "Use"], rows)
+
+
+def _kernel_table(on_chip: list[Claim], off_chip: list[Claim]) -> Table:
+    def cells(claim: Claim) -> list[str]:
+        return [number(claim.published), number(claim.simulated), f"{claim.error:+.1%}"]
+
+    header = ["Kernel"]
+    header += ["Cycles on chip", "Simulated", "Error"]
+    header += ["Cycles off chip", "Simulated", "Error"]
+    rows = [[on.title, *cells(on), *cells(off)] for on, off in zip(on_chip, off_chip, strict=True)]
+    return Table(header, rows)
+
+
+def _assumption_table() -> Table:
+    """List what is assumed of the grid, but for its parts' prices, which change no time."""
+    rows = [
+        [f"`{figure.key}`", figure.value, figure.note]
         for figure in machine("t800-grid").figures
-        if figure.basis == "assumption" and "parts" not in figure.key
+        if figure.basis == "assumption" and "parts" not in figure.key.split(".")
     ]
-    paragraphs = [
-        "## The timing model",
-        f"On {len(on_chip)} reference kernels, the T800's cycles are off by "
-        f"{', and by '.join(errors)}.",
-        "The references are **derived from an emulator**: INMOS's 1991 C compiler made the code, "
-        "an emulator traced it, and datasheet times priced the trace. No chip was timed. The "
-        "code patterns were read from these same kernels, so they **were used to set "
-        "constants**, and the error on other code may be larger. The benchmarks below are the "
-        "only independent evidence. Figures that were merely recalled are assumptions, and "
-        "appear in no comparison.",
-        Table(["Check", "Outside", "Simulated", "Verdict", "Evidence", "Use"], others).markdown(),
-        "\n".join(f"- **{claim.title}.** {claim.note}" for claim in checks.benchmarks),
-        f"![The error on each reference kernel]({FIGURE})",
-        Table(
-            [
-                "Kernel",
-                "Cycles on chip",
-                "Simulated",
-                "Error",
-                "Cycles off chip",
-                "Simulated",
-                "Error",
-            ],
-            kernels,
-        ).markdown(),
-        "### Assumptions behind the T800 grid's times",
-        Table(["Key", "Value", "Why"], assumptions).markdown(),
-    ]
-    return "\n\n".join(paragraphs) + "\n", {FIGURE: _errors(checks)}
+    return Table(["Key", "Value", "Why"], rows)
 
 
-def _compared(claim: Claim) -> tuple[str, str, str]:
-    return number(claim.published), number(claim.simulated), f"{claim.error:+.1%}"
-
-
-def _errors(checks: Validation) -> bytes:
+def _error_chart(checks: Validation) -> bytes:
     drawing = figures.figure(7.5, 3.2)
     axes = drawing.subplots()
     axes.axhline(0, color=figures.GREY, linewidth=1)

@@ -7,18 +7,20 @@ from pathlib import Path
 import numpy as np
 
 import archsim
-from archsim.papers import comparison as architectures
+from archsim.papers import comparison
 
 COMMITTED = Path(__file__).parents[2] / "reports" / "comparison" / "runs.csv"
 
 
 def test_each_machine_runs_what_it_can_as_committed(monkeypatch):
-    monkeypatch.setattr(architectures, "SCENARIOS", ("textures", "markov-mesh"))
-    files = architectures.files()
-    *_, last = files
-    page, rows = files[last].decode(), csv.DictReader(io.StringIO(files["runs.csv"].decode()))
+    monkeypatch.setattr(comparison, "SCENARIOS", ("textures", "markov-mesh"))
+    files = comparison.page().files()
+    page = files["README.md"].decode()
+    rows = csv.DictReader(io.StringIO(files["runs.csv"].decode()))
     times = {(row["scenario"], row["machine"]): float(row["seconds"]) for row in rows}
-    assert (last, len(times), page.count("cannot run")) == ("README.md", 9, 1)
+    assert list(files)[-1] == "README.md"
+    assert len(times) == 9
+    assert page.count("cannot run") == 1
     assert ("markov-mesh", "pyramid") not in times
     assert times["textures", "t800-grid"] == archsim.run("textures").seconds
     assert "Every machine gives the same labels" in page

@@ -12,16 +12,21 @@ COMMITTED = Path(__file__).parents[2] / "reports" / "reproduction"
 
 
 @pytest.fixture(scope="module")
-def reproduced(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("reproduction")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("reproduction")
+
+
+@pytest.fixture(scope="module")
+def claims(folder):
     outcome = CliRunner().invoke(app, ["reproduce", "--json", "--out", str(folder)])
     assert outcome.exit_code == 0
-    return {claim["id"]: claim for claim in json.loads(outcome.stdout)}, folder
+    return {claim["id"]: claim for claim in json.loads(outcome.stdout)}
 
 
-def test_the_counts_are_those_worked_by_hand(reproduced):
+def test_the_counts_are_those_worked_by_hand(claims):
     pairs = [2 * n * (n - 1) + 2 * (n - 1) ** 2 for n in (32, 16, 8, 4, 2)]
-    within, sides = 14 * 32**2 + 341, 2 * 32 * 31
+    within = 14 * 32**2 + 341
+    sides = 2 * 32 * 31
     expected = {
         "ring.within.mul": within,
         "ring.census.mul": 42_257,
@@ -32,20 +37,20 @@ def test_the_counts_are_those_worked_by_hand(reproduced):
         "pyramid.chain.mul": 14 + 5,
         "pyramid.chain.add": 9 * 6,
     }
-    assert {id: reproduced[0][id]["simulated"] for id in expected} == expected
+    assert {id: claims[id]["simulated"] for id in expected} == expected
 
 
-def test_table_1_has_four_cells_within_35_percent_and_the_fifth_within_a_factor(reproduced):
-    ratios = [c["simulated"] / c["published"] for id, c in reproduced[0].items() if "table1" in id]
+def test_table_1_has_four_cells_within_35_percent_and_the_fifth_within_a_factor(claims):
+    ratios = [c["simulated"] / c["published"] for id, c in claims.items() if "table1" in id]
     assert len(ratios) == 5
     assert sum(abs(ratio - 1) <= 0.35 for ratio in ratios) >= 4
     assert all(1 / 2.5 <= ratio <= 2.5 for ratio in ratios)
 
 
-def test_links_run_at_the_datasheets_rates(reproduced):
-    links = [claim for id, claim in reproduced[0].items() if id.startswith("link.")]
+def test_links_run_at_the_datasheets_rates(claims):
+    links = [claim for id, claim in claims.items() if id.startswith("link.")]
     assert [c["simulated"] for c in links] == pytest.approx([450, 670, 910, 1250, 1740, 2350], 0.03)
 
 
-def test_the_committed_report_is_current(reproduced):
-    assert (reproduced[1] / "README.md").read_bytes() == (COMMITTED / "README.md").read_bytes()
+def test_the_committed_report_is_current(claims, folder):
+    assert (folder / "README.md").read_bytes() == (COMMITTED / "README.md").read_bytes()

@@ -1,160 +1,253 @@
-"""Cohen and Cooper's operation counts, beside those that the simulated pyramid executes."""
+"""Cohen and Cooper's operation counts, beside those that the simulated pyramid executes.
 
-from collections.abc import Iterator
+The paper multiplies the cost of each kind of cell by its own count of those cells, which is called
+the census here. The ledger lists the causes of every difference from the paper's totals.
+"""
+
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from archsim.analysis.claims import Claim, published
+import archsim
+from archsim.analysis.claims import Claim, Verdict, published
 from archsim.counting import Work
 from archsim.plugins import SHIPPED
 from archsim.scenario.arrays import read_array
-from archsim.scenario.jobs import prepare
-from archsim.scenario.results import Result
-from archsim.scenario.scenarios import Scenario
 from archsim.segmentation.pictures import grey
 
 WINDOW = 64
-Item = tuple[str, int]  # a cause, and what it adds to the published figure
+LEAF_SIDE = 2
+MULTIPLICATIONS = "multiplications"
+ADDITIONS = "additions"
+
+
+class Cause(NamedTuple):
+    """One reason for a difference, and what it adds to the published figure."""
+
+    amount: int
+    reason: str
 
 
 class Cells(NamedTuple):
-    """The within- or between-processors of one level, and what they executed in all."""
+    """The within- or between-cells of one level, and the operations that they executed in all."""
 
-    processors: int
+    number: int
     mul: int
     add: int
 
-    def each(self, kind: str) -> int:
-        return int(getattr(self, kind) // self.processors) if self.processors else 0
-
-
-class Level(NamedTuple):
-    side: int
-    within: Cells
-    between: Cells
-    census: int  # the paper's count of between-processors
-    inferred: bool
+    @property
+    def mul_each(self) -> int:
+        """The multiplications of one cell."""
+        return self.mul // self.number if self.number else 0
 
     @property
-    def omitted(self) -> int:
-        return self.between.processors - self.census
+    def add_each(self) -> int:
+        """The additions of one cell."""
+        return self.add // self.number if self.number else 0
+
+
+class LevelCounts(NamedTuple):
+    """The cells for blocks of one size, beside the paper's count of them."""
+
+    side: int  # of a block, in pixels
+    within: Cells
+    between: Cells
+    census: int  # the paper's count of between-cells
+    inferred: bool  # whether that count is solved from the paper's totals, and not printed in it
+
+    @property
+    def mul(self) -> int:
+        """The multiplications that the level executed."""
+        return self.within.mul + self.between.mul
+
+    @property
+    def census_mul(self) -> int:
+        """The multiplications that it would execute with only the cells in the census."""
+        return self.within.mul + self.census * self.between.mul_each
+
+    @property
+    def omitted_pairs(self) -> int:
+        """How many pairs of neighbouring blocks the census leaves out."""
+        return self.between.number - self.census
+
+    @property
+    def omitted_mul(self) -> int:
+        """The multiplications for those pairs."""
+        return self.omitted_pairs * self.between.mul_each
 
 
 class Ledger(NamedTuple):
+    """The claims, and the runs from which the report explains them."""
+
     claims: list[Claim]
-    levels: list[Level]  # of the uniform pyramid
-    uniform: Result
-    nine: Result
+    levels: list[LevelCounts]  # of the uniform pyramid, from the leaves up
+    uniform: archsim.Result
+    nine_cells_a_block: archsim.Result
 
 
-def ledger() -> Ledger:
+def count_operations() -> Ledger:
+    """Run one window through each form of the pyramid, and judge each of the paper's counts."""
     paper = published("cohen-cooper")
-    runs = [_one_window(**keys) for keys in ({}, {"datapath": "minimal"}, {"method": "direct"})]
-    uniform, minimal, direct = (_levels(run, paper["census"]) for run in runs)
-    claims = []
-    chain = longest_chain(runs[0])
-    for id, executed, causes in _rows(uniform, minimal, direct, chain, paper["readings"]):
-        figure, title = paper["figures"][id]
-        items = [(cause, amount) for cause, amount in causes if amount]
-        basis = "executed cost × the paper's census" if "census" in id else "executed"
-        note = "; ".join(f"{amount:+,} {cause}" for cause, amount in items)
-        verdict = _verdict(executed - figure, items)
-        unit = "multiplications" if id.endswith("mul") else "additions"
-        claims.append(Claim(id, title, figure, executed, unit, basis, verdict, note))
-    return Ledger(claims, uniform, runs[0], _one_window(layout="nine"))
+    uniform_run = _run_one_window()
+    uniform = _levels(uniform_run, paper["census"])
+    minimal = _levels(_run_one_window(datapath="minimal"), paper["census"])
+    direct = _levels(_run_one_window(method="direct"), paper["census"])
+    chain = longest_chain(uniform_run)
+    claims = [
+        *_ring_multiplications(paper, uniform, minimal),
+        *_ring_additions(paper, uniform),
+        *_direct_multiplications(paper, direct),
+        _claim(paper, "pyramid.chain.mul", chain.mul),
+        _claim(paper, "pyramid.chain.add", chain.add, unit=ADDITIONS),
+    ]
+    return Ledger(claims, uniform, uniform_run, _run_one_window(layout="nine"))
 
 
-def _one_window(**keys: Any) -> Result:
+def longest_chain(result: archsim.Result) -> Work:
+    """Return the work that cells did on the run's critical path."""
+    assert result.record
+    spans = result.record.critical_path() or []
+    return sum((span.work for span in spans if span.work), Work())
+
+
+def _run_one_window(**keys: Any) -> archsim.Result:
     grass = grey(read_array(SHIPPED / "scenarios" / "images" / "textures" / "grass.png"))
-    table = {
+    scenario = {
         "machine": "pyramid",
         "workload": {"name": "hierarchical", "order": 2, "window": WINDOW, **keys},
         "input": {"image": grass[:WINDOW, :WINDOW], "train": [grass[WINDOW:]]},
     }
-    return prepare(Scenario("one window", table)).run()
+    return archsim.run(scenario)
 
 
-def _levels(result: Result, census: dict[str, Any]) -> list[Level]:
-    def cells(level: int, phase: str) -> Cells:
-        banks = [n for n in result.nodes if n["level"] == level and phase in n["phases"]]
-        done = [bank["phases"][phase]["operations"] for bank in banks]
-        totals = (sum(each.get(kind, 0) for each in done) for kind in ("mul", "add"))
-        return Cells(sum(bank["count"] for bank in banks), *totals)
-
+def _levels(result: archsim.Result, census: dict[str, Any]) -> list[LevelCounts]:
     return [
-        Level(2 << k, cells(k, "within"), cells(k, "between"), pairs, k >= census["printed"])
-        for k, pairs in enumerate(census["pairs"])
+        LevelCounts(
+            side=LEAF_SIDE * 2**level,
+            within=_cells(result, level, "within"),
+            between=_cells(result, level, "between"),
+            census=pairs,
+            inferred=level >= census["printed"],
+        )
+        for level, pairs in enumerate(census["pairs"])
     ]
 
 
-def _total(levels: list[Level], kind: str, *terms: str) -> int:
-    terms = terms or ("within", "between")
-    return sum(getattr(getattr(level, term), kind) for level in levels for term in terms)
+def _cells(result: archsim.Result, level: int, phase: str) -> Cells:
+    banks = [node for node in result.nodes if node["level"] == level and phase in node["phases"]]
+    operations = [bank["phases"][phase]["operations"] for bank in banks]
+    return Cells(
+        number=sum(bank["count"] for bank in banks),
+        mul=sum(counts.get("mul", 0) for counts in operations),
+        add=sum(counts.get("add", 0) for counts in operations),
+    )
 
 
-def _omitted(levels: list[Level], kind: str) -> list[Item]:
-    pairs = sum(level.omitted for level in levels)
-    amount = sum(level.omitted * level.between.each(kind) for level in levels)
-    return [(f"for {pairs} pairs that the census omits", amount)]
+def _claim(
+    paper: dict[str, Any],
+    claim_id: str,
+    simulated: int,
+    causes: Sequence[Cause] = (),
+    *,
+    unit: str = MULTIPLICATIONS,
+    basis: str = "executed",
+) -> Claim:
+    figure, title = paper["figures"][claim_id]
+    explained = sum(cause.amount for cause in causes)
+    return Claim(
+        id=claim_id,
+        title=title,
+        published=figure,
+        simulated=simulated,
+        unit=unit,
+        verdict=Verdict.accounted_for(simulated - figure, explained),
+        basis=basis,
+        note="; ".join(f"{cause.amount:+,} {cause.reason}" for cause in causes if cause.amount),
+    )
 
 
-def _rows(
-    uniform: list[Level],
-    minimal: list[Level],
-    direct: list[Level],
-    chain: Work,
-    readings: dict[str, int],
-) -> Iterator[tuple[str, int, list[Item]]]:
-    """Yield each figure's id, its simulated value, and the causes of any difference."""
-    leaves, omitted = uniform[:1], _omitted(uniform, "mul")
-    within = _total(uniform, "mul", "within")
-    by_level = [(f"{why} at side {k.side}", n) for k in uniform for why, n in _omitted([k], "mul")]
-    saved = [m.between.mul - u.between.mul for m, u in zip(minimal, uniform, strict=True)]
-    savings = [("since corner leaves need no spare multipliers", saved[0])]
-    savings += [("since upper between-processors need no gain", sum(saved[1:]))]
-    yield "ring.within.mul", within, []
-    yield "ring.between.mul", _total(uniform, "mul", "between"), omitted
-    yield "ring.census.mul", within + sum(k.census * k.between.each("mul") for k in uniform), []
-    yield "ring.uniform.mul", _total(uniform, "mul"), by_level
-    yield "ring.minimal.mul", _total(minimal, "mul"), omitted + savings
-    yield "ring.leaf.mul", _total(leaves, "mul"), _omitted(leaves, "mul")
-    yield "ring.leaf.add", _total(leaves, "add"), _omitted(leaves, "add")
-    yield "ring.within.add", _total(uniform, "add", "within"), _within_slip(uniform[1:], readings)
-    yield "ring.between.add", _total(uniform, "add", "between"), _between_slip(uniform, readings)
+def _ring_multiplications(
+    paper: dict[str, Any], uniform: list[LevelCounts], minimal: list[LevelCounts]
+) -> list[Claim]:
+    leaves = uniform[0]
+    within = sum(level.within.mul for level in uniform)
+    between = sum(level.between.mul for level in uniform)
+    by_census = sum(level.census_mul for level in uniform)
+    omitted = _omitted_multiplications(uniform)
+    omitted_by_level = [
+        Cause(level.omitted_mul, f"{_omission([level])} at side {level.side}") for level in uniform
+    ]
 
-    spare = [("that the paper does not explain", -readings["direct_within_unexplained"])]
-    yield "direct.within.mul", _total(direct, "mul", "within"), spare
-    yield "direct.between.mul", _total(direct, "mul", "between"), _omitted(direct, "mul")
-    yield "direct.all.mul", _total(direct, "mul"), spare + _omitted(direct, "mul")
-    yield "pyramid.chain.mul", chain.mul, []
-    yield "pyramid.chain.add", chain.add, []
-
-
-def _within_slip(upper: list[Level], readings: dict[str, int]) -> list[Item]:
-    allowed, below_root = readings["upper_within_additions"], upper[:-1]
-    short = sum(k.within.processors * (k.within.each("add") - allowed) for k in below_root)
+    minimal_total = sum(level.mul for level in minimal)
+    at_leaves, *above_leaves = [
+        lean.between.mul - full.between.mul for lean, full in zip(minimal, uniform, strict=True)
+    ]
+    minimal_causes = [
+        omitted,
+        Cause(at_leaves, "since corner leaves need no spare multipliers"),
+        Cause(sum(above_leaves), "since upper between-processors need no gain"),
+    ]
     return [
-        (f"for a slip: the total allows an upper block only {allowed} addition", short),
-        ("for the root, which the total leaves out", upper[-1].within.add),
+        _claim(paper, "ring.within.mul", within),
+        _claim(paper, "ring.between.mul", between, [omitted]),
+        _claim(paper, "ring.census.mul", by_census, basis="executed cost × the paper's census"),
+        _claim(paper, "ring.uniform.mul", within + between, omitted_by_level),
+        _claim(paper, "ring.minimal.mul", minimal_total, minimal_causes),
+        _claim(paper, "ring.leaf.mul", leaves.mul, [_omitted_multiplications([leaves])]),
     ]
 
 
-def _between_slip(levels: list[Level], readings: dict[str, int]) -> list[Item]:
-    allowed = readings["upper_between_additions"]
-    spare = sum(level.census * (level.between.each("add") - allowed) for level in levels[1:])
+def _ring_additions(paper: dict[str, Any], levels: list[LevelCounts]) -> list[Claim]:
+    leaves, *middle, root = levels
+    at_leaves = leaves.within.add + leaves.between.add
+
+    within = sum(level.within.add for level in levels)
+    allowed = paper["readings"]["upper_within_additions"]
+    uncounted = sum(level.within.number * (level.within.add_each - allowed) for level in middle)
+    within_causes = [
+        Cause(uncounted, f"for a slip: the total allows an upper block only {allowed} addition"),
+        Cause(root.within.add, "for the root, which the total leaves out"),
+    ]
+
+    between = sum(level.between.add for level in levels)
+    allowed = paper["readings"]["upper_between_additions"]
+    unneeded = sum(level.census * (level.between.add_each - allowed) for level in [*middle, root])
+    between_causes = [
+        Cause(
+            -leaves.within.add, "for a slip: the total counts the leaves' within additions again"
+        ),
+        Cause(unneeded, f"since the paper allows {allowed} additions for a sum of four terms"),
+        _omitted_additions(levels),
+    ]
     return [
-        ("for a slip: the total counts the leaves' within additions again", -levels[0].within.add),
-        (f"since the paper allows {allowed} additions for a sum of four terms", spare),
-        *_omitted(levels, "add"),
+        _claim(paper, "ring.leaf.add", at_leaves, [_omitted_additions([leaves])], unit=ADDITIONS),
+        _claim(paper, "ring.within.add", within, within_causes, unit=ADDITIONS),
+        _claim(paper, "ring.between.add", between, between_causes, unit=ADDITIONS),
     ]
 
 
-def longest_chain(result: Result) -> Work:
-    """Return the work that cells did on the run's critical path."""
-    assert result.record
-    return sum((span.work for span in result.record.critical_path() or () if span.work), Work())
+def _direct_multiplications(paper: dict[str, Any], levels: list[LevelCounts]) -> list[Claim]:
+    """Judge the counts without the ring, where every level is computed from the pixels."""
+    within = sum(level.within.mul for level in levels)
+    between = sum(level.between.mul for level in levels)
+    remainder = paper["readings"]["direct_within_unexplained"]
+    unexplained = Cause(-remainder, "that the paper does not explain")
+    omitted = _omitted_multiplications(levels)
+    return [
+        _claim(paper, "direct.within.mul", within, [unexplained]),
+        _claim(paper, "direct.between.mul", between, [omitted]),
+        _claim(paper, "direct.all.mul", within + between, [unexplained, omitted]),
+    ]
 
 
-def _verdict(difference: int, items: list[Item]) -> str:
-    if left := difference - sum(amount for _, amount in items):
-        return f"miss: {left:+,} not accounted for"
-    return f"differs by {difference:+,}, itemised" if difference else "exact"
+def _omitted_multiplications(levels: list[LevelCounts]) -> Cause:
+    return Cause(sum(level.omitted_mul for level in levels), _omission(levels))
+
+
+def _omitted_additions(levels: list[LevelCounts]) -> Cause:
+    amount = sum(level.omitted_pairs * level.between.add_each for level in levels)
+    return Cause(amount, _omission(levels))
+
+
+def _omission(levels: list[LevelCounts]) -> str:
+    pairs = sum(level.omitted_pairs for level in levels)
+    return f"for {pairs} pairs that the census omits"

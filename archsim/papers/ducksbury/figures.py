@@ -1,99 +1,103 @@
 """Ducksbury's (1992) figures, and the banding that the paper describes, from shipped scenarios."""
 
+from pathlib import Path
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+import archsim
 from archsim.counting import Array
-from archsim.papers.ducksbury.table_1 import simulated
+from archsim.papers.ducksbury.table_1 import run_shipped
 from archsim.report import figures
-from archsim.report.text import percent
+from archsim.report.markdown import Page, render
 
-Part = tuple[str, Figure]
-PANEL = 2.3  # inches
-OUTLINE = "#ffd400"
-GRADES = ("#56d4ff", "#ff5040", "#ffd400")
-
-
-def section() -> tuple[str, dict[str, bytes]]:
-    """Return the section's Markdown, and the figures that it shows."""
-    paragraphs, files = ["## Ducksbury's figures"], {}
-    for title, name, (text, drawing) in [
-        ("Figures 1 and 2: urban regions", "ducksbury-urban.png", _urban()),
-        ("Figure 4: fused textures", "ducksbury-fusion.png", _fusion()),
-        ("Banding", "ducksbury-banding.png", _banding()),
-    ]:
-        paragraphs += [f"### {title}", text, f"![{title}]({name})"]
-        files[name] = figures.png(drawing, dpi=110)
-    return "\n\n".join(paragraphs) + "\n", files
+TEMPLATE = Path(__file__).with_name("figures.md.jinja")
+PANEL_INCHES = 2.3
+OUTLINE_COLOUR = "#ffd400"
+GRADE_COLOURS = ("#56d4ff", "#ff5040", "#ffd400")
 
 
-def _urban() -> Part:
-    result = simulated("urban")
-    image, grades = result.pictures["image"], result.arrays["grades"]
-    drawing = figures.figure(4.4 * PANEL, 1.6 * PANEL)
-    codes, outline, contours = drawing.subplots(1, 3)
-    _show(codes, result.arrays["codes"], "Fig. 1: a code for each window")
-    figures.show_image(outline, image, "Fig. 2: the urban region")
-    outline.contour(result.arrays["labels"], [0.5], colors=OUTLINE, linewidths=1.4)
-    figures.show_image(contours, image, "Graded contours")
-    lines = contours.contour(grades, np.arange(grades.max()) + 0.5, colors=GRADES, linewidths=1.2)
-    names = [f"grade {grade + 1} or more" for grade in range(grades.max())]
-    drawing.legend(
-        lines.legend_elements()[0], names, loc="outside lower right", ncols=3, frameon=False
+def figures_section() -> Page:
+    """Run the scenarios, and return Ducksbury's section of the experiments report."""
+    urban = run_shipped("urban")
+    without_context = run_shipped("brodatz", context=False)
+    with_context = run_shipped("brodatz", context=True)
+    sequential = run_shipped("markov-mesh", mapping="serial")
+    global_fit = run_shipped("markov-mesh", mapping="strips")
+    own_fits = run_shipped("markov-mesh", mapping="strips", histogram="own")
+    text = render(
+        TEMPLATE,
+        urban=urban,
+        without_context=without_context,
+        with_context=with_context,
+        global_fit=global_fit,
+        own_fits=own_fits,
     )
-    return (
-        "`archsim run urban`. A generated scene stands in for the paper's infra-red images. A "
-        "brighter code is a more urban window, and a four-state mesh tidies the codes in one "
-        "iteration. Its states are graded from 0 by their mean code. The outline has an "
-        f"intersection over union of {result.metrics['intersection_over_union']:.2f} with the "
-        "town.",
-        drawing,
-    )
-
-
-def _fusion() -> Part:
-    blind, full = (simulated("brodatz", context=context) for context in (False, True))
-    image, truth = full.pictures["image"], full.pictures["truth"]
-    drawing = figures.figure(3 * PANEL, 2.2 * PANEL)
-    top, bottom = drawing.subplots(2, 3)
-    for texture, name in enumerate(["Gravel", "Grass"]):
-        _show(top[texture], np.where(truth == texture, image, 0), f"{name}, masked")
-    _show(top[2], image, "The composite")
-    _show(bottom[0], truth, "The truth")
-    _show(bottom[1], blind.arrays["labels"], "Without context")
-    _show(bottom[2], full.arrays["labels"], "With context")
-    return (
-        "`archsim run brodatz`, with and without `--set workload.context=false`. Photographs of "
-        "gravel and grass stand in for Brodatz's. Each is equalised on its own, so histograms "
-        f"alone get {percent(blind.answer['pixel_error'])} of the pixels wrong. With the "
-        f"transitions, {percent(full.answer['pixel_error'])} are wrong.",
-        drawing,
-    )
-
-
-def _banding() -> Part:
-    runs = {
-        "Sequential": simulated("markov-mesh", mapping="serial"),
-        "Strips, one global fit": simulated("markov-mesh", mapping="strips"),
-        "Strips, each with its own": simulated("markov-mesh", mapping="strips", histogram="own"),
+    drawings = {
+        "ducksbury-urban.png": _draw_urban(urban),
+        "ducksbury-fusion.png": _draw_fusion(without_context, with_context),
+        "ducksbury-banding.png": _draw_banding(sequential, global_fit, own_fits),
     }
-    alone, shared, own = runs.values()
-    drawing = figures.figure(4 * PANEL, 1.15 * PANEL)
-    first, *others = drawing.subplots(1, 4)
-    _show(first, alone.pictures["image"], "A disc in noise")
-    for axes, (title, result) in zip(others, runs.items(), strict=True):
-        _show(axes, result.arrays["labels"], title)
-    return (
-        "`archsim run markov-mesh --set workload.mapping=strips`, with and without "
-        "`--set workload.histogram=own`. A strip that sees only the ground must still divide it "
-        f"into two states. So {percent(own.metrics['labels_differing'])} of the labels differ from "
-        f"the sequential ones, against {percent(shared.metrics['labels_differing'])} when the "
-        "model is fitted to the whole image first, as the paper advises.",
-        drawing,
-    )
+    return Page(text, {name: figures.png(drawing, dpi=110) for name, drawing in drawings.items()})
 
 
-def _show(axes: Axes, pixels: Array, title: str) -> None:
+def _draw_urban(result: archsim.Result) -> Figure:
+    image = result.pictures["image"]
+    grades = result.arrays["grades"]
+    drawing = figures.figure(4.4 * PANEL_INCHES, 1.6 * PANEL_INCHES)
+    codes, outline, contours = drawing.subplots(1, 3)
+    _show_pixels(codes, result.arrays["codes"], "Fig. 1: a code for each window")
+
+    figures.show_image(outline, image, "Fig. 2: the urban region")
+    outline.contour(result.arrays["labels"], [0.5], colors=OUTLINE_COLOUR, linewidths=1.4)
+
+    figures.show_image(contours, image, "Graded contours")
+    between_grades = np.arange(grades.max()) + 0.5
+    lines = contours.contour(grades, between_grades, colors=GRADE_COLOURS, linewidths=1.2)
+    handles, _ = lines.legend_elements()
+    names = [f"grade {grade + 1} or more" for grade in range(grades.max())]
+    drawing.legend(handles, names, loc="outside lower right", ncols=3, frameon=False)
+    return drawing
+
+
+def _draw_fusion(without_context: archsim.Result, with_context: archsim.Result) -> Figure:
+    image = with_context.pictures["image"]
+    truth = with_context.pictures["truth"]
+    panels = {
+        "Gravel, masked": np.where(truth == 0, image, 0),
+        "Grass, masked": np.where(truth == 1, image, 0),
+        "The composite": image,
+        "The truth": truth,
+        "Without context": without_context.arrays["labels"],
+        "With context": with_context.arrays["labels"],
+    }
+    drawing = figures.figure(3 * PANEL_INCHES, 2.2 * PANEL_INCHES)
+    _show_panels(drawing, panels, rows=2)
+    return drawing
+
+
+def _draw_banding(
+    sequential: archsim.Result, global_fit: archsim.Result, own_fits: archsim.Result
+) -> Figure:
+    panels = {
+        "A disc in noise": sequential.pictures["image"],
+        "Sequential": sequential.arrays["labels"],
+        "Strips, one global fit": global_fit.arrays["labels"],
+        "Strips, each with its own": own_fits.arrays["labels"],
+    }
+    drawing = figures.figure(4 * PANEL_INCHES, 1.15 * PANEL_INCHES)
+    _show_panels(drawing, panels, rows=1)
+    return drawing
+
+
+def _show_panels(drawing: Figure, panels: dict[str, Array], rows: int) -> None:
+    grid = drawing.subplots(rows, len(panels) // rows, squeeze=False)
+    for axes, (title, pixels) in zip(grid.flat, panels.items(), strict=True):
+        _show_pixels(axes, pixels, title)
+
+
+def _show_pixels(axes: Axes, pixels: Array, title: str) -> None:
+    """Draw a small image with sharp pixels."""
     figures.show_image(axes, pixels, title)
     axes.images[0].set_interpolation("nearest")

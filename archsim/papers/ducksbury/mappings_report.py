@@ -1,194 +1,190 @@
-"""The study of mappings for Ducksbury's mesh, as reports/mesh-mappings."""
+"""The report of the study of mappings for Ducksbury's Markov mesh: its tables and charts."""
 
+import math
+from collections.abc import Callable, Iterable
 from itertools import product
+from pathlib import Path
+
+from matplotlib.axes import Axes
 
 from archsim.analysis.claims import published
-from archsim.papers.ducksbury import mappings_figures as drawn
 from archsim.papers.ducksbury.mappings_study import (
+    BLOCK_COLUMNS,
+    BLOCK_ROWS,
     EXACT,
-    FORMS,
-    NODES,
+    MAPPINGS,
+    NODE_COUNTS,
     PAPER,
     TOPOLOGIES,
     URBAN,
     Design,
-    Outcome,
-    Study,
-    scaled,
+    Measurement,
+    Measurements,
+    scaling_design,
 )
-from archsim.papers.ducksbury.table_1 import BRODATZ_PAR
+from archsim.papers.ducksbury.table_1 import BRODATZ_PAR, FORMS
+from archsim.report import figures
+from archsim.report.markdown import Page, render
 from archsim.report.tables import Table
 from archsim.report.text import percent, seconds, size, times
 
-DATA = "runs.csv"
-TABULATED = (4, 16, 64, 256)
+TEMPLATE = Path(__file__).with_name("mappings_study.md.jinja")
+TABULATED_NODE_COUNTS = (4, 16, 64, 256)
+CURVE_LABELS = {mapping: mapping for mapping in MAPPINGS} | {"farm": "farm (urban statistics)"}
+MARKERS = "os^D"
+
+Quantity = Callable[[Design], float]
 
 
-def files() -> dict[str, bytes]:
-    """Simulate every design, and return the report."""
-    study = Study()
-    text = readme(study)
-    pictures = {f"{d.__name__}.svg": d(study) for d in (drawn.blocks, drawn.scaling, drawn.quality)}
-    rows = [design + outcome for design, outcome in sorted(study.items())]
-    data = Table(Design._fields + Outcome._fields, rows).csv()
-    return pictures | {DATA: data, "README.md": text.encode()}
-
-
-def readme(study: Study) -> str:
-    sections = _best, _blocks, _scaling, _quality, _urban, _method
-    paragraphs = [
-        "# Better mappings for Ducksbury's Markov mesh",
-        'Ducksbury (1992) calls its parallel subimages "not strictly algorithmically valid", '
-        "leaves the window statistics sequential, and asks for other designs to be examined. This "
-        "study simulates our reading of the program under four mappings, on 1 to 256 T800s.",
-        *(paragraph for section in sections for paragraph in section(study)),
+def page(runs: Measurements) -> Page:
+    """Return the report. Any design that it needs and that is not in `runs` is simulated."""
+    gains = runs.gains()
+    gain_rows = [
+        [change.capitalize(), times(gain.if_first), times(gain.if_last)]
+        for change, gain in gains.items()
     ]
-    return "\n\n".join(paragraphs) + "\n"
+    text = render(
+        TEMPLATE,
+        runs=runs,
+        design=scaling_design,
+        paper=PAPER,
+        exact=EXACT,
+        best=runs.best(),
+        most_nodes=max(NODE_COUNTS),
+        published_seconds=published("ducksbury")["seconds"][BRODATZ_PAR],
+        gains=gains,
+        best_table=_best_table(runs),
+        gain_table=Table(["Change", "Gain if made first", "Gain if made last"], gain_rows),
+        scaling_table=_scaling_table(runs),
+        urban_table=_urban_table(runs),
+    )
+    charts = {
+        "blocks.svg": _block_chart(runs),
+        "scaling.svg": _scaling_chart(runs),
+        "quality.svg": _quality_chart(runs),
+    }
+    # This comes last, since the text and the charts add to the runs.
+    rows = [[*design, *measurement] for design, measurement in sorted(runs.items())]
+    csv = Table(Design._fields + Measurement._fields, rows).csv()
+    return Page(text, charts | {"runs.csv": csv})
 
 
-def _best(study: Study) -> list[str]:
-    best, target = study.best, published("ducksbury")["seconds"][BRODATZ_PAR]
+def _best_table(runs: Measurements) -> Table:
+    designs = [design._replace(form=form) for form, design in product(FORMS, [PAPER, runs.best()])]
     rows = [
-        (
+        [
             design.mapping,
             design.form,
-            seconds(study.seconds(design)),
-            times(study.speed_up(design)),
-            percent(study[design].labels_differing),
-            f"{study[design].pixel_error:.1%}",
-        )
-        for form, base in product(FORMS, (PAPER, best))
-        for design in [base._replace(form=form)]
+            seconds(runs.seconds(design)),
+            times(runs.speed_up(design)),
+            percent(runs[design].labels_differing),
+            f"{runs[design].pixel_error:.1%}",
+        ]
+        for design in designs
     ]
-    gains = [(change, times(first), times(last)) for change, first, last in study.gains()]
-    return [
-        "## The best exact design on the paper's sixteen T800s",
-        f"**A wavefront with factored loops gives the sequential labels in "
-        f"{seconds(study.seconds(best))}, which is {percent(study.seconds(best) / target)} of the "
-        f"paper's {seconds(target)}.** The paper's own design, strips with literal loops, takes "
-        f"{seconds(study.seconds(PAPER))} when simulated, so the gain like for like is "
-        f"{times(study.seconds(PAPER) / study.seconds(best))}.",
-        Table(
-            ["Mapping", "Loops", "Time", "Speed-up", "Labels differing", "Pixel error"], rows
-        ).markdown(),
-        "All of the gain comes from the loops. The mapping buys exactness and costs time, because "
-        "strips do less work than the sequential program: a first row is a cheap chain, and each "
-        "strip has one. The literal loops are our assumption about the paper's program; if it was "
-        "factored already, this gain was not there to be had.",
-        Table(["Change", "Gain if made first", "Gain if made last"], gains).markdown(),
-    ]
+    return Table(["Mapping", "Loops", "Time", "Speed-up", "Labels differing", "Pixel error"], rows)
 
 
-def _blocks(study: Study) -> list[str]:
-    return [
-        "## The wavefront's block",
-        "A node can start only when the one before it has finished a block, so small blocks fill "
-        f"the pipeline sooner. The best is {study.best.block} (rows by columns), at "
-        f"{times(study.speed_up(study.best))} one T800, and 8x8 gives "
-        f"{times(study.speed_up(EXACT._replace(block='8x8')))}. The default takes the fewest "
-        "blocks that come within a tenth of the best, which keeps a simulation short: here "
-        f"{study[EXACT].block_used}, at {times(study.speed_up(EXACT))} and "
-        f"{seconds(study.seconds(EXACT))}. The rest of this study uses the default.",
-        "![Speed-up of sixteen T800s for each shape of block](blocks.svg)",
-    ]
+def _scaling_table(runs: Measurements) -> Table:
+    header = ["Mapping", "T800s"]
+    header += [f"Time, {topology}" for topology in TOPOLOGIES]
+    header += ["Efficiency, mesh"]
+    header += [f"Traffic, {topology}" for topology in TOPOLOGIES]
+    rows = []
+    for mapping, nodes in product(CURVE_LABELS, TABULATED_NODE_COUNTS):
+        designs = [scaling_design(mapping, topology, nodes) for topology in TOPOLOGIES]
+        run_times = [seconds(runs.seconds(design)) for design in designs]
+        efficiency = percent(runs.efficiency(scaling_design(mapping, "mesh", nodes)))
+        traffic = [size(runs[design].link_bytes) for design in designs]
+        rows.append([CURVE_LABELS[mapping], nodes, *run_times, efficiency, *traffic])
+    return Table(header, rows)
 
 
-def _scaling(study: Study) -> list[str]:
+def _urban_table(runs: Measurements) -> Table:
+    header = ["Statistics", "Mesh", "Loops", "Statistics' time", "Mesh's time", "Total"]
+    header += ["Windows' labels differing"]
     rows = [
-        (
-            name,
-            nodes,
-            *(seconds(study.seconds(design)) for design in designs),
-            percent(study.efficiency(designs[0])),
-            *(size(study[design].link_bytes) for design in designs),
-        )
-        for (mapping, name), nodes in product(drawn.NAMES.items(), TABULATED)
-        for designs in [[scaled(mapping, topology, nodes) for topology in TOPOLOGIES]]
-    ]
-    header = ["Mapping", "T800s", *(f"Time, {name}" for name in TOPOLOGIES), "Efficiency, mesh"]
-    header += [f"Traffic, {name}" for name in TOPOLOGIES]
-    widest, farm = scaled("wavefront", "mesh", NODES[-1]), scaled("farm", "mesh", NODES[-1])
-    ring, tree = (farm._replace(topology=topology) for topology in ("ring", "tree"))
-    findings = [
-        f"**The wavefront stops gaining at {study[widest].nodes_labelling} nodes**, one for each "
-        f"row, where it is {times(study.speed_up(widest))} one T800. Only the pixels of one "
-        "anti-diagonal are independent, so no mapping that labels each pixel on one node and keeps "
-        "the sequential answer can do much better on this image.",
-        "**An efficiency above 100% is work left undone.** With a strip for each row, no pixel has "
-        "an upper neighbour, and the mesh has become a set of chains.",
-        f"**Topology hardly matters to the exact mappings.** It changes the wavefront's time by at "
-        f"most {percent(_spread(study, 'wavefront'))} and the farm's by "
-        f"{percent(_spread(study, 'farm'))}, since a T800 spends far longer on a pixel than a link "
-        f"does. It shows in the traffic: the largest farm moves {size(study[ring].link_bytes)} on "
-        f"a ring and {size(study[tree].link_bytes)} on a tree.",
-    ]
-    return [
-        "## From 1 to 256 nodes",
-        f"One T800 takes {seconds(study.seconds(PAPER.alone))} over the mosaic, and "
-        f"{seconds(study[farm.alone].statistics_seconds)} over the urban statistics. Every point "
-        "has the same literal loops and off-chip memory as those two.",
-        "![Time, efficiency and link traffic of each mapping on each topology](scaling.svg)",
-        "\n".join(f"- {finding}" for finding in findings),
-        Table(header, rows).markdown(),
-    ]
-
-
-def _spread(study: Study, mapping: str) -> float:
-    """Return the most by which one topology is slower than another of the same size."""
-    sizes = ([study.seconds(scaled(mapping, name, n)) for name in TOPOLOGIES] for n in NODES)
-    return max(max(each) / min(each) for each in sizes) - 1
-
-
-def _quality(study: Study) -> list[str]:
-    strips, tiles = (study[scaled(mapping, "mesh", PAPER.nodes)] for mapping in ("strips", "tiles"))
-    return [
-        "## Label quality",
-        f"On sixteen nodes, strips change {percent(strips.labels_differing)} of the labels and "
-        f"tiles, with their shorter borders, {percent(tiles.labels_differing)}. The pixel error "
-        f"goes from {study[PAPER.alone].pixel_error:.1%} to {strips.pixel_error:.1%} and "
-        f'{tiles.pixel_error:.1%}, which bears out the paper\'s "comparable" quality at its own '
-        "size. Both get worse with more nodes. Topology changes no label.",
-        "![Labels that differ from the sequential answer and from the truth](quality.svg)",
-    ]
-
-
-def _urban(study: Study) -> list[str]:
-    rows = [
-        (
+        [
             design.statistics,
             design.mapping,
             design.form,
-            seconds(outcome.statistics_seconds),
-            seconds(outcome.seconds - outcome.statistics_seconds),
-            seconds(outcome.seconds),
-            percent(outcome.labels_differing),
-        )
+            seconds(runs[design].statistics_seconds),
+            seconds(runs[design].mesh_seconds),
+            seconds(runs[design].seconds),
+            percent(runs[design].labels_differing),
+        ]
         for design in URBAN
-        for outcome in [study[design]]
     ]
-    farm = scaled("farm", "mesh", PAPER.nodes)
-    header = ["Statistics", "Mesh", "Loops", "Statistics' time", "Mesh's time", "Total"]
-    return [
-        "## Urban location on sixteen T800s",
-        f'A farm fills the "n/a" of the paper\'s table with **{seconds(study.seconds(farm))}**, '
-        f"which is {times(study.speed_up(farm))} one T800. The statistics are our own definitions, "
-        "so that ratio is better evidence than the time. Left on one node, they take nearly all of "
-        "the run, whatever the mesh's mapping.",
-        Table([*header, "Windows' labels differing"], rows).markdown(),
-    ]
+    return Table(header, rows)
 
 
-def _method(_: Study) -> list[str]:
-    points = [
-        "`archsim study mesh-mappings` makes this page.",
-        "The runs are the scenarios `ducksbury-brodatz` (one 128 × 128 mosaic, four fused states) "
-        "and `ducksbury-urban` (one generated 496 × 496 scene), with no look-ahead. "
-        f"[{DATA}]({DATA}) has them all. Pixel errors are of that one mosaic.",
-        "The T800s run at 20 MHz with code and data off chip, on 20 Mbit/s links. Forwarding costs "
-        "20 µs a hop, which is an assumption. A mesh is as square as can be, and a tree is binary.",
-        "The image starts on node 0, which also works. Times include sending out pixels and model, "
-        "and collecting counts and labels. Textures are trained beforehand.",
-        "Speed-up is over one T800 with the same loops, and efficiency is speed-up over nodes. "
-        "Traffic is bytes times the links that they cross.",
-    ]
-    return ["## Method", "\n".join(f"- {point}" for point in points)]
+def _block_chart(runs: Measurements) -> bytes:
+    drawing = figures.figure(6.5, 3.2)
+    axes = drawing.subplots()
+    for rows, marker in zip(BLOCK_ROWS, MARKERS, strict=True):
+        speed_ups = [runs.speed_up(EXACT.with_block(rows, columns)) for columns in BLOCK_COLUMNS]
+        axes.plot(BLOCK_COLUMNS, speed_ups, marker=marker, markersize=4, label=str(rows))
+    axes.set_xscale("log", base=2)
+    axes.set(xlabel="Columns in a block", ylabel="Speed-up over one T800")
+    axes.set_yticks(range(0, PAPER.nodes + 1, 4))
+    axes.grid(color=figures.FAINT)
+    axes.legend(title="Rows in a block", frameon=False, loc="lower left", ncols=2)
+    return figures.svg(drawing)
+
+
+def _scaling_chart(runs: Measurements) -> bytes:
+    def megabytes(design: Design) -> float:
+        # One node has no traffic, and a logarithmic axis has no zero.
+        return runs[design].link_bytes / 1e6 or math.nan
+
+    quantities: dict[str, Quantity] = {
+        "Seconds": runs.seconds,
+        "Efficiency": runs.efficiency,
+        "Link traffic, MB": megabytes,
+    }
+    drawing = figures.figure(9, 7.5)
+    grid = drawing.subplots(len(quantities), len(TOPOLOGIES), sharex=True, sharey="row")
+    for row, (name, quantity) in zip(grid, quantities.items(), strict=True):
+        for axes, topology in zip(row, TOPOLOGIES, strict=True):
+            _draw_curves(axes, CURVE_LABELS, topology, quantity)
+            axes.set_yscale("log")
+            axes.minorticks_off()
+        row[0].set_ylabel(name)
+
+    time_row, efficiency_row, traffic_row = grid
+    ticks = [0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0]
+    efficiency_row[0].set_yticks(ticks, map(percent, ticks))
+    for top, bottom, topology in zip(time_row, traffic_row, TOPOLOGIES, strict=True):
+        top.set_title(topology.capitalize(), fontsize=11)
+        bottom.set_xlabel("T800s")
+    drawing.legend(handles=time_row[0].lines, loc="outside upper center", ncols=4, frameon=False)
+    return figures.svg(drawing)
+
+
+def _quality_chart(runs: Measurements) -> bytes:
+    drawing = figures.figure(9, 3)
+    left, right = drawing.subplots(1, 2, sharey=True)
+    _draw_curves(left, MAPPINGS, "mesh", lambda design: 100 * runs[design].labels_differing)
+    _draw_curves(right, MAPPINGS, "mesh", lambda design: 100 * runs[design].pixel_error)
+    left.set(xlabel="T800s", ylabel="% of pixels")
+    right.set_xlabel("T800s")
+    left.set_title("Labels that differ from the sequential ones", fontsize=11)
+    right.set_title("Labels that differ from the truth", fontsize=11)
+    left.legend(frameon=False)
+    return figures.svg(drawing)
+
+
+def _draw_curves(axes: Axes, mappings: Iterable[str], topology: str, quantity: Quantity) -> None:
+    """Draw a quantity against the number of nodes, with a curve for each mapping."""
+    for mapping, marker in zip(mappings, MARKERS, strict=False):
+        axes.plot(
+            NODE_COUNTS,
+            [quantity(scaling_design(mapping, topology, nodes)) for nodes in NODE_COUNTS],
+            marker=marker,
+            markersize=7 if mapping == "strips" else 4,  # or the tiles' marks would hide them
+            linewidth=1.3,
+            label=CURVE_LABELS[mapping],
+        )
+    axes.set_xscale("log", base=2)
+    axes.set_xticks(NODE_COUNTS[::2])
+    axes.grid(color=figures.FAINT)

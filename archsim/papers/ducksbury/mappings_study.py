@@ -1,49 +1,77 @@
-"""Which parallel design suits Ducksbury's mesh? Each one is a change to a scenario of Table 1."""
+"""The runs that ask which parallel design suits Ducksbury's Markov mesh.
 
-from collections.abc import Iterator
+Each design is a change to one of the two scenarios of his Table 1.
+"""
+
 from itertools import product
 from typing import Any, NamedTuple
 
-from archsim.papers.ducksbury.table_1 import GRID, simulated
+from archsim.papers.ducksbury.table_1 import GRID, run_shipped
 
-NODES = tuple(2**k for k in range(9))
+NODE_COUNTS = (1, 2, 4, 8, 16, 32, 64, 128, 256)
 TOPOLOGIES = ("mesh", "ring", "tree")
 MAPPINGS = ("strips", "tiles", "wavefront")
-FORMS = ("literal", "factored")
-BLOCKS = tuple(f"{rows}x{columns}" for rows, columns in product((1, 2, 4, 8), (1, 2, 4, 8, 16)))
+BLOCK_ROWS = (1, 2, 4, 8)
+BLOCK_COLUMNS = (1, 2, 4, 8, 16)
+HASH_DIGITS = 12
 
 
 class Design(NamedTuple):
-    """The defaults are the paper's program on its own machine."""
+    """A program and its machine. The defaults are the paper's own."""
 
     problem: str = "brodatz"
     topology: str = "mesh"
     nodes: int = 16
     mapping: str = "strips"
-    form: str = "literal"
-    block: str = ""  # the wavefront's own choice, unless given
-    statistics: str = ""
+    form: str = "literal"  # of the loops
+    block: str = ""  # the wavefront's, as ROWSxCOLUMNS; if empty, it chooses its own
+    statistics: str = ""  # the mapping of the urban problem's statistics
 
     @property
     def alone(self) -> "Design":
         """The same program on one T800."""
-        statistics = self.statistics and "serial"
-        return Design(self.problem, "mesh", 1, "serial", self.form, "", statistics)
+        statistics = "serial" if self.statistics else ""
+        return Design(
+            self.problem, nodes=1, mapping="serial", form=self.form, statistics=statistics
+        )
+
+    @property
+    def spreads_only_statistics(self) -> bool:
+        """Whether the statistics are farmed out while the mesh stays on one node."""
+        return self.mapping == "serial" and self.statistics == "farm"
+
+    def with_block(self, rows: int, columns: int) -> "Design":
+        """Return this design with the wavefront's block set."""
+        return self._replace(block=f"{rows}x{columns}")
 
 
-class Outcome(NamedTuple):
+class Measurement(NamedTuple):
+    """What the study keeps of one design's run."""
+
     seconds: float
     statistics_seconds: float
     link_bytes: int
     nodes_labelling: int
-    labels_differing: float
+    labels_differing: float  # the share that are not the sequential program's
     pixel_error: float
     block_used: str
     labels_sha256: str  # its first digits
 
+    @property
+    def mesh_seconds(self) -> float:
+        """The time of everything but the urban statistics."""
+        return self.seconds - self.statistics_seconds
+
+
+class Gain(NamedTuple):
+    """The speed-up from one of the two changes that turn the paper's design into the best."""
+
+    if_first: float
+    if_last: float
+
 
 PAPER = Design()
-EXACT = Design(mapping="wavefront", form="factored")
+EXACT = Design(mapping="wavefront", form="factored")  # it gives the sequential labels
 URBAN = (
     Design("urban", mapping="strips", statistics="serial"),
     Design("urban", mapping="tiles", statistics="serial"),
@@ -52,72 +80,83 @@ URBAN = (
 )
 
 
-def scaled(mapping: str, topology: str, nodes: int) -> Design:
-    """Return a point of the scaling study. The farm is of urban's statistics, and nothing else."""
+def scaling_design(mapping: str, topology: str, nodes: int) -> Design:
+    """Return a point of the scaling curves. A farm spreads only the urban statistics."""
     if mapping == "farm":
-        return Design("urban", topology, nodes, "serial", statistics="farm")
+        return Design("urban", topology, nodes, mapping="serial", statistics="farm")
     return Design("brodatz", topology, nodes, mapping)
 
 
-def outcome(design: Design) -> Outcome:
+def measure(design: Design) -> Measurement:
+    """Simulate one design."""
     keys: dict[str, Any] = {"mapping": design.mapping, "form": design.form, "compare": True}
     if design.block:
         keys["block"] = [int(side) for side in design.block.split("x")]
     if design.statistics:
         keys["statistics"] = design.statistics
     machine = {"model": GRID, "topology": design.topology, "nodes": design.nodes}
-    result = simulated(f"ducksbury-{design.problem}", machine, **keys)
+    result = run_shipped(f"ducksbury-{design.problem}", machine, **keys)
     metrics = result.metrics
-    return Outcome(
-        result.seconds,
-        metrics.get("statistics_seconds", 0.0),
-        result.link_bytes,
-        metrics.get("nodes_labelling", 1),
-        metrics["labels_differing"],
-        result.answer["pixel_error"],
-        "{block_rows}x{block_columns}".format(**metrics) if "block_rows" in metrics else "",
-        result.answer["sha256"][:12],
+    block_used = ""
+    if "block_rows" in metrics:
+        block_used = f"{metrics['block_rows']}x{metrics['block_columns']}"
+    return Measurement(
+        seconds=result.seconds,
+        statistics_seconds=metrics.get("statistics_seconds", 0.0),
+        link_bytes=result.link_bytes,
+        nodes_labelling=metrics.get("nodes_labelling", 1),
+        labels_differing=metrics["labels_differing"],
+        pixel_error=result.answer["pixel_error"],
+        block_used=block_used,
+        labels_sha256=result.answer["sha256"][:HASH_DIGITS],
     )
 
 
-class Study(dict[Design, Outcome]):
-    """Outcomes by design. One that is missing is simulated."""
+class Measurements(dict[Design, Measurement]):
+    """Measurements by design. A design is simulated when it is first looked up."""
 
-    def __missing__(self, design: Design) -> Outcome:
-        self[design] = outcome(design)
+    def __missing__(self, design: Design) -> Measurement:
+        self[design] = measure(design)
         return self[design]
 
     def seconds(self, design: Design) -> float:
-        """Return the time of all that a design spreads, which may be only the statistics."""
-        return self[design].statistics_seconds if _farm_only(design) else self[design].seconds
+        """Return the time of the work that a design spreads, which may be only the statistics."""
+        if design.spreads_only_statistics:
+            return self[design].statistics_seconds
+        return self[design].seconds
 
     def speed_up(self, design: Design) -> float:
-        alone = self[design.alone]
-        whole = alone.statistics_seconds if _farm_only(design) else alone.seconds
-        return whole / self.seconds(design)
+        """Return how many times as fast as one T800 a design does the work that it spreads."""
+        if design.spreads_only_statistics:
+            return self[design.alone].statistics_seconds / self.seconds(design)
+        return self[design.alone].seconds / self.seconds(design)
 
     def efficiency(self, design: Design) -> float:
+        """Return the speed-up for each node."""
         return self.speed_up(design) / design.nodes
 
-    @property
     def best(self) -> Design:
-        """The fastest exact design on the paper's machine."""
-        return min((EXACT._replace(block=block) for block in BLOCKS), key=self.seconds)
+        """Return the fastest design that gives the sequential labels on the paper's machine."""
+        blocks = product(BLOCK_ROWS, BLOCK_COLUMNS)
+        return min((EXACT.with_block(rows, columns) for rows, columns in blocks), key=self.seconds)
 
-    def gains(self) -> Iterator[tuple[str, float, float]]:
-        """Yield each change's gain over the paper's design when it is made first, and last."""
-        best = self.best
-        mapped, factored = best._replace(form=PAPER.form), PAPER._replace(form=best.form)
-        for change, first, before_last in (
-            ("Mapping", mapped, factored),
-            ("Loops", factored, mapped),
-        ):
-            yield (
-                change,
-                self.seconds(PAPER) / self.seconds(first),
-                self.seconds(before_last) / self.seconds(best),
-            )
+    def gains(self) -> dict[str, Gain]:
+        """Return the gains from the best design's `mapping` and from its `loops`."""
+        best = self.best()
+        neither = self.seconds(PAPER)
+        only_mapping = self.seconds(best._replace(form=PAPER.form))
+        only_loops = self.seconds(PAPER._replace(form=best.form))
+        both = self.seconds(best)
+        return {
+            "mapping": Gain(if_first=neither / only_mapping, if_last=only_loops / both),
+            "loops": Gain(if_first=neither / only_loops, if_last=only_mapping / both),
+        }
 
-
-def _farm_only(design: Design) -> bool:
-    return (design.mapping, design.statistics) == ("serial", "farm")
+    def topology_effect(self, mapping: str) -> float:
+        """Return the greatest fraction by which one topology is slower than another of its size."""
+        ratios = []
+        for nodes in NODE_COUNTS:
+            designs = [scaling_design(mapping, topology, nodes) for topology in TOPOLOGIES]
+            times = [self.seconds(design) for design in designs]
+            ratios.append(max(times) / min(times))
+        return max(ratios) - 1

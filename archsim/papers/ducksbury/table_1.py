@@ -1,18 +1,35 @@
-"""Ducksbury's (1992) Table 1, simulated at every corner of what the paper leaves unsaid."""
+"""Ducksbury's (1992) Table 1 of run times, and its section of the reproduction report.
+
+The paper leaves three choices unsaid that move the times, so every combination is simulated.
+"""
 
 from collections.abc import Iterator
 from itertools import product
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from archsim.analysis.claims import Claim, closeness, published
-from archsim.scenario.jobs import prepare
-from archsim.scenario.results import Result
+import archsim
+from archsim.analysis.claims import Claim, Verdict, published
+from archsim.report import figures
+from archsim.report.markdown import Page, render
+from archsim.report.tables import Table
+from archsim.report.text import seconds
 from archsim.scenario.scenarios import Scenario
 
+TEMPLATE = Path(__file__).with_name("table_1.md.jinja")
 TOLERANCE = 0.35
-VAX, GRID = "vaxstation-3200", "t800-grid"
-STATISTICS, URBAN_SEQ, URBAN_PAR = "table1.statistics.seq", "table1.urban.seq", "table1.urban.par"
-BRODATZ_SEQ, BRODATZ_PAR = "table1.brodatz.seq", "table1.brodatz.par"
+VAX = "vaxstation-3200"
+GRID = "t800-grid"
+FORMS = ("literal", "factored")
+MEMORIES = ("off-chip", "on-chip")
+URBAN_MAPPINGS = ("tiles", "strips")
+
+# The ids of the table's five entries.
+STATISTICS = "table1.statistics.seq"
+URBAN_SEQ = "table1.urban.seq"
+URBAN_PAR = "table1.urban.par"
+BRODATZ_SEQ = "table1.brodatz.seq"
+BRODATZ_PAR = "table1.brodatz.par"
 TITLES = {
     STATISTICS: "Urban statistics, VAX",
     URBAN_SEQ: "Urban mesh, VAX",
@@ -21,74 +38,149 @@ TITLES = {
     BRODATZ_PAR: "Brodatz mesh, 16 T800s",
 }
 
-
-class Corner(NamedTuple):
-    form: str
-    memory: str
-    urban_parts: str  # the Brodatz image is always in strips
+SecondsByEntry = dict[str, float]
 
 
-CHOSEN = Corner("literal", "off-chip", "tiles")  # with the table in view
+class Reading(NamedTuple):
+    """One way to fill in what the paper leaves unsaid."""
+
+    form: str  # of the loops
+    memory: str  # where code and data are
+    urban_mapping: str  # the Brodatz image is always in strips
+
+
+# This was picked with the published times in view, so its agreement is no prediction.
+CHOSEN = Reading(form="literal", memory="off-chip", urban_mapping="tiles")
 
 
 class Timings(NamedTuple):
-    claims: list[Claim]  # at the chosen corner
-    corners: dict[Corner, dict[str, float]]  # the seconds of each cell, by its id
+    """The table's entries as claims under the chosen reading, and their times under every one."""
+
+    claims: list[Claim]
+    readings: dict[Reading, SecondsByEntry]
 
 
-def simulated(scenario: str, machine: str | dict[str, Any] = GRID, **keys: Any) -> Result:
+def run_shipped(scenario: str, machine: str | dict[str, Any] = GRID, **keys: Any) -> archsim.Result:
     """Run a shipped scenario on a machine, with other values for some of its workload's keys."""
-    changes = {"machine": machine} | {f"workload.{key}": value for key, value in keys.items()}
-    return prepare(Scenario.installed(scenario).changed(changes)).run()
+    return archsim.run(Scenario.installed(scenario), machine, **keys)
 
 
-def table_1() -> Timings:
-    corners = dict(_corners())
-    seconds, notes = published("ducksbury")["seconds"], _notes(corners)
+def simulate_table_1() -> Timings:
+    """Simulate the five entries under every reading, and judge those of the chosen one."""
+    readings = dict(_simulate_readings())
+    papers_seconds = published("ducksbury")["seconds"]
+    notes = _notes(readings)
     claims = [
         Claim(
-            cell,
-            title,
-            seconds[cell],
-            corners[CHOSEN][cell],
-            "s",
-            _basis(cell),
-            closeness(seconds[cell], corners[CHOSEN][cell], TOLERANCE),
-            notes.get(cell, ""),
+            id=entry,
+            title=title,
+            published=papers_seconds[entry],
+            simulated=readings[CHOSEN][entry],
+            unit="s",
+            verdict=Verdict.within(readings[CHOSEN][entry], papers_seconds[entry], TOLERANCE),
+            basis=_basis(entry),
+            note=notes.get(entry, ""),
         )
-        for cell, title in TITLES.items()
+        for entry, title in TITLES.items()
     ]
-    return Timings(claims, corners)
+    return Timings(claims, readings)
 
 
-def _corners() -> Iterator[tuple[Corner, dict[str, float]]]:
-    for form, memory in product(("literal", "factored"), ("off-chip", "on-chip")):
-        vax, grid = ({"model": model, "processor": {"memory": memory}} for model in (VAX, GRID))
+def _simulate_readings() -> Iterator[tuple[Reading, SecondsByEntry]]:
+    for form, memory in product(FORMS, MEMORIES):
+        vax = {"model": VAX, "processor": {"memory": memory}}
+        grid = {"model": GRID, "processor": {"memory": memory}}
         keys = {"form": form, "compare": False}
-        urban = simulated("ducksbury-urban", vax, mapping="serial", **keys).metrics
-        shared = {
-            STATISTICS: urban["statistics_seconds"],
-            URBAN_SEQ: urban["mesh_seconds"],
-            BRODATZ_SEQ: simulated("ducksbury-brodatz", vax, mapping="serial", **keys).seconds,
-            BRODATZ_PAR: simulated("ducksbury-brodatz", grid, **keys).seconds,
-        }
-        for parts in "tiles", "strips":
-            spread = simulated("ducksbury-urban", grid, mapping=parts, **keys).metrics
-            yield Corner(form, memory, parts), shared | {URBAN_PAR: spread["mesh_seconds"]}
+        urban_on_vax = run_shipped("ducksbury-urban", vax, mapping="serial", **keys)
+        brodatz_on_vax = run_shipped("ducksbury-brodatz", vax, mapping="serial", **keys)
+        brodatz_on_grid = run_shipped("ducksbury-brodatz", grid, **keys)
+        for mapping in URBAN_MAPPINGS:
+            urban_on_grid = run_shipped("ducksbury-urban", grid, mapping=mapping, **keys)
+            times = {
+                STATISTICS: urban_on_vax.metrics["statistics_seconds"],
+                URBAN_SEQ: urban_on_vax.metrics["mesh_seconds"],
+                URBAN_PAR: urban_on_grid.metrics["mesh_seconds"],
+                BRODATZ_SEQ: brodatz_on_vax.seconds,
+                BRODATZ_PAR: brodatz_on_grid.seconds,
+            }
+            yield Reading(form, memory, mapping), times
 
 
-def _basis(cell: str) -> str:
-    parts = {URBAN_PAR: CHOSEN.urban_parts, BRODATZ_PAR: "strips"}.get(cell)
-    machine = f"in {parts}" if parts else "on a VAX scaled from the T800"
-    return f"simulated {machine}: {CHOSEN.form} loops, {CHOSEN.memory}"
+def _basis(entry: str) -> str:
+    parallel = {URBAN_PAR: f"in {CHOSEN.urban_mapping}", BRODATZ_PAR: "in strips"}
+    where = parallel.get(entry, "on a VAX scaled from the T800")
+    return f"simulated {where}: {CHOSEN.form} loops, {CHOSEN.memory}"
 
 
-def _notes(corners: dict[Corner, dict[str, float]]) -> dict[str, str]:
-    factored = corners[CHOSEN._replace(form="factored")][STATISTICS]
-    strips = corners[CHOSEN._replace(urban_parts="strips")][URBAN_PAR]
+def _notes(readings: dict[Reading, SecondsByEntry]) -> dict[str, str]:
+    factored = readings[CHOSEN._replace(form="factored")][STATISTICS]
+    strips = readings[CHOSEN._replace(urban_mapping="strips")][URBAN_PAR]
     return {
         STATISTICS: "The paper names its three statistics and defines none, so this times our own "
         f"definitions. With factored loops the same codes take {factored:.1f} s.",
         URBAN_PAR: f"In strips, which the paper's wording suggests, this takes {strips:.2f} s: "
         "strips two rows high make every second row a cheap first row.",
     }
+
+
+def table_1_section(timings: Timings) -> Page:
+    """Return the section that shows these timings, with its chart."""
+    rows = [
+        [claim.title, seconds(claim.published), seconds(claim.simulated), claim.verdict.markdown()]
+        for claim in timings.claims
+    ]
+    text = render(
+        TEMPLATE,
+        claims=timings.claims,
+        tolerance=TOLERANCE,
+        claim_table=Table(["Entry", "Published", "Simulated", "Verdict"], rows),
+        reading_table=_reading_table(timings),
+    )
+    return Page(text, {"table-1.svg": _ratio_chart(timings)})
+
+
+def _reading_table(timings: Timings) -> Table:
+    claims = timings.claims
+    rows: list[list[object]] = []
+    for reading, times in timings.readings.items():
+        choices = [f"**{choice}**" if reading == CHOSEN else choice for choice in reading]
+        verdicts = [Verdict.within(times[claim.id], claim.published, TOLERANCE) for claim in claims]
+        agreeing = sum(verdict.holds for verdict in verdicts)
+        rows.append([*choices, *(seconds(times[claim.id]) for claim in claims), agreeing])
+    rows.append(["Published", "", "", *(seconds(claim.published) for claim in claims), ""])
+    return Table(["Loops", "Memory", "Urban in", *TITLES.values(), f"Within {TOLERANCE:.0%}"], rows)
+
+
+def _ratio_chart(timings: Timings) -> bytes:
+    """Draw each entry's times. A colour is a form and a memory, and a hollow mark is strips."""
+    drawing = figures.figure(7.5, 3.3)
+    axes = drawing.subplots()
+    axes.axvspan(1 - TOLERANCE, 1 + TOLERANCE, color=figures.FAINT, label=f"within {TOLERANCE:.0%}")
+    axes.axvline(1, color=figures.GREY, linewidth=1)
+    rows = range(len(timings.claims))
+    programs = list(product(FORMS, MEMORIES))
+    for reading, times in timings.readings.items():
+        program = programs.index((reading.form, reading.memory))
+        colour = figures.COLOURS[program]
+        offset = 0.12 * (program - 1.5)  # so that the four colours do not hide each other
+        filled = reading.urban_mapping == CHOSEN.urban_mapping
+        label = f"{reading.form}, {reading.memory}"
+        if reading == CHOSEN:
+            label += " (chosen)"
+        axes.scatter(
+            [times[claim.id] / claim.published for claim in timings.claims],
+            [row + offset for row in rows],
+            edgecolors=colour,
+            facecolors=colour if filled else "none",
+            label=label if filled else None,
+            zorder=3,
+        )
+    axes.scatter([], [], edgecolors=figures.INK, facecolors="none", label="urban in strips")
+    axes.set(xscale="log", xlabel="Simulated time ÷ published time")
+    axes.set_xticks([0.125, 0.25, 0.5, 1, 2], ["⅛", "¼", "½", "1", "2"])
+    axes.set_yticks(rows, [claim.title for claim in timings.claims])
+    axes.minorticks_off()
+    axes.invert_yaxis()
+    axes.grid(axis="y", color=figures.FAINT)
+    drawing.legend(loc="outside right upper", frameon=False, fontsize=9)
+    return figures.svg(drawing)

@@ -1,4 +1,4 @@
-"""Run a shipped scenario with some keys changed, over seeds if its image is generated."""
+"""Run a shipped scenario with some keys changed, once for each seed if its image is generated."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -9,93 +9,129 @@ import numpy as np
 from archsim.counting import Array, Work
 from archsim.engine import System
 from archsim.hardware import Machine, load_machine
-from archsim.plugins import SHIPPED
 from archsim.scenario.jobs import Job, prepare
 from archsim.scenario.scenarios import Scenario
 from archsim.segmentation.scoring import boundary_distance, matched, pixel_error
 
 SEEDS = 10
-SCENARIOS = SHIPPED / "scenarios" / "experiments"
+FINAL = "labels"  # the output that holds the labels after the last stage
 
 # Changes that several experiments make.
-AFTER_HIERARCHY = {"name": "relaxation", "hierarchy": True}
+RELAX_AFTER_HIERARCHY = {"name": "relaxation", "hierarchy": True}
 FIG_10_PRIOR: dict[str, Any] = {"prior_a": -4.6, "prior_b": (2, 2, 0.3, 0.3)}
 
 
-class Run(NamedTuple):
+class Segmentation(NamedTuple):
+    """One image as a scenario segmented it, and the work that this took."""
+
     job: Job
     outputs: Mapping[str, Any]
     work: Work
 
     @property
     def image(self) -> Array:
+        """The image that was segmented."""
         return np.asarray(self.job.arguments["image"])
 
     @property
     def truth(self) -> Array:
+        """The true labels."""
         return np.asarray(self.job.inputs.values["truth"])
 
     @property
     def stages(self) -> list[str]:
-        return [k for k, value in self.outputs.items() if np.ndim(value) == 2 and k != "labels"]
+        """The names of the outputs that hold the labels after each stage."""
+        maps = [name for name, output in self.outputs.items() if np.ndim(output) == 2]
+        return [name for name in maps if name != FINAL]
 
-    def labels(self, stage: str = "labels") -> Array:
-        """Classes that were found without supervision are numbered as in the truth."""
+    def labels(self, stage: str = FINAL) -> Array:
+        """Return a stage's labels. Classes that were learned are renumbered to match the truth."""
         found: Array = self.outputs[stage]
         return matched(found, self.truth) if self.job.keys["classes"] else found
 
 
 class Trial(NamedTuple):
+    """A scenario with some keys changed, and its segmentation for each seed."""
+
     scenario: str
     changes: dict[str, Any]  # keys of [workload], but for `fields`, which is one of [input]
-    runs: list[Run]
+    segmentations: list[Segmentation]
 
-    def error(self, stage: str = "labels") -> float:
-        """Return the mean percentage of wrong pixels."""
-        return 100 * float(np.mean([pixel_error(r.labels(stage), r.truth) for r in self.runs]))
+    @property
+    def first(self) -> Segmentation:
+        """The segmentation for seed 0, which is the one that the pictures show."""
+        return self.segmentations[0]
+
+    def error(self, stage: str = FINAL) -> float:
+        """Return the mean percentage of pixels that are wrong after a stage."""
+        errors = [pixel_error(each.labels(stage), each.truth) for each in self.segmentations]
+        return 100 * float(np.mean(errors))
 
     @property
     def distance(self) -> float:
-        """The mean distance between the boundaries, which is infinite if any run found none."""
-        return float(np.mean([boundary_distance(r.labels(), r.truth) for r in self.runs]))
+        """The mean distance from the true boundary, which is infinite if any seed found none."""
+        distances = [boundary_distance(each.labels(), each.truth) for each in self.segmentations]
+        return float(np.mean(distances))
 
     @property
     def blank(self) -> int:
-        """How many runs found only one class."""
-        return sum(int(np.ptp(run.labels()) == 0) for run in self.runs)
+        """How many seeds found only one class."""
+        return sum(int(np.ptp(each.labels()) == 0) for each in self.segmentations)
+
+    @property
+    def passes(self) -> list[int]:
+        """The passes of relaxation that each seed took."""
+        return [each.outputs["passes"] for each in self.segmentations]
+
+    @property
+    def multiplications(self) -> float:
+        """The mean number of multiplications for a seed."""
+        return float(np.mean([each.work.mul for each in self.segmentations]))
 
     def windows_right(self, side: int) -> tuple[int, int]:
-        """Return how many of the first run's one-texture windows are right, and of how many."""
-        run = self.runs[0]
-        truth, labels = (
-            each.reshape(len(each) // side, side, -1, side) for each in (run.truth, run.labels())
-        )
-        pure = np.ptp(truth, axis=(1, 3)) == 0
-        return int((truth == labels).all(axis=(1, 3))[pure].sum()), int(pure.sum())
+        """Return how many of seed 0's windows of one texture are wholly right, and of how many."""
+        truth = _windows(self.first.truth, side)
+        labels = _windows(self.first.labels(), side)
+        one_texture = np.ptp(truth, axis=1) == 0
+        right = (truth == labels).all(axis=1)
+        return int((right & one_texture).sum()), int(one_texture.sum())
 
 
 def trial(scenario: str, **changes: Any) -> Trial:
-    return Trial(scenario, changes, _runs(scenario, tuple(sorted(changes.items()))))
+    """Run a shipped scenario with other values for some keys. The same trial is run only once."""
+    return Trial(scenario, changes, _segmentations(scenario, tuple(sorted(changes.items()))))
 
 
-def dotted(key: str) -> str:
+def dotted_key(key: str) -> str:
+    """Return the scenario's dotted key for one of a trial's changes."""
     return f"input.{key}" if key == "fields" else f"workload.{key}"
 
 
 @cache
-def _runs(name: str, changes: tuple[tuple[str, Any], ...]) -> list[Run]:
-    scenario = Scenario.load(SCENARIOS / f"{name}.toml")
-    keys = {dotted(k): list(value) if isinstance(value, tuple) else value for k, value in changes}
-    keys["machine"] = _machine(scenario.table["machine"]["model"])
-    runs = []
-    for seed in range(SEEDS if "generate" in scenario.table["input"] else 1):
-        job = prepare(scenario.changed(keys | {"seed": seed}))
+def _segmentations(name: str, changes: tuple[tuple[str, Any], ...]) -> list[Segmentation]:
+    scenario = Scenario.installed(name)
+    overrides: dict[str, Any] = {"machine": _machine(scenario.table["machine"]["model"])}
+    for key, value in changes:
+        overrides[dotted_key(key)] = list(value) if isinstance(value, tuple) else value
+    seeds = SEEDS if "generate" in scenario.table["input"] else 1
+    segmentations = []
+    for seed in range(seeds):
+        # A whole result would add a timeline and a summary to hundreds of runs that need neither.
+        job = prepare(scenario.changed(overrides | {"seed": seed}))
         system = System(job.machine, spans=None)
-        runs.append(Run(job, job.simulate(system), system.record.work))
-    return runs
+        outputs = job.simulate(system)
+        segmentations.append(Segmentation(job, outputs, system.record.work))
+    return segmentations
 
 
 @cache
 def _machine(model: str) -> Machine:
-    """One machine for every run prices each kernel once."""
+    """Share one machine among the runs, so that each kernel is priced once."""
     return load_machine(model)
+
+
+def _windows(labels: Array, side: int) -> Array:
+    """Return a row for each square window of a map, holding that window's labels."""
+    rows, columns = labels.shape
+    tiled = labels.reshape(rows // side, side, columns // side, side)
+    return tiled.swapaxes(1, 2).reshape(-1, side * side)
