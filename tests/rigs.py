@@ -27,29 +27,34 @@ def outcome(record):
     return {
         "ticks": record.ticks,
         "ends": sorted(
-            (p.node.place, p.name, p.latest, repr(p.result)) for p in record.system.processes
+            (actor.place, actor.name, actor.end, repr(actor.result)) for actor in record.actors
         ),
-        "states": [record.states(node) for node in record.nodes],
-        "traffic": record.traffic(),
-        "wires": {hop: (w.messages, w.bytes, w.busy) for hop, w in record.system.wires.items()},
+        "states": [node.states for node in record.nodes],
+        "traffic": [(node.bytes_sent, node.bytes_received) for node in record.nodes],
+        "links": {(link.source, link.target): link for link in record.links},
     }
 
 
 def assert_balanced(record):
     for node in record.nodes:
-        states = record.states(node)
-        assert min(states.values()) >= 0
-        assert sum(states.values()) == record.ticks * node.lanes
-    assert all(0 <= wire.busy <= record.ticks for wire in record.system.wires.values())
-    sent, received = record.traffic()
-    assert sum(sent) == sum(received)
-    if (path := record.critical_path()) is not None:
+        assert min(node.states.values()) >= 0
+        assert sum(node.states.values()) == record.ticks * node.lanes
+    assert all(0 <= link.busy <= record.ticks for link in record.links)
+    sent = sum(node.bytes_sent for node in record.nodes)
+    assert sent == sum(node.bytes_received for node in record.nodes)
+    path = record.critical_path()
+    if path is not None:
         assert [0, *(span.end for span in path)] == [*(span.start for span in path), record.ticks]
 
 
 def ends(record):
     """When each actor finished, by name, in ticks."""
-    return {process.name: process.latest for process in record.system.processes}
+    return {actor.name: actor.end for actor in record.actors}
+
+
+def nanoseconds(node):
+    """An actor's time, which on a plain machine is also its ticks."""
+    return round(node.time * 1e9)
 
 
 async def sender(node, channel, *values):

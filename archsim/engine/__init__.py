@@ -1,15 +1,16 @@
-"""Actors, channels and the record of a run."""
+"""Actors, channels and the record of a run.
 
-from archsim.engine.actors import Actor
-from archsim.engine.arrays import Bank, Lanes
-from archsim.engine.channels import Channel
+Users hold a `System`, the handles in `handles`, and the `Record` that a run leaves. `Group` and
+`Farm` are built from those alone. Every other module is the simulation behind them.
+"""
+
 from archsim.engine.collectives import Group
 from archsim.engine.farm import Farm, Job
+from archsim.engine.handles import Actor, Bank, Channel, Lanes, Outputs, StartedActor, Taps
 from archsim.engine.payloads import END
 from archsim.engine.record import Record
 from archsim.engine.shared_units import SharedUnits
 from archsim.engine.system import DEFAULT_SPANS, System
-from archsim.engine.taps import Outputs, Taps
 from archsim.hardware import Machine
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "Outputs",
     "Record",
     "SharedUnits",
+    "StartedActor",
     "System",
     "Taps",
 ]

@@ -1,6 +1,6 @@
 """Actor arrays: many identical actors that advance together, with a clock for each lane."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -8,60 +8,68 @@ from archsim.counting import Array, Kernel, PerLane, Work
 from archsim.engine.log import COUNTED, DECLARED, STALLED, WAITING
 from archsim.engine.nodes import Node
 from archsim.engine.processes import Process
-from archsim.engine.shared_units import SharedUnits
+from archsim.engine.shared_units import UnitPool
 from archsim.errors import SimulationError
 
 if TYPE_CHECKING:
-    from archsim.engine.system import System
-    from archsim.engine.taps import Taps, Wave
+    from archsim.engine.simulation import Simulation
+    from archsim.engine.taps import ReceivingEnds, Wave
 
 LAST_TICK = 2**62
 MAX_STALLS = 16  # that are kept until it is known which lane will finish last
 
 
-class Bank(Node):
+class BankNode(Node):
     """Identical cells, on which one actor function runs as an array."""
 
-    units: SharedUnits | None = None
+    units: UnitPool | None = None
 
 
-class Lanes(Process):
-    """The first argument of a function that runs on a bank. The log follows its last lane."""
+class Stall(NamedTuple):
+    """A wait of every lane for its wires."""
 
-    node: Bank
+    starts: Array
+    ends: Array
+    taps: "ReceivingEnds"
+    waves: list["Wave"]
 
-    def __init__(self, system: "System", bank: Bank, name: str) -> None:
-        super().__init__(system, bank, name)
+
+class BankProcess(Process):
+    """The state behind `Lanes`. The log follows whichever lane finishes last."""
+
+    node: BankNode
+
+    def __init__(self, simulation: "Simulation", bank: BankNode, name: str) -> None:
+        super().__init__(simulation, bank, name)
         self.lanes = bank.lanes
         self.now = np.zeros(bank.lanes, np.int64)
         self.horizon = 0  # the latest time of any ordinary actor on which it has had to wait
-        self.stalls: list[tuple[Array, Array, Taps, list[Wave]]] = []  # not yet logged
+        self.stalls: list[Stall] = []  # not yet logged
 
     @property
     def latest(self) -> int:
         return int(self.now.max())
 
-    async def run(self, kernel: Kernel[..., Any], *args: Any) -> PerLane:
-        """Run a kernel in every lane. Wrap in `PerLane` each argument that differs among them."""
+    async def run(self, kernel: Kernel[..., Any], args: tuple[Any, ...]) -> PerLane:
+        """Run a kernel in every lane, and advance each lane by its own cost."""
         results, profile, counts = kernel.measure_lanes(self.lanes, *args)
         processor = self.node.processor
         placement = processor.placement(0)
         self.account.count(profile, counts.sum(axis=0), placement)
-        ticks = (
-            np.rint(counts @ processor.prices(profile, placement)).astype(np.int64) * self.period
-        )
-        ends = self.now + ticks
+        cycles = np.rint(counts @ processor.prices(profile, placement)).astype(np.int64)
+        ticks = cycles * self.period
         if self.node.units:
             ends = await self.node.units.serve(self, profile, counts, ticks)
+        else:
+            ends = self.now + ticks
         lane = self._compute(COUNTED, ticks, ends)
         if self.log:
-            self._log(
-                COUNTED, lane, ticks, kernel.source.name, Work({profile: counts[lane].copy()})
-            )
+            work = Work({profile: counts[lane].copy()})
+            self._log(COUNTED, lane, ticks, kernel.source.name, work)
         return results
 
-    async def spend(self, cycles: int | Array) -> None:
-        """Compute for a declared number of cycles, in every lane or in each."""
+    def spend(self, cycles: int | Array) -> None:
+        """Advance the lanes by a declared number of cycles, the same for all or one for each."""
         ticks = np.broadcast_to(cycles, self.lanes).astype(np.int64, casting="safe") * self.period
         if ticks.min() < 0:
             raise ValueError("a negative number of cycles cannot be spent")
@@ -70,10 +78,11 @@ class Lanes(Process):
             self._log(DECLARED, lane, ticks, "declared", None)
 
     def _compute(self, kind: int, ticks: Array, ends: Array) -> int:
-        """Advance the lanes to their ends, and return the last."""
+        """Advance the lanes to their ends, and return the lane that ends last."""
         self.account.ticks[kind] += int(ticks.sum())
         self.account.ticks[WAITING] += int((ends - self.now - ticks).sum())
-        self.now, lane = ends, int(ends.argmax())
+        self.now = ends
+        lane = int(ends.argmax())
         if int(ends[lane]) * self.lanes > LAST_TICK:
             raise SimulationError("this run is too long for an array's clocks: round the clocks")
         return lane
@@ -82,27 +91,35 @@ class Lanes(Process):
         assert self.log
         self.log_stalls(lane)
         end = int(self.now[lane])
-        span = kind, self.node.place, end - int(ticks[lane]), end, self.last
-        self.last = self.log.add(*span, self.account.phase, what, work)
+        start = end - int(ticks[lane])
+        self.last_span = self.log.add(
+            kind, self.node.place, start, end, self.last_span, self.account.phase, what, work
+        )
 
     def log_stalls(self, lane: int) -> None:
-        place, phase = self.node.place, self.account.phase
-        for before, arrivals, taps, waves in self.stalls:
-            if self.log and (start := int(before[lane])) < (arrival := int(arrivals[lane])):
-                self.log.stall(place, start, max(start, arrival - taps.delay), arrival, phase)
-                self.last = taps.cause(waves, lane, phase)
+        """Log the waits that have been kept, as one lane saw them."""
+        phase = self.account.phase
+        for stall in self.stalls:
+            start = int(stall.starts[lane])
+            end = int(stall.ends[lane])
+            if self.log and start < end:
+                sent = max(start, end - stall.taps.delay)
+                self.log.stall(self.node.place, start, sent, end, phase)
+                self.last_span = stall.taps.cause(stall.waves, lane, phase)
         self.stalls.clear()
 
-    def wait_for(self, arrivals: Array, taps: "Taps", waves: list["Wave"]) -> None:
-        stalls = np.maximum(arrivals - self.now, 0)
-        in_transit = int(np.minimum(stalls, taps.delay).sum())
+    def wait_for(self, arrivals: Array, taps: "ReceivingEnds", waves: list["Wave"]) -> None:
+        """Advance each lane to the arrival of its last wire, unless it is already later."""
+        waits = np.maximum(arrivals - self.now, 0)
+        in_transit = int(np.minimum(waits, taps.delay).sum())
         self.account.ticks[STALLED] += in_transit
-        self.account.ticks[WAITING] += int(stalls.sum()) - in_transit
-        before, self.now = self.now, self.now + stalls
+        self.account.ticks[WAITING] += int(waits.sum()) - in_transit
+        starts = self.now
+        self.now = starts + waits
         if self.log:
             if len(self.stalls) == MAX_STALLS:
-                self.log_stalls(int(before.argmax()))
-            self.stalls.append((before, self.now, taps, waves))
+                self.log_stalls(int(starts.argmax()))
+            self.stalls.append(Stall(starts, self.now, taps, waves))
 
     def finish(self, result: Any) -> None:
         super().finish(result)

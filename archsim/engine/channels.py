@@ -1,159 +1,202 @@
-"""One-way channels from one actor to another."""
+"""How the two ends of a channel meet: in a rendezvous, or through a buffer."""
 
 import functools
-from collections.abc import Callable
+from collections import deque
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from archsim.engine import payloads
-from archsim.engine.choices import Chooser
-from archsim.engine.log import LATENCY, NO_CAUSE, OVERHEAD, TRANSFER
+from archsim.engine.actors import ActorProcess
+from archsim.engine.log import LATENCY, NO_CAUSE, TRANSFER
 from archsim.engine.nodes import Node
-from archsim.engine.payloads import END
-from archsim.engine.scheduler import PAUSE
 from archsim.engine.wires import Message, Wire
 from archsim.errors import SimulationError
 
 if TYPE_CHECKING:
-    from archsim.engine.actors import Actor
-    from archsim.engine.system import System
+    from archsim.engine.choices import Chooser
+    from archsim.engine.simulation import Simulation
 
 
-class Inbox:
-    """Something that can be received from, and so iterated over until it is closed."""
+@dataclass(slots=True)
+class Arrival:
+    """When a message can be had, since when it was under way, and the span that brought it."""
 
-    __slots__ = ("messages",)
-    messages: int  # received so far
-
-    async def receive(self) -> Any: ...
-
-    def __aiter__(self) -> "Inbox":
-        return self
-
-    async def __anext__(self) -> Any:
-        if (value := await self.receive()) is END:
-            raise StopAsyncIteration
-        return value
+    time: int
+    since: int
+    cause: int
 
 
-class Channel(Inbox):
-    """A rendezvous: the transfer starts when both ends are ready, and its end releases both."""
+@dataclass(slots=True)
+class BufferedMessage:
+    """A message that has been sent into a buffer, and not yet received."""
+
+    value: Any
+    size: int
+    arrival: Arrival | None = None  # until other traffic can no longer move it
+
+
+class ChannelState:
+    """The state behind a `Channel`, which is a rendezvous unless it is a `BufferedChannelState`.
+
+    The transfer starts when both ends are ready, and its end releases both.
+    """
 
     __slots__ = (
-        *("bytes_received", "bytes_sent", "choice", "delivered", "given_name"),
-        *("own_wire", "reader", "receiver", "scheduler", "sender", "size", "source", "system"),
-        *(
-            "capacity",
-            "duration",
-            "number",
-            "order",
-            "scalar",
-            "target",
-            "value",
-            "wires",
-            "writer",
-        ),
+        "bytes",
+        "chooser",
+        "delivered",
+        "duration",
+        "given_name",
+        "messages",
+        "number",
+        "order",
+        "own_wire",
+        "reader",
+        "receiver",
+        "scalar_type",
+        "scheduler",
+        "sender",
+        "simulation",
+        "size",
+        "source",
+        "target",
+        "value",
+        "wires",
+        "writer",
     )
 
-    def __init__(self, system: "System", source: Node, target: Node, wires: list[Wire], name: str):
-        self.system, self.scheduler, self.number = system, system.scheduler, len(system.channels)
-        self.source, self.target, self.wires, self.given_name = source, target, wires, name
+    def __init__(
+        self, simulation: "Simulation", source: Node, target: Node, wires: list[Wire], name: str
+    ) -> None:
+        self.simulation = simulation
+        self.scheduler = simulation.scheduler
+        self.number = len(simulation.channels)
+        self.source = source
+        self.target = target
+        self.wires = wires
+        self.given_name = name
         self.own_wire: Wire | None = None  # set where no other traffic can affect this channel's
-        self.writer: Actor | None = None  # each end belongs to the first actor that uses it
-        self.reader: Actor | None = None
-        self.sender: Actor | None = None  # and these are set while that actor waits for the other
-        self.receiver: Actor | None = None
-        self.choice: Chooser | None = None
-        self.value: Any = None
-        self.delivered: Any = None
-        self.scalar: type | None = None  # of the last value, if the next like it has the same size
-        self.duration: int | None = None  # of this transfer, if there is nothing to queue or log
-        self.capacity = self.order = self.size = 0
-        self.messages = self.bytes_sent = self.bytes_received = 0
+        # Each end belongs to the first actor that uses it.
+        self.writer: ActorProcess | None = None
+        self.reader: ActorProcess | None = None
+        # These are set while that actor waits for the other end.
+        self.sender: ActorProcess | None = None
+        self.receiver: ActorProcess | None = None
+        self.chooser: Chooser | None = None
+        # The message that is on offer. Its `value`, `size` and `order` are set by `_load`.
+        self.scalar_type: type | None = None  # if it is a number, whose size the next one shares
+        self.duration: int | None = None  # of its transfer, if there is nothing to queue or log
+        # What has been received. The last value is `delivered`.
+        self.messages = self.bytes = 0
 
     @property
     def name(self) -> str:
-        self.given_name = self.given_name or f"{self.source.name} → {self.target.name}"
+        """The name that it was given, or else that of its route."""
+        if not self.given_name:
+            self.given_name = f"{self.source.name} → {self.target.name}"
         return self.given_name
 
-    async def send(self, value: Any) -> None:
-        """Send a copy of a value."""
-        actor = self.scheduler.current
-        if actor.pays:
-            await actor.spend(actor.costs.start + self.copy_cycles(value), OVERHEAD, self.name)
-        actor.blocked = True
-        self.offer(actor, value)
-        if actor.blocked:
-            await PAUSE
-
-    async def receive(self) -> Any:
-        """Return the next value, which is END once the channel has been closed."""
-        actor = self.scheduler.current
-        if actor.pays:
-            await actor.spend(actor.costs.start, OVERHEAD, self.name)
-        actor.blocked = True
-        self.request(actor)
-        if actor.blocked:
-            await PAUSE
-        return self.delivered
-
-    async def close(self) -> None:
-        """Send END, which finishes an `async for` over the channel."""
-        await self.send(END)
+    @property
+    def unreceived(self) -> int:
+        """How many messages have been offered and not received."""
+        return 1 if self.sender else 0
 
     def copy_cycles(self, value: Any) -> int:
-        if self.wires and not self.capacity:
+        """Return the cycles that the sender spends on copying a value."""
+        if self.wires:
             return 0  # the link's own engine moves the bytes
-        processor = self.source.processor
-        words = -(-payloads.size(value, processor) // processor.int_bytes)
-        return words * processor.messages.copy_word
+        return self._cycles_to_copy(value)
 
-    def offer(self, actor: "Actor", value: Any) -> None:
-        if actor is not self.writer:
-            self.writer = self._claim(actor, self.source, self.writer, "send")
-        if type(value) is self.scalar:
-            self.value = value
+    def offer(self, actor: ActorProcess, value: Any) -> None:
+        """Give a value to the receiver, or leave the sender waiting for one."""
+        if type(value) is self.scalar_type and actor is self.writer and self.own_wire is not None:
+            self.value = value  # all else that `_load` works out is as it was for the last message
         else:
-            self._pack(value)
-        if self.own_wire is None:
-            self.order = actor.sent = actor.sent + 1
-        self.bytes_sent += self.size
-        if self.receiver is not None or self.capacity:
+            self._load(actor, value)
+        if self.receiver is not None:
             self._meet(actor, self.receiver)
         else:
             self.sender = actor
-            if self.choice is not None:
-                self.choice.review_at(actor.now)
+            if self.chooser is not None:
+                self.chooser.review_at(actor.now)
 
-    def request(self, actor: "Actor") -> None:
+    def request(self, actor: ActorProcess) -> None:
+        """Take the value that is on offer, or leave the receiver waiting for one."""
         if actor is not self.reader:
             self.reader = self._claim(actor, self.target, self.reader, "receive")
-        if self.sender is not None or self.capacity:
+        if self.sender is not None:
             self._meet(self.sender, actor)
         else:
             self.receiver = actor
 
-    def watch(self, choice: Chooser) -> None:
-        self.reader = self._claim(choice.actor, self.target, self.reader, "receive")
-        self.choice = choice
-        if offer := self.first():
-            choice.review_at(offer[0])
+    def watch(self, chooser: "Chooser") -> None:
+        """Have a choice reviewed whenever a message can be had."""
+        self.reader = self._claim(chooser.actor, self.target, self.reader, "receive")
+        self.chooser = chooser
+        if arrival := self.next_arrival():
+            chooser.review_at(arrival.time)
 
-    def first(self) -> tuple[int, int, int] | None:
-        """Return when the next message can be had, since when it was under way, and its cause."""
-        return (self.sender.now, self.sender.now, self.sender.last) if self.sender else None
+    def next_arrival(self) -> Arrival | None:
+        """Return when the next message can be had, if that is known."""
+        sender = self.sender
+        return Arrival(sender.now, sender.now, sender.last_span) if sender else None
 
-    def _meet(self, sender: Any, receiver: Any) -> None:
+    def log_span(self, kind: int, wire: Wire, start: int, end: int, cause: int, phase: str) -> int:
+        """Log a span on a wire and return it, or return its cause if it takes no time."""
+        log = self.simulation.log
+        if log and start < end:
+            return log.add(kind, wire.number, start, end, cause, phase, self.name)
+        return cause
+
+    def _load(self, actor: ActorProcess, value: Any) -> None:
+        """Make a value the message that is on offer."""
+        if actor is not self.writer:
+            self.writer = self._claim(actor, self.source, self.writer, "send")
+        if type(value) is not self.scalar_type:
+            self._measure(value)
+        self.value = value if self.scalar_type else payloads.copied(value)
+        actor.messages_sent += 1
+        self.order = actor.messages_sent  # breaks ties for a wire among one sender's messages
+
+    def _measure(self, value: Any) -> None:
+        """Work out a message's size and time, and check that both ends have room for it."""
+        self.size = size = payloads.size(value, self.source.processor)
+        self.scalar_type = type(value) if type(value) in (int, float) else None
+        wire = self.own_wire
+        if wire and not self.simulation.log:
+            self.duration = wire.startup + size * wire.byte + wire.latency
+        for node in self.source, self.target:
+            if size > node.largest_message:
+                node.need(message=size)
+
+    def _claim(
+        self, actor: ActorProcess, node: Node, owner: ActorProcess | None, verb: str
+    ) -> ActorProcess:
+        if actor.node is not node:
+            raise SimulationError(f"only an actor on {node.name} can {verb} on channel {self.name}")
+        if owner and owner is not actor:
+            raise SimulationError(
+                f"{owner} already uses this end of channel {self.name}: give each actor its own "
+                "channel, and choose among them"
+            )
+        return actor
+
+    def _cycles_to_copy(self, value: Any) -> int:
+        processor = self.source.processor
+        words = -(-payloads.size(value, processor) // processor.int_bytes)
+        return words * processor.messages.copy_word
+
+    def _meet(self, sender: ActorProcess, receiver: ActorProcess) -> None:
         self.sender = self.receiver = None
         self.delivered = self.value
         self.messages += 1
-        self.bytes_received += self.size
-        start = sender.now if sender.now >= receiver.now else receiver.now
+        self.bytes += self.size
+        later = sender if sender.now >= receiver.now else receiver
+        start = later.now
         if self.duration is not None:
             end = start + self.duration
             cause = NO_CAUSE
-        elif arrival := self._carry(
-            sender, start, (sender if sender.now == start else receiver).last
-        ):
+        elif arrival := self._carry(sender, start, later.last_span):
             end, cause = arrival
         else:
             return
@@ -161,7 +204,7 @@ class Channel(Inbox):
         receiver.release(end, start, cause)
 
     def _carry(
-        self, sender: "Actor", ready: int, cause: int, parcel: Any = None
+        self, sender: ActorProcess, ready: int, cause: int, buffered: BufferedMessage | None = None
     ) -> tuple[int, int] | None:
         """Start a transfer. Return its arrival and its span, if no other traffic can move them."""
         if wire := self.own_wire:
@@ -176,45 +219,111 @@ class Channel(Inbox):
             return end + wire.latency, cause
         if not self.wires:
             return ready, cause
-        arrive: Callable[..., None] = functools.partial(self._arrive, parcel, ready)
+        arrive = functools.partial(self._arrive, buffered, ready)
         rank = sender.rank, self.order
         message = Message(self, self.size, rank, sender.account.phase, arrive)
         self.scheduler.at(ready, message.depart, 0, cause)
         return None
 
-    def _arrive(self, parcel: Any, start: int, end: int, cause: int) -> None:
-        for actor in self.writer, self.reader:
-            assert actor
-            actor.release(end, start, cause)
+    def _arrive(self, buffered: BufferedMessage | None, start: int, end: int, cause: int) -> None:
+        assert self.writer
+        assert self.reader
+        self.writer.release(end, start, cause)
+        self.reader.release(end, start, cause)
 
-    def log_span(self, kind: int, wire: Wire, start: int, end: int, cause: int, phase: str) -> int:
-        log = self.system.log
-        if log and start < end:
-            return log.add(kind, wire.number, start, end, cause, phase, self.name)
-        return cause
 
-    def settle(self) -> None:
-        """Credit a wire of its own with this channel's traffic, which is all that it carried."""
-        if wire := self.own_wire:
-            wire.messages, wire.bytes = self.messages, self.bytes_sent
-            wire.busy = wire.messages * wire.startup + wire.bytes * wire.byte
+class BufferedChannelState(ChannelState):
+    """A channel whose send returns once fewer than `capacity` messages are still to be received."""
 
-    def _pack(self, value: Any) -> None:
-        self.size = payloads.size(value, self.source.processor)
-        self.scalar = type(value) if type(value) in (int, float) else None
-        self.value = value if self.scalar else payloads.copied(value)
-        if (wire := self.own_wire) and not self.system.log:
-            self.duration = wire.startup + self.size * wire.byte + wire.latency
-        for node in self.source, self.target:
-            if self.size > node.largest_message:
-                node.need(message=self.size)
+    def __init__(self, *args: Any, capacity: int) -> None:
+        super().__init__(*args)
+        self.capacity = capacity
+        self.buffer: deque[BufferedMessage] = deque()
+        self.freed: deque[tuple[int, int]] = deque()  # when each used slot was emptied, and why
+        self.slots_used = 0
+        self.largest_message = 0
+        self.bytes_reserved = 0
 
-    def _claim(self, actor: "Actor", node: Node, owner: "Actor | None", verb: str) -> "Actor":
-        if actor.node is not node:
-            raise SimulationError(f"only an actor on {node.name} can {verb} on channel {self.name}")
-        if owner and owner is not actor:
-            raise SimulationError(
-                f"{owner} already uses this end of channel {self.name}: give each actor its own "
-                "channel, and choose among them"
-            )
-        return actor
+    @property
+    def unreceived(self) -> int:
+        return len(self.buffer) + super().unreceived
+
+    def copy_cycles(self, value: Any) -> int:
+        return self._cycles_to_copy(value)
+
+    def offer(self, actor: ActorProcess, value: Any) -> None:
+        self._load(actor, value)
+        self.sender = actor
+        self._advance()
+
+    def request(self, actor: ActorProcess) -> None:
+        if actor is not self.reader:
+            self.reader = self._claim(actor, self.target, self.reader, "receive")
+        self.receiver = actor
+        self._advance()
+
+    def next_arrival(self) -> Arrival | None:
+        return self.buffer[0].arrival if self.buffer else None
+
+    def _advance(self) -> None:
+        while self._take() or self._put():
+            pass
+
+    def _put(self) -> bool:
+        """Put the waiting sender's message into the buffer, and say whether that was possible."""
+        sender = self.sender
+        if not sender:
+            return False
+        if self.slots_used < self.capacity:
+            self.slots_used += 1
+            start, cause = 0, NO_CAUSE
+        elif self.freed:
+            start, cause = self.freed.popleft()
+        else:
+            return False
+        if start <= sender.now:
+            start, cause = sender.now, sender.last_span
+        self._reserve()
+        self.sender = None
+        message = BufferedMessage(self.value, self.size)
+        self.buffer.append(message)
+        if arrival := self._carry(sender, start, cause, message):
+            self._note_arrival(message, start, *arrival)
+        sender.release(start, start, cause)
+        return True
+
+    def _take(self) -> bool:
+        """Give the waiting receiver the first message, and say whether that was possible."""
+        receiver = self.receiver
+        arrival = self.buffer[0].arrival if self.buffer else None
+        if not receiver or not arrival:
+            return False
+        message = self.buffer.popleft()
+        self.receiver = None
+        self.delivered = message.value
+        self.messages += 1
+        self.bytes += message.size
+        if arrival.time > receiver.now:
+            self.freed.append((arrival.time, arrival.cause))
+        else:
+            self.freed.append((receiver.now, receiver.last_span))
+        receiver.release(arrival.time, arrival.since, arrival.cause)
+        return True
+
+    def _arrive(self, buffered: BufferedMessage | None, start: int, end: int, cause: int) -> None:
+        assert buffered
+        self._note_arrival(buffered, start, end, cause)
+        self._advance()
+
+    def _note_arrival(self, message: BufferedMessage, start: int, end: int, cause: int) -> None:
+        message.arrival = Arrival(end, start, cause)
+        if self.chooser:
+            self.chooser.review_at(end)
+
+    def _reserve(self) -> None:
+        """Each slot that has been used holds the largest message, in the receiver's memory."""
+        self.largest_message = max(self.largest_message, self.size)
+        more = self.slots_used * self.largest_message - self.bytes_reserved
+        if more:
+            self.bytes_reserved += more
+            self.target.need(buffers=more)

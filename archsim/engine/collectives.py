@@ -4,87 +4,127 @@ from collections.abc import Sequence
 from typing import Any
 
 from archsim.counting import Kernel
-from archsim.engine.actors import Actor
-from archsim.engine.channels import Channel
+from archsim.engine.handles import Actor, Channel
 from archsim.engine.system import System
 from archsim.hardware import SWITCH
 
 
 class Group:
-    """One actor on each of some nodes, all of which make the same calls in the same order.
+    """Nodes that broadcast, scatter, gather and reduce together.
 
-    The root is the machine's unless given. It takes part in every call, and has a share of the data
-    only if it is one of the `members`: a host is not.
+    Make the group before the run. Start one actor on each of its `nodes`, and have them all make
+    the same calls in the same order.
+
+    >>> import archsim
+    >>> async def member(node, group):
+    ...     return await group.gather(node, 10 * node.index)
+    >>> system = archsim.System(archsim.machine("t800-grid"))
+    >>> group = archsim.Group(system, members=[0, 1, 2])
+    >>> root, *others = [system.start(node, member, group) for node in group.nodes]
+    >>> record = system.run()
+    >>> root.result
+    [0, 10, 20]
+
+    `members` are the nodes that have a share of the data, and are the machine's workers unless
+    given. `root` is the machine's unless given. The root takes part in every call, but has a share
+    only if it is a member, which a host is not.
     """
 
     def __init__(
         self, system: System, members: Sequence[int] | None = None, root: int | None = None
-    ):
+    ) -> None:
         machine = system.machine
-        self.members = machine.workers if members is None else list(members)
-        self.root = machine.root if root is None else root
-        others = [member for member in self.members if member != self.root]
-        self.nodes = [self.root, *others]
-        self.position = {member: position for position, member in enumerate(self.members)}
-        self._out = {node: system.channel(self.root, node) for node in others}
-        self._in = {node: system.channel(node, self.root) for node in others}
-        self._down: dict[int, list[Channel]] = {node: [] for node in self.nodes}
-        self._up: dict[int, list[Channel]] = {node: [] for node in self.nodes}
-        self._parent: dict[int, tuple[Channel, Channel]] = {}
+        self._members = machine.workers if members is None else list(members)
+        self._root = machine.root if root is None else root
+        others = [member for member in self._members if member != self._root]
+        self._nodes = [self._root, *others]
+        self._position = {member: position for position, member in enumerate(self._members)}
+        self._from_root = {node: system.channel(self._root, node) for node in others}
+        self._to_root = {node: system.channel(node, self._root) for node in others}
+        # The spanning tree.
+        self._from_parent: dict[int, Channel] = {}
+        self._to_parent: dict[int, Channel] = {}
+        self._to_children: dict[int, list[Channel]] = {node: [] for node in self._nodes}
+        self._from_children: dict[int, list[Channel]] = {node: [] for node in self._nodes}
         for position, node in enumerate(others, 1):
-            route = machine.route(node, self.root)[1:]
-            parent = next(vertex for vertex in route if vertex in self._down)
+            route = machine.route(node, self._root)[1:]
+            parent = next(vertex for vertex in route if vertex in self._to_children)
             if SWITCH in route[: route.index(parent)] and position > 1:
-                parent = self.nodes[position // 2]  # all are as near, so a tree beats a star
-            self._parent[node] = down, up = (
-                system.channel(parent, node),
-                system.channel(node, parent),
-            )
-            self._down[parent].append(down)
-            self._up[parent].append(up)
+                parent = self._nodes[position // 2]  # all are as near, so a tree beats a star
+            self._from_parent[node] = system.channel(parent, node)
+            self._to_parent[node] = system.channel(node, parent)
+            self._to_children[parent].append(self._from_parent[node])
+            self._from_children[parent].append(self._to_parent[node])
+
+    @property
+    def members(self) -> list[int]:
+        """The nodes that have a share of the data, in the order of their shares."""
+        return self._members
+
+    @property
+    def root(self) -> int:
+        """The node from which data is sent out, and on which it is collected."""
+        return self._root
+
+    @property
+    def nodes(self) -> list[int]:
+        """The root and then the other members. Each needs one actor."""
+        return self._nodes
+
+    @property
+    def position(self) -> dict[int, int]:
+        """Each member's index in `members`, by its node."""
+        return self._position
 
     async def broadcast(self, node: Actor, value: Any = None) -> Any:
-        """Return the root's value on every node, passed down a spanning tree."""
-        if node.index != self.root:
-            value = await self._parent[node.index][0].receive()
-        await node.parallel(send=dict.fromkeys(self._down[node.index], value))
+        """Return the root's `value` on every node. It travels down a spanning tree."""
+        index = node.index
+        if index != self._root:
+            value = await self._from_parent[index].receive()
+        await node.parallel(send=dict.fromkeys(self._to_children[index], value))
         return value
 
     async def scatter(self, node: Actor, parts: Sequence[Any] | None = None) -> Any:
-        """Return on each member its own one of the root's parts, which are in members' order."""
-        if node.index != self.root:
-            return await self._out[node.index].receive()
-        if parts is None or len(parts) != len(self.members):
-            raise ValueError(f"the root needs a part for each of {len(self.members)} members")
-        await node.parallel(send={out: parts[self.position[n]] for n, out in self._out.items()})
-        return parts[self.position[self.root]] if self.root in self.position else None
+        """Return the root's `parts[k]` on member `k`, and `None` on a root that is not a member."""
+        if node.index != self._root:
+            return await self._from_root[node.index].receive()
+        if parts is None or len(parts) != len(self._members):
+            raise ValueError(f"the root needs a part for each of {len(self._members)} members")
+        part_of = dict(zip(self._members, parts, strict=True))
+        await node.parallel(send={out: part_of[member] for member, out in self._from_root.items()})
+        return part_of.get(self._root)
 
     async def gather(self, node: Actor, value: Any = None) -> list[Any]:
-        """Return every member's value on the root, in members' order, and nothing elsewhere."""
-        if node.index != self.root:
-            await self._in[node.index].send(value)
+        """Return the members' values in order on the root, and an empty list elsewhere."""
+        if node.index != self._root:
+            await self._to_root[node.index].send(value)
             return []
-        values = await node.parallel(receive=list(self._in.values()))
-        if self.root in self.position:
-            values.insert(self.position[self.root], value)
+        values = await node.parallel(receive=list(self._to_root.values()))
+        if self._root in self._position:
+            values.insert(self._position[self._root], value)
         return values
 
     async def reduce(
         self, node: Actor, value: Any, combine: Kernel[[Any, Any], Any], *, any_order: bool = False
     ) -> Any:
-        """Return on the root the members' values, folded by a kernel of two that returns a third.
+        """Return the members' values folded into one on the root, and `None` elsewhere.
 
-        They are folded on the root in members' order, so that rounding is the same on every
-        topology. With `any_order`, as suits integers, they are folded on the way up the tree.
+        `combine` is a kernel that takes two values and returns a third. The root folds the values
+        in the members' order, so that they round alike on every topology. With `any_order` they are
+        folded on the way up the tree, which is faster, and exact for integers.
         """
+        index = node.index
         if any_order:
-            own = [value] if node.index in self.position else []
-            values = own + await node.parallel(receive=self._up[node.index])
+            values = await node.parallel(receive=self._from_children[index])
+            if index in self._position:
+                values.insert(0, value)
         else:
             values = await self.gather(node, value)
         total = values[0] if values else None
         for other in values[1:]:
             total = await node.run(combine, total, other)
-        if any_order and node.index != self.root:
-            await self._parent[node.index][1].send(total)
-        return total if node.index == self.root else None
+        if index == self._root:
+            return total
+        if any_order:
+            await self._to_parent[index].send(total)
+        return None

@@ -3,16 +3,20 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter
 
 from archsim.engine.log import IDLE, OVERHEAD, STALLED, WAITING, Log
-from archsim.engine.nodes import Account, Node
+from archsim.engine.nodes import Node
+from archsim.engine.record import Account
 from archsim.engine.scheduler import Scheduler
 
 Rank = tuple[int, ...]
 
 
 @dataclass(slots=True, eq=False)
-class Job:
+class Burst:
+    """A stretch of work for which an actor or a forwarded message needs the processor."""
+
     rank: Rank  # of its actor or its message
     urgent: bool
     ticks: int
@@ -20,12 +24,22 @@ class Job:
     account: Account
     what: str
     cause: int
-    done: Callable[[int], None]  # is given the job's last span
+    done: Callable[[int], None]  # is given the burst's last span
     switching: int = 0  # how many of its next ticks go on switching to it
 
     def switch(self, ticks: int) -> None:
+        """Add the cost of switching to this burst."""
         self.ticks += ticks
         self.switching += ticks
+
+
+@dataclass(slots=True)
+class Wakening:
+    """A message, under way from `since`, that has given the processor work to do."""
+
+    since: int
+    rank: Rank
+    account: Account
 
 
 class Cpu:
@@ -36,39 +50,43 @@ class Cpu:
     """
 
     def __init__(self, node: Node, scheduler: Scheduler, log: Log | None) -> None:
-        self.node, self.scheduler, self.log = node, scheduler, log
+        self.node = node
+        self.scheduler = scheduler
+        self.log = log
         self.switch = node.processor.scheduler.switch * node.period
         self.slice = node.processor.scheduler.slice * node.period
-        self.high, self.low = deque[Job](), deque[Job]()
-        self.arrivals: list[Job] = []
-        self.running: Job | None = None
-        self.ended: tuple[Rank, int] | None = None  # whose job ended last, and when
+        self.high: deque[Burst] = deque()
+        self.low: deque[Burst] = deque()
+        self.arrivals: list[Burst] = []
+        self.running: Burst | None = None
+        self.ended: tuple[Rank, int] | None = None  # whose burst ended last, and when
         self.slice_holder: Rank | None = None
         self.slice_start = 0
         self.alarm = -1
-        self.woken: list[tuple[int, Rank, Account]] = []
+        self.woken: list[Wakening] = []
 
-    def request(self, job: Job) -> None:
-        self.arrivals.append(job)
+    def request(self, burst: Burst) -> None:
+        """Queue a burst, once every request of this instant is in."""
+        self.arrivals.append(burst)
         self.scheduler.grants[self._grant] = None
 
     def wake(self, since: int, rank: Rank, account: Account) -> None:
         """Note that a message, under way from `since`, has given the processor work to do."""
-        self.woken.append((since, rank, account))
+        self.woken.append(Wakening(since, rank, account))
         self.scheduler.grants[self._grant] = None
 
     def _grant(self) -> None:
         now = self.scheduler.now
         if self.woken and not self.running:
-            self._charge_stall(*min(self.woken, key=lambda woken: woken[:2]))
+            self._charge_stall(min(self.woken, key=attrgetter("since", "rank")))
         self.woken.clear()
-        for job in sorted(self.arrivals, key=lambda job: job.rank):
-            queue = self.high if job.urgent else self.low
-            if self.ended == (job.rank, now):
-                queue.appendleft(job)
+        for burst in sorted(self.arrivals, key=attrgetter("rank")):
+            queue = self.high if burst.urgent else self.low
+            if self.ended == (burst.rank, now):
+                queue.appendleft(burst)
             else:
-                queue.append(job)
-                if job.rank == self.slice_holder:
+                queue.append(burst)
+                if burst.rank == self.slice_holder:
                     self.slice_holder = None
         self.arrivals.clear()
 
@@ -82,39 +100,52 @@ class Cpu:
             self._start()
         if self.running:
             alarm = self.node.accounted + self.running.ticks
-            alarm = min(alarm, self._slice_end()) if self._is_sliced() else alarm
+            if self._is_sliced():
+                alarm = min(alarm, self._slice_end())
             if alarm != self.alarm:
                 self.alarm = alarm
-                self.scheduler.at(alarm, self._ring)
+                self.scheduler.at(alarm, self._on_alarm)
 
-    def _ring(self) -> None:
+    def _on_alarm(self) -> None:
         now = self.scheduler.now
         if self.running and now == self.alarm:  # and not an alarm that has since been moved
             if now == self.node.accounted + self.running.ticks:
-                job = self._stop()
-                self.ended = job.rank, now
-                job.done(job.cause)
+                burst = self._stop()
+                self.ended = burst.rank, now
+                burst.done(burst.cause)
             self.scheduler.grants[self._grant] = None
 
     def _start(self) -> None:
-        if not self.running and (queue := self.high or self.low):
-            self.running = job = queue.popleft()
-            if not job.urgent and job.rank != self.slice_holder:
-                self.slice_holder, self.slice_start = job.rank, self.scheduler.now
+        queue = self.high or self.low
+        if queue and not self.running:
+            self.running = burst = queue.popleft()
+            if not burst.urgent and burst.rank != self.slice_holder:
+                self.slice_holder = burst.rank
+                self.slice_start = self.scheduler.now
 
-    def _stop(self) -> Job:
-        job, start, now = self.running, self.node.accounted, self.scheduler.now
-        assert job
-        switched = min(start + job.switching, now)
-        job.ticks -= now - start
-        job.switching -= switched - start
-        for kind, first, last in (OVERHEAD, start, switched), (job.kind, switched, now):
-            job.account.ticks[kind] += last - first
-            if self.log and first < last:
-                span = kind, self.node.place, first, last, job.cause, job.account.phase, job.what
-                job.cause = self.log.add(*span)
-        self.running, self.node.accounted = None, now
-        return job
+    def _stop(self) -> Burst:
+        """Take the running burst off the processor, charge it for its time, and return it."""
+        burst = self.running
+        assert burst
+        start = self.node.accounted
+        now = self.scheduler.now
+        switched = min(start + burst.switching, now)
+        burst.ticks -= now - start
+        burst.switching -= switched - start
+        if start < switched:
+            self._charge(burst, OVERHEAD, start, switched)
+        if switched < now:
+            self._charge(burst, burst.kind, switched, now)
+        self.running = None
+        self.node.accounted = now
+        return burst
+
+    def _charge(self, burst: Burst, kind: int, start: int, end: int) -> None:
+        burst.account.ticks[kind] += end - start
+        if self.log:
+            burst.cause = self.log.add(
+                kind, self.node.place, start, end, burst.cause, burst.account.phase, burst.what
+            )
 
     def _is_sliced(self) -> bool:
         return bool(self.slice and self.low and self.running and not self.running.urgent)
@@ -122,11 +153,17 @@ class Cpu:
     def _slice_end(self) -> int:
         """An actor that nobody waited for has been given one fresh slice after another."""
         first = (self.slice_start // self.slice + 2) * self.slice
-        return first + -(-max(self.scheduler.now - first, 0) // (2 * self.slice)) * 2 * self.slice
+        turn = 2 * self.slice
+        later_turns = -(-max(self.scheduler.now - first, 0) // turn)
+        return first + later_turns * turn
 
-    def _charge_stall(self, since: int, _: Rank, account: Account) -> None:
-        node, start, now = self.node, self.node.accounted, self.scheduler.now
-        since = max(since, start)
+    def _charge_stall(self, wakening: Wakening) -> None:
+        """Account for the time since the processor was last in use."""
+        node = self.node
+        account = wakening.account
+        start = node.accounted
+        since = max(wakening.since, start)
+        now = self.scheduler.now
         alive = any(not process.finished or process.now == now for process in node.processes)
         account.ticks[WAITING if alive else IDLE] += since - start
         account.ticks[STALLED] += now - since

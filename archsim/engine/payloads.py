@@ -11,6 +11,8 @@ from archsim.hardware import Processor
 
 
 class _End:
+    """What is received from a channel or wires that have been closed. Test for it with `is`."""
+
     def __repr__(self) -> str:
         return "END"
 
@@ -19,15 +21,19 @@ class _End:
 
 
 _NUMPY = np.ndarray, np.generic
-END = _End()  # what is received from a channel that has been closed
+END = _End()
 
 
 def size(value: Any, processor: Processor) -> int:
     """Return the bytes that a value takes: a word for each integer, unless it is narrower."""
-    if isinstance(value, _NUMPY) and (kind := value.dtype.kind) in "fiubc":
-        if kind in "fc":
-            return value.size * processor.float_bytes * (1 + (kind == "c"))
-        return value.size * min(value.itemsize, processor.int_bytes)
+    if isinstance(value, _NUMPY):
+        match value.dtype.kind:
+            case "f":
+                return value.size * processor.float_bytes
+            case "i" | "u" | "b":
+                return value.size * min(value.itemsize, processor.int_bytes)
+            case "c":
+                return value.size * 2 * processor.float_bytes
     match value:
         case tuple() | list():
             return sum([size(item, processor) for item in value])
@@ -46,7 +52,8 @@ def size(value: Any, processor: Processor) -> int:
         case dict():
             return size(list(value.values()), processor)
         case _ if dataclasses.is_dataclass(value):
-            return size([getattr(value, f.name) for f in dataclasses.fields(value)], processor)
+            fields = dataclasses.fields(value)
+            return size([getattr(value, field.name) for field in fields], processor)
     if inspect.iscoroutine(value):
         raise TypeError(f"the call to {value.__name__} that made this value was never awaited")
     raise TypeError(

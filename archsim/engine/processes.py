@@ -1,5 +1,6 @@
 """What an actor and an actor array have in common."""
 
+import traceback
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,7 @@ from archsim.engine.nodes import Node
 from archsim.errors import SimulationError, located
 
 if TYPE_CHECKING:
-    from archsim.engine.system import System
+    from archsim.engine.simulation import Simulation
 
 NOT_ASYNCIO = "actors do not run on asyncio, so wait with node.sleep"
 
@@ -18,52 +19,74 @@ class Process:
     """An `async def` function at work on a node, with a clock of its own."""
 
     __slots__ = (
-        *("account", "coroutine", "cpu", "daemon", "finished", "last", "log", "name", "node"),
-        *("now", "period", "rank", "_result", "scheduler", "system"),
+        "account",
+        "coroutine",
+        "cpu",
+        "daemon",
+        "finished",
+        "last_span",
+        "log",
+        "machine",
+        "name",
+        "node",
+        "now",
+        "period",
+        "rank",
+        "result",
+        "scheduler",
     )
 
-    def __init__(self, system: "System", node: Node, name: str) -> None:
-        self.system, self.node, self.name = system, node, name
-        self.scheduler, self.log, self.period = system.scheduler, system.log, node.period
+    def __init__(self, simulation: "Simulation", node: Node, name: str) -> None:
+        self.machine = simulation.machine
+        self.scheduler = simulation.scheduler
+        self.log = simulation.log
+        self.node = node
+        self.name = name
+        self.period = node.period
         self.account = node.account("main")
         self.now: Any = 0  # in ticks; for an array, of each lane
-        self.last = NO_CAUSE  # the latest span on the chain that led here
-        self.finished = self.daemon = False
-
-    @property
-    def result(self) -> Any:
-        """What the function returned."""
-        if not self.finished:
-            raise SimulationError(f"{self} has no result until system.run() has returned")
-        return self._result
+        self.last_span = NO_CAUSE  # the latest on the chain that led here
+        self.finished = False
+        self.daemon = False
 
     @property
     def latest(self) -> int:
+        """The time in ticks; for an array, that of the lane which is furthest on."""
         return int(self.now)
 
     @property
-    def time(self) -> float:
-        """The simulated time, in seconds."""
-        return self.latest / self.system.machine.ticks_a_second
+    def seconds(self) -> float:
+        """The same time, in seconds."""
+        return self.latest / self.machine.ticks_a_second
 
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:
-        """Put the time and the work of a `with` block under this name."""
-        outer, self.account = self.account, self.node.account(str(name))
+        """Charge the time and the work of a `with` block to the account of this phase."""
+        outer = self.account
+        self.account = self.node.account(str(name))
         try:
             yield
         finally:
             self.account = outer
 
     def begin(self, rank: int, coroutine: Coroutine[Any, Any, Any]) -> None:
-        self.rank, self.coroutine, self.cpu = rank, coroutine, self.node.cpu
+        """Take the function's coroutine, and the rank that breaks ties with other processes."""
+        self.rank = rank
+        self.coroutine = coroutine
+        self.cpu = self.node.cpu
 
     def finish(self, result: Any) -> None:
-        self.finished, self._result = True, result
+        """Note that the function has returned."""
+        self.finished = True
+        self.result = result
 
     def failure(self, error: Exception) -> SimulationError:
-        hint = f"\n  {NOT_ASYNCIO}" if "event loop" in str(error) else ""
-        return SimulationError(f"{self} failed at {self.time:.9g} s: {located(error)}{hint}")
+        """Return the error of a run in which this process raised an exception."""
+        message = f"{self} failed at {self.seconds:.9g} s: {located(error)}"
+        frames = traceback.walk_tb(error.__traceback__)
+        if any(frame.f_globals.get("__package__") == "asyncio" for frame, _ in frames):
+            message += f"\n  {NOT_ASYNCIO}"
+        return SimulationError(message)
 
     def __str__(self) -> str:
         return f"{self.name} on {self.node.name}"

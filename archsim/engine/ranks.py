@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from archsim.engine.channels import Channel
+from archsim.engine.handles import Channel, state_of
 
-DEEPEST = 4
+MAX_DEPTH = 4
 
 
 def identity(function: Callable[..., Any], args: tuple[Any, ...]) -> tuple[str, list[int]]:
@@ -21,13 +21,16 @@ def identity(function: Callable[..., Any], args: tuple[Any, ...]) -> tuple[str, 
     def described(value: object, depth: int) -> str:
         match value:
             case Channel():
-                numbers.append(value.number)
-                return value.name
+                state = state_of(value)
+                numbers.append(state.number)
+                return state.name
             case int() | float() | str() | np.generic():
-                return str(value).rjust(20)
+                return str(value).rjust(20)  # so that 9 sorts before 10
             case np.ndarray():
                 return hashlib.sha256(value.tobytes()).hexdigest()
-        return ",".join(described(part, depth + 1) for part in _parts(value) if depth < DEEPEST)
+        if depth == MAX_DEPTH:
+            return ""
+        return ",".join(described(part, depth + 1) for part in _parts(value))
 
     return described((*args, function), 0), numbers
 
@@ -41,6 +44,6 @@ def _parts(value: Any) -> list[Any]:
         return [*value.args, value.keywords]
     if dataclasses.is_dataclass(value):
         return [getattr(value, field.name, None) for field in dataclasses.fields(value)]
-    return (
-        list(inspect.getclosurevars(value).nonlocals.values()) if inspect.isfunction(value) else []
-    )
+    if inspect.isfunction(value):
+        return list(inspect.getclosurevars(value).nonlocals.values())
+    return []

@@ -28,12 +28,15 @@ PAUSE = _Pause()
 
 
 class Scheduler:
+    """Keeps the common clock, and what is ready to run or to be decided at this instant."""
+
     __slots__ = "_due", "_environment", "choices", "current", "grants", "now", "ready"
 
     def __init__(self) -> None:
         self.now = 0
         self.current: Any = None  # the process that is running
         self.ready: deque[Process] = deque()
+        # These two are sets that keep their order.
         self.choices: dict[Callable[[], None], None] = {}
         self.grants: dict[Callable[[], None], None] = {}
         self._environment = simpy.Environment()
@@ -48,7 +51,8 @@ class Scheduler:
 
     def run(self, check: Callable[["Process"], None]) -> None:
         """Run until nothing is left to happen, showing `check` a process every so many steps."""
-        ready, next_ready = self.ready, self.ready.popleft
+        ready = self.ready
+        next_ready = ready.popleft
         while True:
             for _ in range(STEPS_BETWEEN_CHECKS):
                 if ready:
@@ -64,8 +68,10 @@ class Scheduler:
             check(process)
 
     def _advance(self) -> bool:
+        """Make the next decisions or fire the next events, and say whether there were any."""
         self.current = None
-        if self.now not in self._due and (waiting := self.choices or self.grants):
+        waiting = self.choices or self.grants
+        if waiting and self.now not in self._due:
             decisions = list(waiting)
             waiting.clear()
             for decide in decisions:

@@ -1,80 +1,135 @@
 """Multipliers and adders for which the cells of several banks queue."""
 
-from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING
+import functools
+import operator
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from archsim.counting import Array, Profile, Work
 from archsim.engine.scheduler import PAUSE
+from archsim.errors import InputError
 
 if TYPE_CHECKING:
-    from archsim.engine.arrays import Bank, Lanes
+    from archsim.engine.arrays import BankNode, BankProcess
 
 
 class SharedUnits:
-    """Cell k multiplies on multiplier k mod m, and then does the rest on adder k mod a.
+    """Multipliers and adders that the cells of one or more banks share.
 
-    A unit serves one kernel call of all its cells, in order of arrival, before any of the next.
+    Give the same `SharedUnits` to each of those banks, as `system.bank(..., units=units)`. `name`
+    labels them in results. `multipliers` and `adders` say how many there are, and `None` means one
+    for each cell.
+
+    With m multipliers and a adders, cell k does all of a kernel call's multiplications on
+    multiplier k mod m, and then the rest of the call on adder k mod a. A unit serves one call of
+    all its cells, in order of arrival, before any cell's next call.
     """
 
     def __init__(self, name: str, multipliers: int | None, adders: int | None) -> None:
-        self.name, self.limits = name, (multipliers, adders)
-        self.banks: list[Bank] = []
-        self.free_at: list[Array] = []
-        self.busy: list[Array] = []  # the ticks of each multiplier, and of each adder
-        self.requests: dict[Bank, tuple[Lanes, Array, Array]] = {}
-        self.ends: dict[Bank, Array] = {}
+        for count in multipliers, adders:
+            if count is not None and operator.index(count) < 0:
+                raise InputError(f"{name} cannot have {count} multipliers or adders")
+        self.name = name
+        self.multipliers = multipliers
+        self.adders = adders
 
-    @property
-    def counts(self) -> list[int]:
-        """The multipliers and the adders. More than one for each cell would never be used."""
-        cells = sum(bank.lanes for bank in self.banks)
-        return [min(limit or cells, cells) for limit in self.limits]
 
-    async def serve(self, lanes: "Lanes", profile: Profile, counts: Array, ticks: Array) -> Array:
+class Request(NamedTuple):
+    """A bank's kernel call, with the ticks that each lane needs on each kind of unit."""
+
+    process: "BankProcess"
+    multiplying: Array
+    adding: Array
+
+
+class Units:
+    """Some units of one kind. Cell k queues for unit k mod their number."""
+
+    def __init__(self, count: int) -> None:
+        self.free_at = np.zeros(count, np.int64)
+        self.busy = np.zeros(count, np.int64)  # the ticks of each so far
+
+    def serve(self, ready: Array, durations: Array) -> Array:
+        """Serve each cell once, and return when each is done."""
+        count = len(self.free_at)
+        padding = 0, -len(ready) % count
+        # Each column is one unit's queue.
+        lengths = np.pad(durations, padding).reshape(-1, count)
+        arrivals = np.pad(ready, padding).reshape(-1, count)
+        arrivals = np.where(lengths > 0, arrivals, 0)  # no length neither waits nor delays
+        order = arrivals.argsort(axis=0, kind="stable")
+        arrivals = np.take_along_axis(arrivals, order, axis=0)
+        lengths = np.take_along_axis(lengths, order, axis=0)
+        served = lengths.cumsum(axis=0)
+        idle = np.maximum.accumulate(arrivals - (served - lengths))
+        ends = served + np.maximum(idle, self.free_at)
+        self.free_at = ends[-1]
+        self.busy += served[-1]
+        ends_by_cell = np.empty_like(ends)
+        np.put_along_axis(ends_by_cell, order, ends, axis=0)
+        return np.where(durations > 0, ends_by_cell.ravel()[: len(ready)], ready)
+
+
+class UnitPool:
+    """The state of some `SharedUnits` in one simulation."""
+
+    def __init__(self, description: SharedUnits) -> None:
+        self.name = description.name
+        self.description = description
+        self.cells = 0
+        self.cells_of: dict[BankNode, slice] = {}
+        self.processes: list[BankProcess] = []
+        self.requests: list[Request] = []
+        self.ends: dict[BankProcess, Array] = {}
+
+    def add(self, bank: "BankNode") -> None:
+        """Number a bank's cells after those that already share the units."""
+        self.cells_of[bank] = slice(self.cells, self.cells + bank.lanes)
+        self.cells += bank.lanes
+
+    @functools.cached_property
+    def multipliers(self) -> Units:
+        """The multipliers, which are made once every bank has been added."""
+        return self._units(self.description.multipliers)
+
+    @functools.cached_property
+    def adders(self) -> Units:
+        """The adders, which are made once every bank has been added."""
+        return self._units(self.description.adders)
+
+    def _units(self, limit: int | None) -> Units:
+        return Units(min(limit or self.cells, self.cells))  # more would never be used
+
+    async def serve(
+        self, process: "BankProcess", profile: Profile, counts: Array, ticks: Array
+    ) -> Array:
         """Return when each lane ends a call of so many ticks, once every bank has made one."""
         per_block = [sum(op.kind == "mul" for op in block.operations) for block in profile.blocks]
-        each = lanes.node.processor.cycles(Work.of(mul=1)) * lanes.period
-        multiplying = np.minimum(counts @ per_block * each, ticks)
-        self.requests[lanes.node] = lanes, multiplying, ticks - multiplying
+        ticks_each = process.node.processor.cycles(Work.of(mul=1)) * process.period
+        multiplying = np.minimum(counts @ per_block * ticks_each, ticks)
+        self.requests.append(Request(process, multiplying, adding=ticks - multiplying))
         self.grant_if_all_ask()
         await PAUSE
-        return self.ends.pop(lanes.node)
+        return self.ends.pop(process)
 
     def grant_if_all_ask(self) -> None:
-        running = sum(not process.finished for bank in self.banks for process in bank.processes)
-        if not 0 < len(self.requests) == running:
+        """Serve the waiting calls, if there is one from each bank that is still running."""
+        running = sum(not process.finished for process in self.processes)
+        if not self.requests or len(self.requests) != running:
             return
-        if not self.busy:
-            self.free_at, self.busy = (
-                [np.zeros(n, np.int64) for n in self.counts] for _ in range(2)
-            )
-        edges = pairwise(accumulate((bank.lanes for bank in self.banks), initial=0))
-        places = {bank: slice(*edge) for bank, edge in zip(self.banks, edges, strict=True)}
-        times, *stages = np.zeros((3, places[self.banks[-1]].stop), np.int64)
-        for bank, (lanes, *durations) in self.requests.items():
-            for row, values in zip((times, *stages), (lanes.now, *durations), strict=True):
-                row[places[bank]] = values
-        for stage, free_at, busy in zip(stages, self.free_at, self.busy, strict=True):
-            times = _queued(times, stage, free_at, busy)
-        horizon = max(process.horizon for bank in self.banks for process in bank.processes)  # type: ignore[attr-defined]
-        for bank, (lanes, *_) in self.requests.items():
-            self.ends[bank], lanes.horizon = times[places[bank]], horizon
-            lanes.scheduler.ready.append(lanes)
+        ready, multiplying, adding = np.zeros((3, self.cells), np.int64)
+        for request in self.requests:
+            cells = self.cells_of[request.process.node]
+            ready[cells] = request.process.now
+            multiplying[cells] = request.multiplying
+            adding[cells] = request.adding
+        multiplied = self.multipliers.serve(ready, multiplying)
+        ends = self.adders.serve(multiplied, adding)
+        horizon = max(process.horizon for process in self.processes)
+        for request in self.requests:
+            process = request.process
+            self.ends[process] = ends[self.cells_of[process.node]]
+            process.horizon = horizon
+            process.scheduler.ready.append(process)
         self.requests.clear()
-
-
-def _queued(ready: Array, durations: Array, free_at: Array, busy: Array) -> Array:
-    """Return when each job ends, job k queueing for unit k mod n, and move `free_at` on."""
-    padding = -len(ready) % len(free_at)
-    arrive, takes = (np.pad(a, (0, padding)).reshape(-1, len(free_at)) for a in (ready, durations))
-    arrive = np.where(takes > 0, arrive, 0)  # a job of no length neither waits nor delays
-    order = arrive.argsort(axis=0, kind="stable")
-    arrive, takes = np.take_along_axis(arrive, order, 0), np.take_along_axis(takes, order, 0)
-    served = takes.cumsum(axis=0)
-    ends = served + np.maximum(np.maximum.accumulate(arrive - (served - takes)), free_at)
-    free_at[:] = ends[-1]
-    busy += served[-1]
-    np.put_along_axis(served, order, ends, 0)
-    return np.where(durations > 0, served.ravel()[: len(ready)], ready)

@@ -1,47 +1,47 @@
-"""Place actors and channels on a machine, and run them."""
+"""What a workload calls to place actors and channels on a machine, and to run them."""
 
-import gc
 import inspect
 import operator
-import sys
-from collections import Counter
 from collections.abc import Callable, Coroutine, Sequence
-from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
 
-from archsim.counting import SIMULATING, Array
-from archsim.engine import diagnosis
-from archsim.engine.actors import Actor
-from archsim.engine.arrays import Bank, Lanes
-from archsim.engine.buffers import BufferedChannel
-from archsim.engine.channels import Channel
-from archsim.engine.cpus import Cpu
-from archsim.engine.log import Log
+from archsim.counting import Array
+from archsim.engine.actors import ActorProcess
+from archsim.engine.arrays import BankNode, BankProcess
+from archsim.engine.handles import Actor, Bank, Channel, Lanes, Outputs, StartedActor, Taps
 from archsim.engine.nodes import Node
-from archsim.engine.processes import Process
-from archsim.engine.ranks import identity
 from archsim.engine.record import Record
-from archsim.engine.scheduler import STEPS_BETWEEN_CHECKS, Scheduler
+from archsim.engine.recording import record_of
 from archsim.engine.shared_units import SharedUnits
-from archsim.engine.taps import Outputs, Taps
-from archsim.engine.wires import Queue, Ticks, Wire
+from archsim.engine.simulation import Simulation
+from archsim.engine.taps import ReceivingEnds, SendingEnds
 from archsim.errors import InputError, SimulationError
-from archsim.hardware import SWITCH, Link, Machine, Processor
+from archsim.hardware import Machine
 
 DEFAULT_SPANS = 200_000
 MAX_CELLS = 2**25
 
 
 class System:
-    """Make every channel and start every actor, as occam would place them, and then `run`.
+    """A machine with a program on it. Make every channel and start every actor, and then `run`.
 
-    `spans` caps the spans that are kept, and None keeps no timeline either. `run_ahead=False` takes
-    every step on the common clock: that is slower, and gives exactly the same result.
+    A workload is given a `System` as its first argument. A script can make its own:
+
+    >>> import archsim
+    >>> async def actor(node):
+    ...     await node.spend(100)
+    ...     return node.index
+    >>> system = archsim.System(archsim.machine("t800-grid"))
+    >>> started = system.start(3, actor)
+    >>> system.run().cycles, started.result
+    (100, 3)
+
+    `spans` is the most spans of time to keep for the critical path and traces, and `None` keeps no
+    timeline either. `run_ahead=False` takes every step on the common clock, which is slower and
+    gives exactly the same result. `progress` is called now and then with the simulated seconds.
     """
-
-    record: Record
 
     def __init__(
         self,
@@ -51,42 +51,40 @@ class System:
         run_ahead: bool = True,
         progress: Callable[[float], None] | None = None,
     ) -> None:
-        self.machine, self.run_ahead, self.progress = machine, run_ahead, progress
-        self.scheduler = Scheduler()
-        self.log = None if spans is None else Log(spans)
-        self.cuts_through = machine.switching == "cut-through"
-        self.nodes: dict[int, Node] = {}  # those in use, by place; banks come after the machine's
-        self.banks: list[Bank] = []
-        self.wires: dict[tuple[int, int], Wire] = {}
-        self.channels: list[Channel] = []
-        self.all_outputs: list[Outputs] = []
-        self.all_taps: list[Taps] = []
-        self.processes: list[Process] = []
-        self.started = False
-        self._calls: dict[Process, tuple[Callable[..., Any], tuple[Any, ...]]] = {}
-        self._periods: dict[int, int] = {}
-        self._timings: dict[int, Ticks] = {}
+        self._simulation = Simulation(machine, spans=spans, run_ahead=run_ahead, progress=progress)
+        self._banks: dict[Bank, BankNode] = {}
+        self._outputs: dict[Outputs, SendingEnds] = {}
+        self._started = False
+        self._record: Record | None = None
+
+    @property
+    def machine(self) -> Machine:
+        """The machine on which the actors run."""
+        return self._simulation.machine
+
+    @property
+    def started(self) -> bool:
+        """Whether `run` has been called."""
+        return self._started
+
+    @property
+    def record(self) -> Record:
+        """What `run` returned."""
+        if self._record is None:
+            raise SimulationError("a system has no record until system.run() has returned")
+        return self._record
 
     def channel(self, source: int, target: int, *, capacity: int = 0, name: str = "") -> Channel:
-        """Return a channel between two nodes: a rendezvous, or a buffer of so many messages."""
-        self._check_not_started()
-        ends = self.node(source), self.node(target)
-        route = self.machine.route(ends[0].place, ends[1].place)
-        wires = [self.wires.get(hop) or self._new_wire(*hop) for hop in pairwise(route)]
-        for wire in wires:
-            wire.channels += 1
-        if len(route) > 2 and not self.cuts_through:
-            for vertex in set(route[1:-1]) - {SWITCH}:
-                self.node(vertex).forwards = True
-        if not capacity:
-            channel = Channel(self, *ends, wires, name)
-        elif operator.index(capacity) > 0:
-            channel = BufferedChannel(self, *ends, wires, name, capacity=capacity)
-        else:
+        """Return a channel from node `source` to node `target`, routed if they are not neighbours.
+
+        With no `capacity` it is a rendezvous, in which each end waits for the other. Otherwise it
+        is a buffer of so many messages. `name` labels it in errors and reports.
+        """
+        if self._started:
+            raise _already_started()
+        if capacity and operator.index(capacity) < 0:
             raise InputError(f"a channel's capacity cannot be {capacity}")
-        self.channels.append(channel)
-        _spare_the_collector(len(self.channels))
-        return channel
+        return Channel(self._simulation.add_channel(source, target, capacity, name))
 
     def start(
         self,
@@ -96,188 +94,98 @@ class System:
         name: str = "",
         priority: Literal["low", "high"] = "low",
         daemon: bool = False,
-    ) -> Process:
-        """Have `function(node, *args)` run on a node or a bank. Its value becomes `.result`.
+    ) -> StartedActor:
+        """Have the `async def` function run as `function(node, *args)`, on a node or a bank.
 
-        A daemon serves others, and may still be waiting to receive when the run ends.
+        After the run, its value is the `.result` of what this returns. `name` labels the actor in
+        errors, and is the function's unless given. An actor of `"high"` priority pre-empts those of
+        `"low"` on its node. A `daemon` serves others, and may still be waiting to receive when the
+        run ends.
         """
-        self._check_not_started()
+        if self._started:
+            raise _already_started()
         if inspect.iscoroutine(function):
             function.close()
             raise InputError(f"start takes {function.__name__} and then its arguments, not a call")
-        node, name = self.node(where), name or getattr(function, "__name__", "actor")
+        node = self._node(where)
+        name = name or getattr(function, "__name__", "actor")
         if priority not in ("low", "high"):
             raise InputError(f'a priority is "low" or "high", not {priority!r}')
-        process: Process
-        if not isinstance(node, Bank):
-            process = Actor(self, node, name, priority == "high")
-        elif not node.processes:
-            process = Lanes(self, node, name)
+        process: ActorProcess | BankProcess
+        handle: Actor | Lanes
+        if isinstance(node, BankNode):
+            if node.processes:
+                raise InputError(f"{node.name} already runs {node.processes[0].name}")
+            process = BankProcess(self._simulation, node, name)
+            handle = Lanes(process)
+            if node.units:
+                node.units.processes.append(process)
         else:
-            raise InputError(f"{node.name} already runs {node.processes[0].name}")
+            process = ActorProcess(self._simulation, node, name, priority == "high")
+            handle = Actor(process)
         process.daemon = daemon
-        node.processes.append(process)
-        self.processes.append(process)
-        _spare_the_collector(len(self.processes))
-        self._calls[process] = function, args
-        return process
+        self._simulation.add_process(process, function, handle, args)
+        return StartedActor(process)
 
     def bank(
         self, name: str, lanes: int, *, level: int | None = None, units: SharedUnits | None = None
     ) -> Bank:
-        """Return so many new cells, on which an actor runs as an array."""
-        self._check_not_started()
-        if not 1 <= lanes <= MAX_CELLS - sum(bank.lanes for bank in self.banks):
+        """Return `lanes` new cells, on which one function runs as an array of actors.
+
+        Reports show the banks of one `level` together. Banks that are given the same `units` queue
+        for them.
+        """
+        if self._started:
+            raise _already_started()
+        cells = sum(bank.lanes for bank in self._banks.values())
+        if not 1 <= lanes <= MAX_CELLS - cells:
             raise InputError(f"a machine has from 1 to {MAX_CELLS:,} cells")
-        cell = self._cells()[0]
-        bank = Bank(self.machine.size + len(self.banks), name, cell, self._period(cell))
-        bank.lanes, bank.level, bank.units = lanes, level, units
-        if units:
-            units.banks.append(bank)
-        self.banks.append(bank)
-        self.nodes[bank.place] = bank
+        bank = Bank(name)
+        self._banks[bank] = self._simulation.add_bank(name, lanes, level, units)
         return bank
 
     def outputs(self, source: int | Bank, width: int | None = None) -> Outputs:
         """Return the sending ends of wires: one for each lane of a bank, or `width` from a node."""
-        node = self.node(source)
-        self.all_outputs.append(Outputs(self, node, width or node.lanes))
-        return self.all_outputs[-1]
+        node = self._node(source)
+        ends = SendingEnds(self._simulation, node, width or node.lanes)
+        self._simulation.outputs.append(ends)
+        outputs = Outputs(ends)
+        self._outputs[outputs] = ends
+        return outputs
 
     def taps(self, sources: Sequence[Outputs], target: int | Bank, index: Array) -> Taps:
-        """Wire a bank or a node to the outputs that `index` picks, counting through the sources."""
-        self.all_taps.append(Taps(self, sources, self.node(target), np.asarray(index, np.intp)))
-        return self.all_taps[-1]
+        """Wire a node or a bank to some outputs, and return the receiving ends.
+
+        `index` picks the wires, counting through the sources in turn, and -1 reads zero. A bank's
+        index has a row for each lane, or is one row that all lanes share.
+        """
+        if not sources or not all(source in self._outputs for source in sources):
+            raise InputError("the sources of taps are one or more of this system's outputs")
+        sending = [self._outputs[source] for source in sources]
+        index = np.asarray(index, np.intp)
+        ends = ReceivingEnds(self._simulation, sending, self._node(target), index)
+        self._simulation.taps.append(ends)
+        return Taps(ends)
 
     def run(self) -> Record:
-        """Simulate until every actor has finished."""
-        self._check_not_started()
-        self.started = True
-        watchdog = diagnosis.Watchdog(self)
+        """Simulate until every actor has finished, and return the record of the run.
 
-        def check(process: Process) -> None:
-            sys.set_coroutine_origin_tracking_depth(0)  # too dear to keep up after the first steps
-            watchdog.check(STEPS_BETWEEN_CHECKS, process)
-            if self.progress:
-                self.progress(process.time)
+        A run that cannot finish raises a `SimulationError` that says why. A system runs once.
+        """
+        if self._started:
+            raise _already_started()
+        self._started = True
+        self._simulation.run()
+        self._record = record_of(self._simulation)
+        return self._record
 
-        thresholds = gc.get_threshold()
-        simulating = SIMULATING.set(True)
-        gc.set_threshold(1_000_000)  # or the collector takes half the time of a large machine
-        try:
-            self._connect()
-            self._launch()
-            with diagnosis.forgotten_awaits(self):
-                self.scheduler.run(check)
-                if not all(process.finished or process.daemon for process in self.processes):
-                    raise diagnosis.deadlock(self)
-                diagnosis.check_all_received(self)
-        finally:
-            gc.set_threshold(*thresholds)
-            SIMULATING.reset(simulating)
-            for process in self.processes:
-                if hasattr(process, "coroutine"):
-                    process.coroutine.close()
-        for process in self.processes:
-            if not process.finished:
-                process.finish(None)
-        for channel in self.channels:
-            channel.settle()
-        self.record = Record(self)
-        return self.record
-
-    def node(self, where: int | Node) -> Node:
-        if isinstance(where, Node):
-            return where
-        if where not in self.nodes:
-            if not 0 <= (where := operator.index(where)) < self.machine.size:
-                last = self.machine.size - 1
-                raise InputError(f"there is no node {where}: this machine has nodes 0 to {last}")
-            processor = self.machine.processor_at(where)
-            name = self.machine.node_name(where)
-            self.nodes[where] = Node(where, name, processor, self._period(processor))
-        return self.nodes[where]
-
-    def cell_wire(self) -> tuple[int, int]:
-        """Return the bytes of a number on a wire between cells, and the ticks that it takes."""
-        cell, wire = self._cells()
-        ticks = self._timing(wire)
-        return cell.float_bytes, ticks.startup + cell.float_bytes * ticks.byte + ticks.latency
-
-    def _cells(self) -> tuple[Processor, Link]:
-        cells = self.machine.cells
-        return (
-            (cells.processor, cells.wire) if cells else (self.machine.processor, self.machine.link)
-        )
-
-    def _period(self, processor: Processor) -> int:
-        if id(processor) not in self._periods:
-            self._periods[id(processor)] = int(self.machine.ticks_a_second / processor.clock.value)
-        return self._periods[id(processor)]
-
-    def _timing(self, link: Link) -> Ticks:
-        if id(link) not in self._timings:
-            seconds, rate = link.timing(self.machine.clock), self.machine.ticks_a_second
-            self._timings[id(link)] = Ticks(*(int(time * rate) for time in seconds))
-        return self._timings[id(link)]
-
-    def _new_wire(self, source: int, target: int) -> Wire:
-        timing = self._timing(self.machine.link_between(source, target))
-        self.wires[source, target] = wire = Wire(len(self.wires), source, target, timing)
-        return wire
-
-    def _connect(self) -> None:
-        """Put a queue in front of whatever is shared."""
-        for channel in self.channels:
-            if self.run_ahead and len(channel.wires) == 1 and self._is_private(channel.wires[0]):
-                channel.own_wire = channel.wires[0]
-                continue
-            for wire in channel.wires:
-                if not wire.queue:
-                    wire.queue = Queue(wire, self)
-                    if (opposite := self._slows(wire)) and opposite.queue:
-                        wire.queue.opposite, opposite.queue.opposite = opposite.queue, wire.queue
-        for node in self.nodes.values():
-            forwards = node.forwards and node.processor.messages.forward
-            shared = len(node.processes) > 1 or forwards or not self.run_ahead
-            if shared and not isinstance(node, Bank):
-                node.cpu = Cpu(node, self.scheduler, self.log)
-        if self.log:
-            self.log.begin(self.machine.size, len(self.banks))
-
-    def _is_private(self, wire: Wire) -> bool:
-        return wire.channels == 1 and not self._slows(wire)
-
-    def _slows(self, wire: Wire) -> Wire | None:
-        """Return the other direction of a link, if its traffic slows this one."""
-        coupled = wire.byte != wire.timing.byte_both_ways
-        return self.wires.get((wire.target, wire.source)) if coupled else None
-
-    def _launch(self) -> None:
-        namesakes = Counter((process.node.place, process.name) for process in self.processes)
-
-        def stable_rank(process: Process) -> tuple[object, ...]:
-            key = process.node.place, process.name
-            return *key, identity(*self._calls[process]) if namesakes[key] > 1 else None
-
-        self.processes.sort(key=stable_rank)
-        for rank, process in enumerate(self.processes):
-            function, args = self._calls.pop(process)
-            if not inspect.iscoroutinefunction(function):
-                raise SimulationError(f"{process} is not a function written with async def")
-            try:
-                process.begin(rank, function(process, *args))
-            except TypeError as error:
-                raise process.failure(error) from None
-        self.scheduler.ready += self.processes
-
-    def _check_not_started(self) -> None:
-        if self.started:
-            raise SimulationError("a system runs once, and its actors and channels are made before")
+    def _node(self, where: int | Bank) -> Node:
+        if not isinstance(where, Bank):
+            return self._simulation.node(where)
+        if where not in self._banks:
+            raise InputError(f"{where} belongs to another system")
+        return self._banks[where]
 
 
-def _spare_the_collector(made: int) -> None:
-    """Move new objects to the oldest generation unexamined: they live as long as the run."""
-    if not made % 64:
-        gc.freeze()
-        gc.unfreeze()
+def _already_started() -> SimulationError:
+    return SimulationError("a system runs once, and its actors and channels are made before")

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from archsim.counting import Array, PerLane
-from archsim.engine.arrays import Bank, Lanes
-from archsim.engine.channels import Inbox
-from archsim.engine.log import LATENCY
+from archsim.engine.arrays import BankNode, BankProcess
+from archsim.engine.log import CELL_WIRE, LATENCY
 from archsim.engine.nodes import Node
 from archsim.engine.payloads import END
 from archsim.engine.processes import Process
@@ -19,79 +18,108 @@ from archsim.engine.scheduler import PAUSE
 from archsim.errors import SimulationError
 
 if TYPE_CHECKING:
-    from archsim.engine.system import System
+    from archsim.engine.simulation import Simulation
 
 
 class Wave(NamedTuple):
-    values: Array  # none, if it closes the wires
-    times: Array
+    """One send: a number on each wire of a bundle."""
+
+    values: Array  # empty, if it closes the wires
+    times: Array  # at which each was sent
     cause: int
     horizon: int  # no ordinary actor can learn of it before this, whichever wires it reads
 
 
-class Outputs:
-    """The sending ends of `width` wires. A send never blocks, and reaches every tap."""
+class Reader(NamedTuple):
+    """Taps that read a bundle, with the waves that they have yet to receive from it."""
 
-    def __init__(self, system: "System", source: Node, width: int) -> None:
-        self.scheduler, self.source, self.width = system.scheduler, source, width
-        self.readers: list[tuple[Taps, deque[Wave]]] = []
-        self.bytes_sent = 0
+    taps: "ReceivingEnds"
+    queue: deque[Wave]
+    bytes: int  # that one wave brings them
 
-    async def send(self, values: PerLane | Array) -> None:
-        """Put one number on each wire."""
-        numbers = np.array(values.values if isinstance(values, PerLane) else values).ravel()
-        if len(numbers) != self.width:
-            raise ValueError(f"{len(numbers)} numbers were sent on {self.width} wires")
-        self.bytes_sent += sum(taps.bytes_from[self] for taps, _ in self.readers)
-        await self._send(numbers)
 
-    async def close(self) -> None:
-        await self._send(np.empty(0))
+class SendingEnds:
+    """The state behind `Outputs`: `width` wires from one node or bank."""
 
-    async def _send(self, numbers: Array) -> None:
+    def __init__(self, simulation: "Simulation", source: Node, width: int) -> None:
+        self.scheduler = simulation.scheduler
+        self.source = source
+        self.width = width
+        self.readers: list[Reader] = []
+        self.bytes = 0  # sent so far
+
+    async def send(self, numbers: Array) -> None:
+        """Queue a wave for every reader. With no numbers, it closes the wires."""
         process = self.scheduler.current
         if process.node is not self.source:
             raise SimulationError(f"only an actor on {self.source.name} can send on its outputs")
-        if isinstance(process, Lanes) and process.stalls:
-            process.log_stalls(int(process.now.argmax()))
-        horizon = process.horizon if isinstance(process, Lanes) else process.now
-        horizon = horizon if len(numbers) else max(horizon, process.latest)
-        wave = Wave(numbers, np.broadcast_to(process.now, self.width), process.last, horizon)
-        for taps, queue in self.readers:
-            queue.append(wave)
-            if taps.waiting and all(taps.queues):
-                self.scheduler.ready.append(taps.waiting)
-                taps.waiting = None
-        self.scheduler.ready.append(process)  # keeps the waves in flight few
+        if isinstance(process, BankProcess):
+            horizon = process.horizon
+            if process.stalls:
+                process.log_stalls(int(process.now.argmax()))
+        else:
+            horizon = process.now
+        if len(numbers):
+            self.bytes += sum(reader.bytes for reader in self.readers)
+        else:
+            horizon = max(horizon, process.latest)
+        wave = Wave(numbers, np.broadcast_to(process.now, self.width), process.last_span, horizon)
+        for reader in self.readers:
+            reader.queue.append(wave)
+            reader.taps.wake_if_fed()
+        self.scheduler.ready.append(process)  # giving way keeps the waves in flight few
         await PAUSE
 
 
-class Taps(Inbox):
-    """The receiving ends of wires. `index` counts through the sources' outputs; -1 reads zero."""
+class ReceivingEnds:
+    """The state behind `Taps`. `index` counts through the sources' wires, and -1 reads zero."""
 
-    def __init__(self, system: "System", sources: Sequence[Outputs], target: Node, index: Array):
-        self.system, self.sources, self.target, self.index = system, sources, target, index
+    def __init__(
+        self, simulation: "Simulation", sources: Sequence[SendingEnds], target: Node, index: Array
+    ) -> None:
+        self.scheduler = simulation.scheduler
+        self.log = simulation.log
+        self.sources = sources
+        self.target = target
+        self.index = index
         self.name = f"wires to {target.name}"
         self.bounds = list(accumulate(source.width for source in sources))
         if index.size and not -1 <= index.min() <= index.max() < self.bounds[-1]:
             raise ValueError(f"an index of the {self.name} is not one of {self.bounds[-1]} outputs")
-        if isinstance(target, Bank) and index.shape[:-1] not in ((), (target.lanes,)):
+        if isinstance(target, BankNode) and index.shape[:-1] not in ((), (target.lanes,)):
             raise ValueError(f"the index of the {self.name} needs a row for each lane")
-        self.per_lane = isinstance(target, Bank) and index.ndim == 2
-        self.columns = np.ascontiguousarray((index if self.per_lane else index.reshape(1, -1)).T)
-        self.word, self.delay = system.cell_wire()
-        below = [int(np.count_nonzero(index < bound)) for bound in (0, *self.bounds)]
-        self.wires = below[-1] - below[0]
-        self.bytes_from = dict(zip(sources, (np.diff(below) * self.word).tolist(), strict=True))
+        self.per_lane = isinstance(target, BankNode) and index.ndim == 2
+        rows = index if self.per_lane else index.reshape(1, -1)
+        self.columns = np.ascontiguousarray(rows.T)
+        self.word, self.delay = simulation.cell_wire()
+        below = [np.count_nonzero(index < bound) for bound in (0, *self.bounds)]
+        wires_from = np.diff(below).tolist()
+        self.wires: int = sum(wires_from)
         self.queues: list[deque[Wave]] = [deque() for _ in sources]
-        for source, queue in zip(sources, self.queues, strict=True):
-            source.readers.append((self, queue))
+        for source, queue, wires in zip(sources, self.queues, wires_from, strict=True):
+            source.readers.append(Reader(self, queue, bytes=wires * self.word))
         self.waiting: Process | None = None
-        self.messages = 0
+        self.messages = 0  # received so far
+
+    @property
+    def bytes(self) -> int:
+        """The bytes received so far."""
+        return self.messages * self.word
+
+    @property
+    def unreceived(self) -> int:
+        """The most waves of numbers that any source has sent and these taps have not received."""
+        return max(sum(len(wave.values) > 0 for wave in queue) for queue in self.queues)
+
+    def wake_if_fed(self) -> None:
+        """Let the waiting reader go on, if there is a wave from every source."""
+        if self.waiting and all(self.queues):
+            self.scheduler.ready.append(self.waiting)
+            self.waiting = None
 
     async def receive(self) -> Any:
-        """Return a number from each wire. A bank's lanes get a row each, or share a single row."""
-        process = self.system.scheduler.current
+        """Wait for a wave from every source, and return the numbers that the index picks."""
+        process = self.scheduler.current
         if process.node is not self.target:
             raise SimulationError(f"only an actor on {self.target.name} can read the {self.name}")
         if not all(self.queues):
@@ -99,32 +127,34 @@ class Taps(Inbox):
             await PAUSE
         waves = [queue.popleft() for queue in self.queues]
         last = max(waves, key=lambda wave: wave.horizon)
-        if isinstance(process, Lanes):
+        if isinstance(process, BankProcess):
             process.horizon = max(process.horizon, last.horizon)
         if not all(len(wave.values) for wave in waves):
-            if not isinstance(process, Lanes):
-                await process.wait_until(last.horizon, last.horizon, last.cause)
+            if not isinstance(process, BankProcess):
+                await process.wait_until(last.horizon, since=last.horizon, cause=last.cause)
             return END
         self.messages += self.wires
         values = np.concatenate([*(wave.values for wave in waves), [0]]).take(self.index)
         sent = self._times(waves).take(self.columns).max(axis=0, initial=-self.delay)
-        if isinstance(process, Lanes):
+        if isinstance(process, BankProcess):
             process.wait_for(sent + self.delay, self, waves)
             return PerLane(values) if self.per_lane else values
-        end = max(int(sent[0]) + self.delay, last.horizon)
+        end = max(sent.item() + self.delay, last.horizon)
         cause = last.cause if end == last.horizon else self.cause(waves, 0, process.account.phase)
-        await process.wait_until(end, end - self.delay, cause)
+        await process.wait_until(end, since=end - self.delay, cause=cause)
         return values
 
     def cause(self, waves: list[Wave], lane: int, phase: str) -> int:
         """Log the last wire to reach a lane, and return its span."""
         times = self._times(waves)
         tapped = self.columns[:, lane if self.per_lane else 0]
-        output = tapped[times[tapped].argmax()]
-        cause, sent = waves[bisect.bisect(self.bounds, output)].cause, int(times[output])
-        if log := self.system.log:
-            cause = log.add(LATENCY, -1, sent, sent + self.delay, cause, phase, self.name)
-        return cause
+        wire = tapped[times[tapped].argmax()]
+        cause = waves[bisect.bisect(self.bounds, wire)].cause
+        if not self.log:
+            return cause
+        sent = int(times[wire])
+        return self.log.add(LATENCY, CELL_WIRE, sent, sent + self.delay, cause, phase, self.name)
 
     def _times(self, waves: list[Wave]) -> Array:
+        """Return when each wire was fed. The last entry makes index -1 arrive at time zero."""
         return np.concatenate([*(wave.times for wave in waves), [-self.delay]])

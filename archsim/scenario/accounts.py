@@ -1,107 +1,142 @@
-"""A run's time, work and traffic: by node, by phase, by link and by source line."""
+"""A run's totals, as a result stores them: by node, phase, link and source line, and its cost."""
 
 import linecache
+import math
 from collections import Counter, defaultdict
-from itertools import accumulate, pairwise
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from archsim.counting import Work
 from archsim.engine import Record
 from archsim.engine.log import DECLARED
-from archsim.engine.nodes import Account, Node
+from archsim.engine.record import Account, NodeRecord
+from archsim.hardware import Processor
+from archsim.hardware.catalogue import Part
 
 COSTLIEST_LINES = 15
+MEBIBYTE = 2**20
+# The line of the bill for each kind of part that a processor prices.
+BILL_LINES = {
+    "chip": "processors",
+    "multiplier": "multipliers",
+    "adder": "adders",
+    "memory": "memory_mib",
+}
 
 
 def nodes(record: Record) -> list[dict[str, Any]]:
-    """A bank of cells is one entry, with its `count` and its figures summed over them."""
+    """Return an entry for each node and bank. A bank's figures are summed over its `count`."""
     period = int(record.machine.ticks_a_second / record.machine.clock)
+    overrun = record.cycles * period - record.ticks  # the run may end part way through a cycle
     return [
         {
             "name": node.name,
             "processor": node.processor.model,
             "count": node.lanes,
             "level": node.level,
-            "cycles": _whole_cycles(record, node, period),
+            "cycles": _whole_cycles(node, period, overrun),
             "memory": node.memory,
-            "bytes_sent": sent,
-            "bytes_received": received,
+            "bytes_sent": node.bytes_sent,
+            "bytes_received": node.bytes_received,
             "phases": {
                 account.phase: {
                     "cycles": {state: ticks / period for state, ticks in account.states.items()},
                     "operations": _nonzero(account.work.operations),
                 }
-                for account in _used(node)
+                for account in _used_accounts(node)
             },
         }
-        for node, sent, received in zip(record.nodes, *record.traffic(), strict=True)
+        for node in record.nodes
     ]
 
 
-def _whole_cycles(record: Record, node: Node, period: int) -> dict[str, int]:
-    """Round the running total, so that the parts still add up. The last cycle may be part idle."""
-    ticks = record.states(node)
-    ticks["idle"] += node.lanes * (record.cycles * period - record.ticks)
-    ends = [(total + period // 2) // period for total in accumulate(ticks.values(), initial=0)]
-    return {state: end - start for state, (start, end) in zip(ticks, pairwise(ends), strict=True)}
+def _whole_cycles(node: NodeRecord, period: int, overrun: int) -> dict[str, int]:
+    """Return the cycles in each state. The running total is rounded, so that they still add up."""
+    states = node.states
+    states["idle"] += node.lanes * overrun
+    cycles = {}
+    ticks_so_far = cycles_so_far = 0
+    for state, ticks in states.items():
+        ticks_so_far += ticks
+        cycles[state] = (ticks_so_far + period // 2) // period - cycles_so_far
+        cycles_so_far += cycles[state]
+    return cycles
 
 
 def phases(record: Record) -> dict[str, dict[str, Any]]:
-    """A phase's `seconds` are those for which it kept its busiest processor busy."""
-    found: dict[str, list[tuple[Node, Account]]] = defaultdict(list)
+    """Return each phase's time and operations. Its `seconds` are those of its busiest processor."""
+    accounts: dict[str, list[Account]] = defaultdict(list)
+    longest: dict[str, float] = defaultdict(float)
     for node in record.nodes:
-        for account in _used(node):
-            found[account.phase].append((node, account))
-    second = record.machine.ticks_a_second
+        for account in _used_accounts(node):
+            accounts[account.phase].append(account)
+            longest[account.phase] = max(longest[account.phase], account.busy / node.lanes)
+    ticks_a_second = record.machine.ticks_a_second
     return {
         phase: {
-            "seconds": max(account.busy / node.lanes for node, account in parts) / second,
-            "processor_seconds": sum(account.busy for _, account in parts) / second,
-            "operations": sum((account.work for _, account in parts), Work()).operations,
+            "seconds": longest[phase] / ticks_a_second,
+            "processor_seconds": sum(account.busy for account in found) / ticks_a_second,
+            "operations": sum((account.work for account in found), Work()).operations,
         }
-        for phase, parts in found.items()
+        for phase, found in accounts.items()
     }
 
 
 def declared(record: Record) -> dict[str, Any]:
-    """The work that actors declared, which no other count includes."""
-    accounts = [account for node in record.nodes for account in node.accounts.values()]
-    ticks = sum(account.ticks[DECLARED] for account in accounts)
+    """Return the work that actors declared, which no other count includes."""
+    ticks = 0
+    operations: Counter[str] = Counter()
+    for node in record.nodes:
+        for account in node.accounts.values():
+            ticks += account.ticks[DECLARED]
+            operations.update(account.declared)
     return {
         "processor_seconds": ticks / record.machine.ticks_a_second,
-        "operations": dict(
-            sum((Counter(account.declared) for account in accounts), Counter[str]())
-        ),
+        "operations": dict(operations),
     }
 
 
 def links(record: Record) -> list[dict[str, Any]]:
-    """Each direction that carried anything. Its ends index `nodes`, and -1 is the switch."""
+    """Return each direction that carried anything. Its ends index `nodes`, and -1 is the switch."""
     return [
         {
-            "source": source,
-            "target": target,
-            "messages": wire.messages,
-            "bytes": wire.bytes,
-            "busy_seconds": wire.busy / record.machine.ticks_a_second,
+            "source": link.source,
+            "target": link.target,
+            "messages": link.messages,
+            "bytes": link.bytes,
+            "busy_seconds": link.busy / record.machine.ticks_a_second,
         }
-        for (source, target), wire in sorted(record.system.wires.items())
-        if wire.messages
+        for link in sorted(record.links, key=lambda link: (link.source, link.target))
+        if link.messages
     ]
 
 
+@dataclass
+class _AlikeWork:
+    """Work that is priced alike: on one model of processor, with one placement in memory."""
+
+    processor: Processor
+    period: int
+    placement: Any
+    work: Work
+
+
 def costliest_lines(record: Record) -> list[dict[str, Any]]:
-    works: dict[tuple[int, Any], tuple[Node, Work]] = {}
+    """Return the lines of kernels that took the most processor time, the costliest first."""
+    groups: dict[tuple[int, str], _AlikeWork] = {}
     for node in record.nodes:
         for account in node.accounts.values():
             for placement, executions in account.executions.items():
                 key = id(node.processor), placement
-                works[key] = node, works.get(key, (node, Work()))[1] + Work(executions)
+                if key not in groups:
+                    groups[key] = _AlikeWork(node.processor, node.period, placement, Work())
+                groups[key].work += Work(executions)
     ticks: Counter[tuple[str, str, int]] = Counter()
-    for (_, placement), (node, work) in works.items():
-        for line, cycles in node.processor.lines(work, placement).items():
-            ticks[line] += cycles * node.period
+    for group in groups.values():
+        for line, cycles in group.processor.lines(group.work, group.placement).items():
+            ticks[line] += cycles * group.period
     return [
         {
             "kernel": kernel,
@@ -116,8 +151,59 @@ def costliest_lines(record: Record) -> list[dict[str, Any]]:
     ]
 
 
-def _used(node: Node) -> list[Account]:
-    return [a for a in node.accounts.values() if any(a.ticks) or a.executions]
+class _Item(NamedTuple):
+    line: str  # of the bill
+    quantity: float
+    part: Part
+
+
+def bill(record: Record) -> dict[str, Any]:
+    """Return the machine's parts, with their cost and energy. Each draws power all the time."""
+    lines = [*BILL_LINES.values(), "wires"]
+    parts = {line: {"count": 0.0, "price": 0.0, "watts": 0.0} for line in lines}
+    for item in _items(record):
+        totals = parts[item.line]
+        totals["count"] += item.quantity
+        totals["price"] += item.quantity * item.part.price
+        totals["watts"] += item.quantity * float(item.part.power.value)
+    for totals in parts.values():
+        if totals["count"].is_integer():
+            totals["count"] = int(totals["count"])
+    watts = sum(totals["watts"] for totals in parts.values())
+    cost = sum(totals["price"] for totals in parts.values())
+    return {"parts": parts, "cost": cost, "watts": watts, "joules": watts * record.seconds}
+
+
+def _items(record: Record) -> Iterator[_Item]:
+    machine = record.machine
+    for place in machine.processors:
+        node = record.nodes[place]
+        capacity = node.processor.capacity
+        memory = float(capacity.value / MEBIBYTE) if capacity else math.ceil(node.memory / MEBIBYTE)
+        yield from _parts_of(node.processor, chip=1, multiplier=1, adder=1, memory=memory)
+    billed_units: set[int] = set()
+    for bank in record.banks:
+        yield from _parts_of(bank.processor, chip=bank.lanes)
+        if bank.units is None:
+            yield from _parts_of(bank.processor, multiplier=bank.lanes, adder=bank.lanes)
+        elif bank.units not in billed_units:
+            billed_units.add(bank.units)
+            units = record.units[bank.units]
+            yield from _parts_of(bank.processor, multiplier=units.multipliers, adder=units.adders)
+    for edge in machine.edges():
+        yield _Item("wires", 1, machine.link_between(*edge).part)
+    cell_wire = machine.cells.wire if machine.cells else machine.link
+    yield _Item("wires", record.cell_wires.wires, cell_wire.part)
+
+
+def _parts_of(processor: Processor, **quantities: float) -> Iterator[_Item]:
+    priced: dict[Any, Part] = processor.parts
+    for kind, quantity in quantities.items():
+        yield _Item(BILL_LINES[kind], quantity, priced.get(kind, Part()))
+
+
+def _used_accounts(node: NodeRecord) -> list[Account]:
+    return [each for each in node.accounts.values() if any(each.ticks) or each.executions]
 
 
 def _nonzero(counts: dict[str, int]) -> dict[str, int]:

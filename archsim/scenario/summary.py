@@ -9,7 +9,6 @@ from archsim.engine import Record, System
 from archsim.hardware import Machine
 from archsim.scenario import accounts, timing
 from archsim.scenario.answers import scored
-from archsim.scenario.parts import bill
 from archsim.scenario.results import FORMAT, Result
 from archsim.scenario.values import digest, plain
 
@@ -17,9 +16,11 @@ if TYPE_CHECKING:
     from archsim.scenario.jobs import Job
 
 TIMING_RULES = 1  # raise this when the engine or the pricing rules change a simulated time
+DIGEST_LENGTH = 12  # of the hash that identifies a timing model
 
 
 def summarise(job: "Job", record: Record | System, outputs: Mapping[str, Any]) -> Result:
+    """Return the result of a job, from the record of its run and what its workload returned."""
     if isinstance(record, System):  # as a sweep's points pass it
         record = record.record
     arrays, metrics, notes, answer, pictures = scored(outputs, job.inputs)
@@ -32,7 +33,7 @@ def summarise(job: "Job", record: Record | System, outputs: Mapping[str, Any]) -
         "cycles": record.cycles,
         "ticks": record.ticks,
         "ticks_a_second": job.machine.ticks_a_second,
-        "processors": len(job.machine.processors) + sum(bank.lanes for bank in record.system.banks),
+        "processors": len(job.machine.processors) + sum(bank.lanes for bank in record.banks),
         "messages": record.messages,
         "link_bytes": record.link_bytes,
         "operations": record.work.operations,
@@ -41,7 +42,7 @@ def summarise(job: "Job", record: Record | System, outputs: Mapping[str, Any]) -
         "answer": answer,
         "metrics": metrics,
         "arrays": {name: _described(array) for name, array in arrays.items()},
-        **bill(record),
+        **accounts.bill(record),
         "critical_path": timing.path_totals(record, path),
         "lines": accounts.costliest_lines(record),
         "workload": {
@@ -69,9 +70,9 @@ def _described(array: Array) -> dict[str, Any]:
 
 
 def _machine(machine: Machine) -> dict[str, Any]:
-    models: dict[str, list[str]] = {}
+    variants: dict[str, set[str]] = {}  # a model may be used with several sets of overrides
     for part in machine.models:
-        models.setdefault(part.model, []).append(part.model_dump_json())
+        variants.setdefault(part.model, set()).add(part.model_dump_json())
     topology = machine.topology
     return {
         "name": machine.name,
@@ -85,7 +86,7 @@ def _machine(machine: Machine) -> dict[str, Any]:
         "memory": machine.processor.memory,
         "timing_models": {
             "rules": TIMING_RULES,
-            **{n: digest(sorted({*m}))[:12] for n, m in models.items()},
+            **{model: digest(sorted(found))[:DIGEST_LENGTH] for model, found in variants.items()},
         },
         "figures": [figure._asdict() for figure in machine.figures],
     }

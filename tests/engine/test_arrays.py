@@ -3,7 +3,7 @@
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
-from rigs import assert_balanced, both_ways, plain
+from rigs import assert_balanced, both_ways, nanoseconds, plain
 
 from archsim import PerLane, SharedUnits, System, kernel
 
@@ -54,6 +54,10 @@ class Recorded:
         return self.values.pop(0)
 
 
+def lane_ends(record):
+    return [end for actor in record.actors for end in actor.lane_ends]
+
+
 def wired(**keys):
     return plain({"rate": None, "latency": "5 ns"}, topology="crossbar", **keys)
 
@@ -70,10 +74,8 @@ def test_an_array_gives_the_result_of_one_actor_each(data):
     arrays = System(plain({"rate": None, "latency": "10 ns"}, nodes=1))
     banks, top = (arrays.bank("lower", lower), arrays.bank("upper", upper)), Recorded()
     output = arrays.outputs(banks[0])
-    lanes = [
-        arrays.start(banks[0], cell, Recorded(map(PerLane, pixels)), output),
-        arrays.start(banks[1], cell, arrays.taps([output], banks[1], index), top),
-    ]
+    arrays.start(banks[0], cell, Recorded(map(PerLane, pixels)), output)
+    arrays.start(banks[1], cell, arrays.taps([output], banks[1], index), top)
     together = arrays.run()
 
     actors = System(wired(nodes=lower + upper))  # two hops of 5 ns, through the switch
@@ -83,17 +85,18 @@ def test_an_array_gives_the_result_of_one_actor_each(data):
     for k, sources in enumerate(index.tolist()):
         wires = [actors.channel(s, lower + k, capacity=WAVES) if s >= 0 else None for s in sources]
         for source, wire in zip(sources, wires, strict=True):
-            outboxes[source].channels += [wire] if wire else []
+            if wire:
+                outboxes[source].channels.append(wire)
         actors.start(lower + k, on_its_own, Bundle(wires), tops[k])
     apart = actors.run()
 
     assert_balanced(together)
     assert np.array_equal(top.values, np.transpose([each.values for each in tops]))
-    assert [*lanes[0].now, *lanes[1].now] == [process.now for process in actors.processes]
+    assert lane_ends(together) == [actor.end for actor in apart.actors]
     assert (together.messages, together.work.counts) == (apart.messages, apart.work.counts)
     for state in "computing", "communicating", "waiting", "idle":
-        in_banks = sum(together.states(bank)[state] for bank in banks)
-        assert in_banks == sum(apart.states(node)[state] for node in apart.nodes)
+        in_banks = sum(bank.states[state] for bank in together.banks)
+        assert in_banks == sum(node.states[state] for node in apart.nodes)
 
 
 @kernel
@@ -110,12 +113,10 @@ def ends_with(multipliers, adders):
             await node.run(three_products, 1.0)
 
     system, units = System(plain(nodes=1)), SharedUnits("level", multipliers, adders)
-    arrays = [
-        system.start(system.bank(n, len(d), units=units), twice, d)
-        for n, d in (("a", [1, 0]), ("b", [20]))
-    ]
+    for name, delays in ("a", [1, 0]), ("b", [20]):
+        system.start(system.bank(name, len(delays), units=units), twice, delays)
     assert_balanced(system.run())
-    return [*arrays[0].now, *arrays[1].now]
+    return lane_ends(system.record)
 
 
 def test_cells_queue_for_one_multiplier_in_order_of_arrival():
@@ -133,9 +134,9 @@ def test_banks_that_share_units_may_make_different_numbers_of_calls():
             await node.run(three_products, 1.0)
 
     system, units = System(plain(nodes=1)), SharedUnits("level", 1, None)
-    arrays = [system.start(system.bank(str(n), 1, units=units), calls, n) for n in (1, 3)]
-    system.run()
-    assert [array.latest for array in arrays] == [6 + 2, 6 + 3 * (6 + 2)]
+    for count in 1, 3:
+        system.start(system.bank(str(count), 1, units=units), calls, count)
+    assert lane_ends(system.run()) == [6 + 2, 6 + 3 * (6 + 2)]
 
 
 def test_a_reader_waits_for_wires_to_close_and_for_every_source_that_it_lists():
@@ -146,7 +147,7 @@ def test_a_reader_waits_for_wires_to_close_and_for_every_source_that_it_lists():
         await outputs.close()
 
     async def reader(node, taps):
-        return [node.now async for _ in taps]
+        return [nanoseconds(node) async for _ in taps]
 
     def build(system):
         quick, slow = system.outputs(0, 1), system.outputs(1, 1)
@@ -154,5 +155,5 @@ def test_a_reader_waits_for_wires_to_close_and_for_every_source_that_it_lists():
         system.start(1, source, slow, 500)
         system.start(2, reader, system.taps([quick, slow], 2, np.array([0])))
 
-    last = both_ways(build, wired(nodes=3)).system.processes[-1]
-    assert (last.result, last.now) == ([500], 1000)
+    last = both_ways(build, wired(nodes=3)).actors[-1]
+    assert (last.result, last.end) == ([500], 1000)

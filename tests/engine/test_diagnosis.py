@@ -150,6 +150,13 @@ def test_each_end_of_a_channel_has_one_actor_on_its_own_node():
         system.run()
 
 
+def test_a_daemon_may_not_be_left_sending():
+    system = System(plain())
+    system.start(0, sender, system.channel(0, 1, name="out"), "", daemon=True)
+    with pytest.raises(SimulationError, match="never received:\n  1 on channel out"):
+        system.run()
+
+
 def test_a_daemon_may_be_left_waiting():
     system = System(plain())
     channel = system.channel(0, 1)
@@ -192,7 +199,7 @@ def test_unused_time_outs_do_not_pile_up():
     async def patient(node, channel):
         for _ in range(500):
             await node.choose([channel], timeout="1 s")
-        return len(node.scheduler._due)
+        return len(node._process.scheduler._due)
 
     system = System(plain())
     channel = system.channel(0, 1)

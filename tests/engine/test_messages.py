@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from rigs import both_ways, ends, late_sender, plain, receiver, sender
+from rigs import both_ways, ends, late_sender, nanoseconds, plain, receiver, sender
 
 import archsim
 from archsim import END, SimulationError, System
@@ -21,12 +21,12 @@ def test_one_message_by_hand():
     machine = plain({"startup": "5 ns", "latency": "3 ns"}, {"messages": {"start": 20}})
     record = both_ways(build, machine)
     assert record.cycles == 100 + 20 + 5 + 4 * 10 + 3
-    assert [record.states(node) for node in record.nodes] == [
+    assert [node.states for node in record.nodes] == [
         {"computing": 0, "communicating": 20 + 48, "waiting": 100, "idle": 0},
         {"computing": 100, "communicating": 20 + 48, "waiting": 0, "idle": 0},
     ]
-    wire = record.system.wires[0, 1]
-    assert (wire.messages, wire.bytes, wire.busy) == (1, 4, 45)
+    (link,) = record.links
+    assert (link.source, link.target, link.messages, link.bytes, link.busy) == (0, 1, 1, 4, 45)
 
 
 @pytest.mark.parametrize(("capacity", "sender_ends"), [(0, 1120), (1, 1040), (2, 1000), (3, 0)])
@@ -38,7 +38,7 @@ def test_a_buffer_lets_the_sender_go_on(capacity, sender_ends):
 
     record = both_ways(build, plain())
     assert ends(record)["sender"] == sender_ends
-    assert record.system.processes[1].result == [1, 2, 3]
+    assert record.actors[1].result == [1, 2, 3]
 
 
 def test_a_message_is_a_copy_and_is_sized_by_its_payload():
@@ -60,17 +60,17 @@ def test_closing_ends_a_loop():
     async def source(node, channel):
         await sender(node, channel, None, 0)
         await channel.close()
+        await channel.close()
 
     async def sink(node, channel):
-        return [value async for value in channel]
+        return [value async for value in channel], await channel.receive()
 
     system = System(plain())
     channel = system.channel(0, 1)
     system.start(0, source, channel)
     taker = system.start(1, sink, channel)
     system.run()
-    assert taker.result == [None, 0]
-    assert channel.delivered is END
+    assert taker.result == ([None, 0], END)
 
 
 def test_a_two_by_two_exchange_by_hand():
@@ -87,7 +87,7 @@ def test_a_two_by_two_exchange_by_hand():
 
     record = both_ways(build, plain(rows=2, columns=2))
     assert ends(record) == {"0": 240, "1": 340, "2": 340, "3": 340}
-    assert [process.result for process in record.system.processes] == [
+    assert [actor.result for actor in record.actors] == [
         [1, 2],
         [0, 3],
         [3, 0],
@@ -171,8 +171,8 @@ def test_the_processor_computes_while_all_four_links_are_busy():
             system.start(k, talker, [outbox], [inbox])
 
     record = both_ways(build, plain(rows=3, columns=3))
-    assert record.cycles == record.states(record.nodes[4])["computing"] == 1000
-    assert [wire.busy for wire in record.system.wires.values()] == [1000] * 8
+    assert record.cycles == record.nodes[4].states["computing"] == 1000
+    assert [link.busy for link in record.links] == [1000] * 8
 
 
 def test_ideal_links_add_no_time():
@@ -183,7 +183,7 @@ def test_ideal_links_add_no_time():
 
     record = both_ways(build, archsim.machine("ideal"))
     assert record.cycles == 77
-    assert all(record.states(node)["communicating"] == 0 for node in record.nodes)
+    assert all(node.states["communicating"] == 0 for node in record.nodes)
 
 
 @pytest.mark.parametrize("capacity", [0, 2])
@@ -193,7 +193,7 @@ def test_a_choice_takes_the_longest_waiting_and_times_out(capacity):
         picks = []
         for _ in range(4):
             _, value = await node.choose(channels, timeout="1 us")
-            picks.append((value, node.now))
+            picks.append((value, nanoseconds(node)))
         return picks
 
     def build(system):
@@ -206,7 +206,7 @@ def test_a_choice_takes_the_longest_waiting_and_times_out(capacity):
     expected = (
         [(2, 540), (1, 580), (None, 1580)] if capacity == 0 else [(2, 500), (1, 500), (None, 1500)]
     )
-    assert record.system.processes[0].result == [*expected, (3, 2040)]
+    assert record.actors[0].result == [*expected, (3, 2040)]
 
 
 def test_a_message_that_does_not_fit_names_the_node():

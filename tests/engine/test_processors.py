@@ -37,7 +37,7 @@ def test_counted_and_declared_work_are_kept_apart_by_phase():
     assert record.cycles == 5 * (2 + 1) + 100 * 2 + 1000
     assert (record.work.mul, record.work.add, accounts["real"].busy) == (5, 5, 15)
     assert accounts["claimed"].declared == {"mul": 100, "add": 3}
-    assert record.system.processes[0].result == 10
+    assert record.actors[0].result == 10
 
 
 def test_high_priority_pre_empts_low_at_the_cost_of_a_switch():
@@ -88,20 +88,19 @@ def test_a_million_steps_equal_one_long_one():
             await node.spend(cycles)
 
     system = System(archsim.machine("t800-grid", processor={"clock": "17.5 MHz"}), spans=None)
-    actors = system.start(0, stepper, 10**6, 1), system.start(1, stepper, 1, 10**6)
+    system.start(0, stepper, 10**6, 1, name="many")
+    system.start(1, stepper, 1, 10**6, name="one")
     assert system.run().cycles == 10**6
-    assert actors[0].now == actors[1].now
+    assert ends(system.record)["many"] == ends(system.record)["one"]
 
 
 def test_unlike_clocks_do_not_drift():
     mixed = {"1": {"model": "t800-20", "clock": "17.5 MHz"}, "2": "t800-30"}
     system = System(archsim.machine("t800-grid", processors=mixed))
-    actors = [
-        system.start(k, computer, hz * 3600)
-        for k, hz in enumerate((20 * 10**6, 17_500_000, 30 * 10**6))
-    ]
-    system.run()
-    assert [Fraction(actor.now, system.machine.ticks_a_second) for actor in actors] == [3600] * 3
+    for node, hertz in enumerate((20 * 10**6, 17_500_000, 30 * 10**6)):
+        system.start(node, computer, hertz * 3600)
+    actors = system.run().actors
+    assert [Fraction(actor.end, system.machine.ticks_a_second) for actor in actors] == [3600] * 3
 
 
 def test_a_clock_with_no_common_tick_is_refused_by_name():
@@ -127,7 +126,7 @@ def test_a_switch_is_not_computing():
         system.start(0, computer, 250, name="b")
 
     record = both_ways(build, shared(slice=100, switch=10))
-    assert record.states(record.nodes[0]) == {
+    assert record.nodes[0].states == {
         "computing": 700,
         "communicating": 30,
         "waiting": 0,
@@ -138,12 +137,13 @@ def test_a_switch_is_not_computing():
 def test_namesakes_are_ordered_by_their_data_and_not_by_their_creation():
     async def worker(node, job):
         await node.spend(int(job["cycles"][0]))
+        return node.time
 
     def finishes(sizes):
         system = System(shared())
         actors = {n: system.start(0, worker, {"cycles": np.array([n])}) for n in sizes}
         system.run()
-        return {n: actor.now for n, actor in actors.items()}
+        return {n: actor.result for n, actor in actors.items()}
 
     assert finishes([10, 200, 3000]) == finishes([3000, 10, 200]) == finishes([200, 3000, 10])
 

@@ -154,8 +154,8 @@ def test_all_to_all_traffic_does_not_deadlock(topology, switching):
     record = both_ways(
         all_to_all, archsim.machine("t800-grid", topology=topology, switching=switching)
     )
-    for process in record.system.processes:
-        assert process.result == [k for k in range(16) if k != process.index]
+    for actor in record.actors:
+        assert actor.result == [k for k in range(16) if k != actor.place]
 
 
 def test_doubling_every_clock_and_rate_keeps_the_cycles_and_halves_the_seconds():
@@ -185,8 +185,8 @@ def test_collectives_agree_with_numpy_on_any_machine(machine):
         for node in group.nodes:
             system.start(node, member, group)
 
-    root = both_ways(build, machine).nodes[machine.root]
-    gathered, total, count = root.processes[0].result
+    (root,) = (actor for actor in both_ways(build, machine).actors if actor.place == machine.root)
+    gathered, total, count = root.result
     assert np.array_equal(gathered, 2 * parts)
     assert np.array_equal(total, np.cumsum(2 * parts, axis=0)[-1])
     assert count == len(parts)
