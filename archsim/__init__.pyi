@@ -10,8 +10,9 @@ from .scenario.answers import Score, Scorer
 from .scenario.inputs import Inputs, Reader
 from .scenario.results import Result
 from .segmentation.segmenting import segment
-from .sweeps.api import Sweep, sweep
-from .sweeps.pareto import pareto_front
+from .sweeps.api import sweep
+from .sweeps.results import Sweep
+from .sweeps.search import pareto_front
 
 __all__ = [
     "END",

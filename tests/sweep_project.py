@@ -39,6 +39,8 @@ def chore(system, image, n: int = 1, fate: str = "", at: int = -1, log: str = ""
             os.kill(os.getpid(), signal.SIGKILL)
         if fate == "exit":
             os._exit(3)
+        if fate == "leave":
+            os._exit(0)
         if fate == "quit":
             sys.exit(0)
         if fate == "raise":

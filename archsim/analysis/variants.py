@@ -1,18 +1,16 @@
 """Run scenarios on several machines, or with several values of a key, and name each run."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import product
 from typing import Any, NamedTuple, TypeVar
 
 from archsim.analysis.comparison import Run
 from archsim.errors import InputError
-from archsim.scenario.grids import Setting, Vary, axes_of
+from archsim.scenario.grids import Setting, Vary, axes_of, check_keys_differ, grid, grid_size
 from archsim.scenario.jobs import check, prepare
 from archsim.scenario.results import Result
-from archsim.scenario.scenarios import Scenario, from_here
+from archsim.scenario.scenarios import Scenario
 
 MAX_RUNS = 32
 T = TypeVar("T")
@@ -43,16 +41,19 @@ def run_variants(
         if isinstance(variant.subject, Scenario):
             prepare(variant.subject)  # a misspelt mapping is refused, and not fallen back from
             _attempt(check, variant.subject, variant.falls_back)
-    results, dropped = [], []
-    for labels, subject, falls_back in variants:
-        mapping = None
-        if isinstance(subject, Scenario):
-            announce(", ".join(labels))
-            subject, mapping = _attempt(_simulated, subject, falls_back)
-        results.append(subject)
-        dropped.append(mapping)
+    results = []
+    dropped_mappings = []
+    for variant in variants:
+        if isinstance(variant.subject, Scenario):
+            announce(", ".join(variant.labels))
+            result, dropped = _attempt(_simulated, variant.subject, variant.falls_back)
+        else:
+            result = variant.subject
+            dropped = None
+        results.append(result)
+        dropped_mappings.append(dropped)
     names = _names([variant.labels for variant in variants], results)
-    return list(map(Run, names, results, dropped))
+    return list(map(Run, names, results, dropped_mappings))
 
 
 def _simulated(scenario: Scenario) -> Result:
@@ -63,33 +64,37 @@ def _variants(
     subjects: Sequence[Subject], machines: Sequence[Any], vary: Vary, overrides: Mapping[str, Any]
 ) -> Iterator[_Variant]:
     scenarios = sum(isinstance(subject, Scenario) for _, subject in subjects)
+    results = len(subjects) - scenarios
     if (machines or vary or overrides) and not scenarios:
         saved = ", ".join(name for name, _ in subjects if name) or "these runs"
         raise InputError(f"{saved}: a result cannot be changed, so give a scenario in its place")
-    axes = [*axes_of({"machine": machines} if machines else {}), *axes_of(vary)]
-    keys = Counter([*overrides, *(key for axis in axes for key in axis.keys)])
-    for key in (key for key, count in keys.items() if count > 1):
-        raise InputError(f"{key} is given twice: list all its values in one place")
-    grid = [axis.settings for axis in axes]
-    runs = len(subjects) + scenarios * (math.prod(map(len, grid)) - 1)
+    axes = axes_of(vary)
+    if machines:
+        axes = axes_of({"machine": machines}) + axes
+    check_keys_differ(axes, overrides)
+    runs = results + scenarios * grid_size(axes)
     if runs > MAX_RUNS:
         raise InputError(f"{runs:,} runs are past the limit of {MAX_RUNS}: use a sweep")
     if runs == 1 and machines:  # one other machine is compared with the scenario's own
-        grid[0] = [Setting({}, {}), *grid[0]]
+        axes[0].settings.insert(0, Setting({}, {}))
     for name, subject in subjects:
         if isinstance(subject, Result):
-            yield _Variant([name] * bool(name), subject)
-            continue
-        own = [name] * (scenarios > 1 or not axes)
-        for settings in product(*grid):
-            changes = {key: value for each in settings for key, value in each.changes.items()}
-            labels = own + [_label(*cell) for each in settings for cell in each.cells.items()]
-            scenario = subject.changed(
-                {k: from_here(v) for k, v in {**overrides, **changes}.items()}
-            )
-            origin = f"{subject.origin} ({', '.join(labels)})" if changes else subject.origin
-            falls_back = "machine" in changes and "workload.mapping" not in changes
-            yield _Variant(labels, replace(scenario, origin=origin), falls_back)
+            yield _Variant([name] if name else [], subject)
+        else:
+            labels = [name] if scenarios > 1 or not axes else []
+            yield from (_variant(subject, labels, point, overrides) for point in grid(axes))
+
+
+def _variant(
+    scenario: Scenario, labels: list[str], point: Setting, overrides: Mapping[str, Any]
+) -> _Variant:
+    labels = labels + [_label(key, value) for key, value in point.cells.items()]
+    setting = Setting({**overrides, **point.changes}, point.cells).from_here()
+    changed = scenario.changed(setting.changes)
+    if point.changes:
+        changed = replace(changed, origin=f"{scenario.origin} ({', '.join(labels)})")
+    falls_back = "machine" in point.changes and "workload.mapping" not in point.changes
+    return _Variant(labels, changed, falls_back)
 
 
 def _label(key: str, value: object) -> str:
@@ -113,18 +118,29 @@ def _attempt(
 
 def _names(labels: list[list[str]], results: list[Result]) -> list[str]:
     """Add to each run's labels whatever else differs, until no two have the same name."""
-    facets: list[Callable[[Result], str]] = [
-        lambda result: result.machine["name"],
-        lambda result: result.scenario["name"],
-        lambda result: f"{result.processors:,} processor{'s' * (result.processors > 1)}",
-        lambda result: result.workload["mapping"] or "",
+    for values in zip(*map(_descriptions, results), strict=True):
+        if len(set(values)) == 1:
+            continue
+        counts = Counter(map(tuple, labels))
+        for own, value in zip(labels, values, strict=True):
+            if value and (not own or counts[tuple(own)] > 1):
+                own.append(value)
+    names = [
+        ", ".join(own) or result.machine["name"]
+        for own, result in zip(labels, results, strict=True)
     ]
-    for facet in facets:
-        values, counts = list(map(facet, results)), Counter(map(tuple, labels))
-        if len(set(values)) > 1:
-            labels = [
-                [*own, value] if value and (not own or counts[tuple(own)] > 1) else own
-                for own, value in zip(labels, values, strict=True)
-            ]
-    names = [", ".join(own) or r.machine["name"] for own, r in zip(labels, results, strict=True)]
-    return [f"{name} ({k})" if names.count(name) > 1 else name for k, name in enumerate(names, 1)]
+    return [
+        f"{name} ({number})" if names.count(name) > 1 else name
+        for number, name in enumerate(names, 1)
+    ]
+
+
+def _descriptions(result: Result) -> list[str]:
+    """Return what could tell a run from another, the most telling first."""
+    noun = "processors" if result.processors > 1 else "processor"
+    return [
+        result.machine["name"],
+        result.scenario["name"],
+        f"{result.processors:,} {noun}",
+        result.workload["mapping"] or "",
+    ]

@@ -36,7 +36,7 @@ def report(saved: Saved, out: shared.Out = None, png: Png = False) -> None:
     from archsim.report.run import files
     from archsim.scenario.folders import write_folder
     from archsim.scenario.results import folder_of
-    from archsim.sweeps.api import Sweep
+    from archsim.sweeps.results import Sweep
 
     if (saved / "sweep.json").exists():
         (swept := Sweep.load(saved)).save(out or saved, png=png)

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -12,60 +12,72 @@ from archsim.cli import shared
 from archsim.cli.results import written
 from archsim.errors import InputError, printable
 
-INTERRUPTED = 130
+INTERRUPTED = 130  # the exit status of a shell command after Ctrl-C
 
-
-def _option(*names: str, of: str, does: str) -> Any:
-    return typer.Option(*names, metavar=of, help=does)
+Vary = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--vary",
+        metavar="KEY=A,B,C",
+        help="Try each value; repeat it for a grid. 1..8 is a range, KEY,KEY=[A,B],[C,D] "
+        "varies two keys together, and seed=0..4 gives replicates.",
+    ),
+]
+Require = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--require", metavar="CONDITION", help='As in "seconds<40ms"; it can be repeated.'
+    ),
+]
+Minimise = Annotated[
+    str | None,
+    typer.Option(
+        "--minimise", "--minimize", metavar="COLUMN", help="Name the design with the least."
+    ),
+]
+Maximise = Annotated[
+    str | None,
+    typer.Option(
+        "--maximise", "--maximize", metavar="COLUMN", help="Name the design with the most."
+    ),
+]
+Pareto = Annotated[
+    str | None,
+    typer.Option(
+        "--pareto", metavar="X,Y", help="The axes of the front, as in cost,max:my_metric."
+    ),
+]
+Plot = Annotated[
+    list[str] | None,
+    typer.Option("--plot", metavar="COLUMN", help="Draw it against each key; it can be repeated."),
+]
+Jobs = Annotated[
+    int | None,
+    typer.Option("--jobs", metavar="N", help="Points to run at once: one a core, unless given."),
+]
+Scheduler = Annotated[
+    str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Run on this dask cluster.")
+]
 
 
 def sweep(
     scenario: shared.ScenarioName,
-    vary: Annotated[
-        list[str] | None,
-        _option(
-            "--vary",
-            of="KEY=A,B,C",
-            does="Try each value; repeat it for a grid. 1..8 is a range, KEY,KEY=[A,B],[C,D] "
-            "varies two keys together, and seed=0..4 gives replicates.",
-        ),
-    ] = None,
+    vary: Vary = None,
     machine: shared.MachineName = None,
     settings: shared.Settings = None,
-    require: Annotated[
-        list[str] | None,
-        _option("--require", of="CONDITION", does='As in "seconds<40ms"; it can be repeated.'),
-    ] = None,
-    minimise: Annotated[
-        str | None,
-        _option("--minimise", "--minimize", of="COLUMN", does="Name the design with the least."),
-    ] = None,
-    maximise: Annotated[
-        str | None,
-        _option("--maximise", "--maximize", of="COLUMN", does="Name the design with the most."),
-    ] = None,
-    pareto: Annotated[
-        str | None,
-        _option("--pareto", of="X,Y", does="The axes of the front, as in cost,max:my_metric."),
-    ] = None,
-    plot: Annotated[
-        list[str] | None,
-        _option("--plot", of="COLUMN", does="Draw it against each key; it can be repeated."),
-    ] = None,
-    jobs: Annotated[
-        int | None,
-        _option("--jobs", of="N", does="Points to run at once: one a core, unless given."),
-    ] = None,
-    scheduler: Annotated[
-        str | None, _option("--scheduler", of="ADDRESS", does="Run on this dask cluster.")
-    ] = None,
+    require: Require = None,
+    minimise: Minimise = None,
+    maximise: Maximise = None,
+    pareto: Pareto = None,
+    plot: Plot = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
     out: shared.Out = None,
     as_json: shared.AsJson = False,
 ) -> None:
     """Simulate a scenario at every point of a grid, and find the best design."""
-    from archsim.scenario.folders import check_folder
     from archsim.scenario.scenarios import Scenario, assignment, typed_value
-    from archsim.sweeps import api as sweeping
+    from archsim.sweeps import api
 
     given = Scenario.load(scenario)
     axes: dict[str, str] = {}
@@ -75,15 +87,14 @@ def sweep(
         axes[key] = values
     if not (out or as_json):
         out = Path("results", f"{given.name}-sweep")
-    if out:
-        check_folder(out, [])
+    overrides = {key: typed_value(text) for key, text in map(assignment, settings or [])}
     try:
         with _progress_bar(f"Sweeping {given.name}") as progress:
-            result = sweeping.sweep(
+            result = api.sweep(
                 given,
                 axes,
                 machine=machine,
-                overrides={k: typed_value(v) for k, v in map(assignment, settings or [])},
+                overrides=overrides,
                 require=require or (),
                 minimise=minimise,
                 maximise=maximise,
@@ -95,13 +106,14 @@ def sweep(
                 progress=progress,
             )
     except KeyboardInterrupt:
-        _say("Interrupted." + " The same command will run the points that are left." * bool(out))
+        advice = " The same command will run the points that are left." if out else ""
+        _say(f"Interrupted.{advice}")
         raise typer.Exit(INTERRUPTED) from None
     print(result.json() if as_json else f"{result!r}\n\n", end="", flush=True)
     points = len(result.rows)
-    kept = f"; {result.reused:,} had been saved" * bool(result.reused)
+    kept = f"; {result.reused:,} had been saved" if result.reused else ""
     _say(f"Ran {points - result.reused:,} of {points:,} points{kept}.")
-    for path in result.unsettled:
+    for path in result.changed_files:
         _say(f"{path} changed during the sweep, so the rows disagree: run the same command again.")
     if out:
         _say(written(out))

@@ -1,15 +1,25 @@
-"""Execute a user's Python file as a script, which can import the modules beside it."""
+"""Execute a user's Python file as a script, and unload the modules that it brought in."""
 
 import ast
+import functools
 import sys
 import types
+from collections.abc import Iterable
+from importlib.metadata import EntryPoint
 from pathlib import Path
+from typing import NamedTuple
 
+from archsim import plugins
 from archsim.errors import InputError, located, suggestion
 from archsim.schema import read_text
 
-# The folder of the last script, with the modules that were loaded before it.
-_last: dict[Path, set[str]] = {}
+
+class _Execution(NamedTuple):
+    folder: Path
+    earlier_modules: set[str]
+
+
+_last: _Execution | None = None
 
 
 def check_syntax(path: Path, function: str) -> None:
@@ -18,39 +28,75 @@ def check_syntax(path: Path, function: str) -> None:
         tree = ast.parse(read_text(path), str(path))
     except SyntaxError as error:
         raise InputError(f"{path}, line {error.lineno}: {error.msg}") from None
-    nodes = ast.walk(tree)
-    names = {getattr(node, key, None) for node in nodes for key in ("name", "asname", "id")}
-    if not names & {function, "*"}:
-        hint = suggestion(function, [n.name for n in tree.body if isinstance(n, ast.FunctionDef)])
-        raise InputError(f"{path} has no function {function}: {hint}")
+    fields = "name", "asname", "id"
+    names = {getattr(node, field, None) for node in ast.walk(tree) for field in fields}
+    if function not in names and "*" not in names:
+        defined = [node.name for node in tree.body if isinstance(node, ast.FunctionDef)]
+        raise InputError(f"{path} has no function {function}: {suggestion(function, defined)}")
 
 
 def executed(path: Path) -> types.ModuleType:
-    source, path = read_text(path), path.resolve()
-    _forget_last()
-    _last[path.parent] = set(sys.modules)
+    """Execute a file, which can import the modules beside it, and return it as a module."""
+    global _last
+    source = read_text(path)
+    path = path.resolve()
+    if _last:
+        _undo(_last)
+    _last = _Execution(path.parent, set(sys.modules))
     sys.path.insert(0, str(path.parent))
     module = types.ModuleType(f"archsim_workload_{path.stem}")
-    module.__file__, sys.modules[module.__name__] = str(path), module
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
     # Python would trust a neighbour's bytecode after an edit that kept its size and its second.
-    writes, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    previous = sys.dont_write_bytecode
+    sys.dont_write_bytecode = True
     try:
         exec(compile(source, str(path), "exec"), vars(module))
     except Exception as error:
         raise InputError(located(error)) from error
     finally:
-        sys.dont_write_bytecode = writes
+        sys.dont_write_bytecode = previous
     return module
 
 
-def _forget_last() -> None:
-    """Unload its neighbours, which may have been edited, or may share a name with the next's."""
-    while _last:
-        folder, before = _last.popitem()
-        if str(folder) in sys.path:
-            sys.path.remove(str(folder))
-        for name in list(sys.modules):
-            top = name.partition(".")[0]
-            if top not in before and ((folder / f"{top}.py").exists() or (folder / top).is_dir()):
-                del sys.modules[name]
-        sys.path_importer_cache.pop(str(folder), None)
+def unload(modules: Iterable[str]) -> None:
+    """Have the next import of each of these modules read its file again.
+
+    The main program, archsim and plug-ins stay, since a second copy of one of their classes would
+    not be equal to the first.
+    """
+    for name in list(modules):
+        package = _package_of(name)
+        if package not in ("__main__", "__mp_main__", "archsim") and package not in plug_ins():
+            del sys.modules[name]
+
+
+@functools.cache
+def plug_ins() -> dict[str, EntryPoint]:
+    """Return each other top-level package that plugs in, with one of its entry points."""
+    found: dict[str, EntryPoint] = {}
+    for hook in plugins.Hook:
+        for entries in plugins.registered(hook).values():
+            found |= {_package_of(entry.module): entry for entry in entries}
+    found.pop("archsim", None)
+    return found
+
+
+def _undo(execution: _Execution) -> None:
+    """Unload a script's neighbours, which may have been edited or share a name with the next's."""
+    folder = execution.folder
+
+    def is_neighbour(module: str) -> bool:
+        package = _package_of(module)
+        if package in execution.earlier_modules:
+            return False
+        return (folder / f"{package}.py").exists() or (folder / package).is_dir()
+
+    unload(filter(is_neighbour, sys.modules.keys() - execution.earlier_modules))
+    if str(folder) in sys.path:
+        sys.path.remove(str(folder))
+    sys.path_importer_cache.pop(str(folder), None)
+
+
+def _package_of(module: str) -> str:
+    return module.partition(".")[0]

@@ -1,52 +1,50 @@
 """Run points on a dask.distributed cluster."""
 
-import functools
-import hashlib
 import logging
 import multiprocessing
 import pickle
 import re
-import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from archsim.errors import InputError, SimulationError
-from archsim.sweeps.crews import Crew
-from archsim.sweeps.executors import Executor
-from archsim.sweeps.parcels import Packer, Parcel, mirrored, open_and_attempt
+from archsim.sweeps.bundles import Bundle, Bundler, unpack
 from archsim.sweeps.plans import Plan
-from archsim.sweeps.points import Outcome, Step, setback
-from archsim.sweeps.provenance import Hashes, code_hash
+from archsim.sweeps.points import Backend, Outcome, Runner, Step
+from archsim.sweeps.pool import WorkerPool
+from archsim.sweeps.provenance import code_hashes, plug_in_hashes, text_hash
 
 SECONDS_TO_CONNECT = 4
 SECONDS_FOR_A_WORKER = 30
-MIN_WIDTH = 64  # enough to occupy workers that join later
+MIN_CAPACITY = 64  # enough to occupy workers that join later
 _ADDRESS = re.compile(r"(\w+://)?([\w.-]+|\[[\w:.]+\]):\d{1,5}")
-_unpacking = threading.Lock()
+_worker_lock = threading.Lock()
 
 
 @contextmanager
-def cluster(plan: Plan, address: str, jobs: int | None) -> Iterator[Executor]:
-    with _hushed(), _connected(address) as client:
+def cluster(plan: Plan, address: str, jobs: int | None) -> Iterator[Backend]:
+    """Run a plan's points through the scheduler at an address, at most `jobs` at once."""
+    with _dask_logs_disabled(), _connect(address) as client:
         try:
             client.wait_for_workers(1, timeout=SECONDS_FOR_A_WORKER)
         except TimeoutError:
             raise InputError(f"the scheduler at {address} has no workers") from None
-        fault_of_worker, task = _by_value()
-        for worker, fault in sorted(client.run(fault_of_worker).items()):
+        find_fault, task = _worker_functions()
+        for worker, fault in sorted(client.run(find_fault).items()):
             if fault:
                 raise InputError(f"the worker at {worker} {fault}")
-        post = _Post(plan, client, task)
-        width = jobs or max(MIN_WIDTH, 4 * sum(client.nthreads().values()))
-        yield Executor(post.submit, post.outcome, width)
+        submitter = _Submitter(plan, client, task)
+        capacity = jobs or max(MIN_CAPACITY, 4 * sum(client.nthreads().values()))
+        yield Backend(submitter.submit, submitter.outcome, capacity)
 
 
 @contextmanager
-def _hushed() -> Iterator[None]:
+def _dask_logs_disabled() -> Iterator[None]:
     """Dask logs a traceback for a lost scheduler, which the sweep reports in its own words."""
     loggers = [logging.getLogger(name) for name in ("distributed.client", "distributed.utils")]
     for logger in loggers:
@@ -58,7 +56,7 @@ def _hushed() -> Iterator[None]:
             logger.disabled = False
 
 
-def _connected(address: str) -> Any:
+def _connect(address: str) -> Any:
     if not _ADDRESS.fullmatch(address):
         raise InputError(f"{address!r} is not a scheduler's address, such as tcp://host:8786")
     try:
@@ -75,121 +73,114 @@ def _connected(address: str) -> Any:
         raise InputError(f"no dask scheduler answers at {address}: {error}") from None
 
 
-class _Post:
+class _Submitter:
     """Sends each point as a task, and each file once, as a value that the tasks depend on."""
 
-    def __init__(self, plan: Plan, client: Any, task: Callable[..., Any]) -> None:
-        self.plan, self.client, self.task = plan, client, task
-        self.packer = Packer()
-        self.sent: dict[Path, Any] = {}
-        self.read: dict[int, Hashes] = {}
+    def __init__(self, plan: Plan, client: Any, task: Callable[..., Outcome | str]) -> None:
+        self._plan = plan
+        self._client = client
+        self._task = task
+        self._bundler = Bundler()
+        self._sent: dict[str, Any] = {}
 
     def submit(self, point: int, step: Step) -> Future[Any]:
+        import cloudpickle  # type: ignore[import-untyped]
         import dask.config
 
-        scenario = self.plan.scenario(point)
+        scenario = self._plan.scenario(point)
+        future: Future[Outcome] = Future()
         try:
-            parcel, self.read[point] = self.packer.pack(scenario)
+            bundle = self._bundler.bundle(scenario)
         except InputError as error:
-            refused = Future[bytes]()
-            refused.set_result(pickle.dumps(setback(error, scenario)))
-            return refused
-        with self._in_touch():
+            future.set_result(Outcome.of_error(error, scenario))
+            return future
+        try:
             with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
-                for path in set(parcel.files) - self.sent.keys():
-                    self.sent[path] = self.client.submit(bytes, self.packer.contents[path])
-            hashes = {str(path): self.read[point][str(path)] for path in parcel.files}
-            contents = {str(path): self.sent[path] for path in parcel.files}
-            folder = hashlib.sha256(repr(sorted(hashes.items())).encode()).hexdigest()[:16]
-            arguments = _pickled(parcel), folder, contents, step
-            future: Future[Any] = self.client.submit(self.task, *arguments, pure=False)
+                for path in bundle.files.keys() - self._sent.keys():
+                    self._sent[path] = self._client.submit(bytes, self._bundler.contents[path])
+            future = self._client.submit(
+                self._task,
+                pickled=cloudpickle.dumps(bundle),  # a workload that is a function travels whole
+                folder=text_hash(repr(sorted(bundle.files.items())))[:16],
+                contents={path: self._sent[path] for path in bundle.files},
+                step=step,
+                pure=False,
+            )
+        except (Exception, CancelledError) as error:
+            raise self._failure(error) from error
         return future
 
-    def outcome(self, point: int, future: Future[Any]) -> Outcome:
+    def outcome(self, future: Future[Outcome | str]) -> Outcome:
         from distributed import KilledWorker
 
         try:
-            with self._in_touch():
-                answer = future.result()
+            answer = future.result()
         except KilledWorker:
             return Outcome("failed", {"reason": "each worker that took it up died"})
+        except (Exception, CancelledError) as error:
+            raise self._failure(error) from error
         if isinstance(answer, str):
             raise InputError(f"a worker that joined during the sweep {answer}")
-        outcome: Outcome = pickle.loads(answer)
-        return outcome._replace(files=outcome.files | self.read.pop(point, {}))
+        return answer
 
-    @contextmanager
-    def _in_touch(self) -> Iterator[None]:
-        from distributed import KilledWorker
+    def _failure(self, error: BaseException) -> SimulationError:
+        cause = error if self._client.status == "running" else "its scheduler has gone"
+        return SimulationError(f"the cluster could not go on with the sweep: {cause}")
 
+
+def _worker_functions() -> tuple[Callable[[], str], Callable[..., Outcome | str]]:
+    """Return a check of a worker, and a task that returns either an outcome or the worker's fault.
+
+    Nested functions are pickled whole, and so can be sent where there is no archsim.
+    """
+    ours = code_hashes() | plug_in_hashes()
+
+    def find_fault() -> str:
         try:
-            yield
-        except KilledWorker:
-            raise
-        except (Exception, CancelledError) as error:
-            cause = "its scheduler has gone" if self.client.status != "running" else error
-            raise SimulationError(f"the cluster could not go on with the sweep: {cause}") from error
-
-
-def _pickled(parcel: Parcel) -> bytes:
-    """A workload that is a function travels whole."""
-    import cloudpickle  # type: ignore[import-untyped]
-
-    return bytes(cloudpickle.dumps(parcel))
-
-
-def _by_value() -> tuple[Callable[[], str], Callable[..., bytes | str]]:
-    """Return functions that are pickled whole, and so can be sent where there is no archsim."""
-    ours = code_hash()
-
-    def fault_of_worker() -> str:
-        try:
-            from archsim.sweeps.provenance import code_hash
+            from archsim.sweeps.provenance import code_hashes
         except ImportError:
             return "has no archsim that can run a sweep: install this one there"
-        same = code_hash() == ours
-        return "" if same else "has a different archsim: install this one there, and restart it"
+        for package, theirs in code_hashes().items():
+            if package in ours and ours[package] != theirs:
+                return f"has a different {package}: install this one there, and restart it"
+        return ""
 
-    def point(*arguments: Any) -> bytes | str:
-        if fault := fault_of_worker():
+    def task(**arguments: Any) -> Outcome | str:
+        if fault := find_fault():
             return fault
         from archsim.sweeps.cluster import on_worker
 
-        return on_worker(*arguments)
+        return on_worker(**arguments)
 
-    return fault_of_worker, point
+    return find_fault, task
 
 
-def on_worker(packed: bytes, folder: str, contents: dict[str, bytes], step: Step) -> bytes:
+def on_worker(pickled: bytes, folder: str, contents: dict[str, bytes], step: Step) -> Outcome:
     """Run a point in a process of its own, so that it cannot take the dask worker down with it."""
     from distributed import get_worker
 
+    worker = get_worker()
     # Dask removes its folder at the end. Until then the same files keep their compiled kernels.
-    root = Path(get_worker().local_directory, "archsim", folder).resolve()
-    with _unpacking:
+    root = Path(worker.local_directory, "archsim", folder).resolve()
+    with _worker_lock:
         if not root.exists():
-            root.parent.mkdir(exist_ok=True)
-            staging = Path(tempfile.mkdtemp(dir=root.parent))
-            for name, content in contents.items():
-                (path := mirrored(staging, Path(name))).parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(content)
-            staging.rename(root)
-        crew = _crew()
-    return pickle.dumps(crew.call(packed, root, step, code_hash()))
+            unpack(contents, root)
+        pool = worker.executors.get("archsim")  # dask shuts these down when it closes
+        if not isinstance(pool, WorkerPool):
+            multiprocessing.current_process().daemon = False  # dask's flag would forbid it children
+            task = partial(_in_own_process, Runner(), code_hashes())
+            pool = worker.executors["archsim"] = WorkerPool(task, "spawn")
+    return pool.call(pickled, root, step)
 
 
-@functools.cache
-def _crew() -> Crew:
-    multiprocessing.current_process().daemon = False  # dask's flag would forbid it children
-    return Crew(_in_own_process, "spawn")
-
-
-def _in_own_process(packed: bytes, root: Path, step: Step, checked: str) -> Outcome:
-    if code_hash() != checked:
+def _in_own_process(
+    runner: Runner, checked_code: dict[str, str], pickled: bytes, root: Path, step: Step
+) -> Outcome:
+    if code_hashes() != checked_code:
         return Outcome("refused", {"reason": "a worker's archsim has changed: restart the worker"})
     try:
-        parcel = pickle.loads(packed)
+        bundle: Bundle = pickle.loads(pickled)
     except ImportError as error:
         cause = f'the workers lack the module {error.name}: name a workload as "file.py:function"'
         return Outcome("refused", {"reason": cause})
-    return open_and_attempt(parcel, root, step)
+    return bundle.attempt(runner, root, step)

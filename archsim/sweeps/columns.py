@@ -1,15 +1,29 @@
-"""What the columns of a sweep's rows measure."""
+"""The columns of a sweep's rows: their names, order and units, and their means over seeds.
+
+A key column holds a value that the sweep varies. A measure holds something that a run gave.
+"""
 
 import functools
 import math
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
 from archsim.errors import InputError, suggestion
 from archsim.hardware.quantities import UNITS, Quantity, parse
+from archsim.report import text
+from archsim.scenario.grids import SEED, Row
 
-SPREAD = ".sd"  # ends the name of a column of standard deviations
+DESIGN = "design"  # the column that names an entry of the list of designs
+SECTIONS = ("machine", "workload", "input", SEED)  # what a key can start with
+TOTALS = ("seconds", "cycles", "processors", "messages", "link_bytes", "cost", "watts", "joules")
+OPERATIONS = ("mul", "add", "div")
+PARTS = ("multipliers", "adders", "wires", "memory_mib")
+MEASURES = (*TOTALS, "pixel_error", *OPERATIONS, *PARTS, "mapping", "bottleneck", "bottleneck_busy")
+NOTES = ("answer", "printed", "reason")
+RESERVED = {*MEASURES, *NOTES, *SECTIONS, DESIGN, "status", "replicates", "phases", "metrics"}
+SD = ".sd"  # ends the name of a column of standard deviations
 _UNITS_BY_ENDING = {
     "_per_second": "Hz",
     "seconds": "s",
@@ -21,10 +35,23 @@ _UNITS_BY_ENDING = {
     "bottleneck_busy": "%",
 }
 
+Keys = tuple[str, ...]  # the key columns of one axis
+Level = tuple[Any, ...]  # a value for each of some keys
+
+
+def section_of(column: str) -> str:
+    """Return the part of a name before its first dot."""
+    return column.partition(".")[0]
+
+
+def is_key(column: str) -> bool:
+    """Say whether a column holds something that the sweep varies."""
+    return section_of(column) in (DESIGN, *SECTIONS)
+
 
 def unit_of(column: str) -> str | None:
-    """Return the unit that a figure's name implies. A fraction's is %."""
-    name = column.removesuffix(SPREAD)
+    """Return the unit that a measure's name implies. A fraction's is %."""
+    name = column.removesuffix(SD)
     return next((unit for end, unit in _UNITS_BY_ENDING.items() if name.endswith(end)), None)
 
 
@@ -38,28 +65,115 @@ def magnitude(cell: Any) -> float | None:
 
 
 @functools.lru_cache(1024)
-def quantity(text: str) -> Quantity | None:
+def quantity(cell: str) -> Quantity | None:
+    """Return the quantity that a cell spells, in any unit, if it spells one."""
     try:
-        return parse(text, *UNITS)
+        return parse(cell, *UNITS)
     except InputError:
         return None
 
 
-def check_column(name: str, rows: Iterable[Mapping[str, Any]], *, numeric: bool = True) -> None:
+def shown(column: str, cell: Any) -> str:
+    """Return a cell as people read it."""
+    if cell is None:
+        return "–"
+    if isinstance(cell, str | bool) or is_key(column):
+        return str(cell)
+    match unit_of(column):
+        case "s":
+            return text.seconds(cell)
+        case "B":
+            return text.size(cell)
+        case "%":
+            return text.percent(cell)
+        case "W" | "J" as unit:
+            return f"{text.number(cell)} {unit}"
+    return text.number(cell)
+
+
+def check_column(name: str, rows: Sequence[Mapping[str, Any]], *, numeric: bool = True) -> None:
     """Refuse a column that is in no row, or in which no row has a value of use."""
-    known, example = set[str](), None
+    example = None
     for row in rows:
-        known.update(row)
         if row.get(name) is not None:
             example = row[name]
             if not numeric or magnitude(example) is not None:
                 return
+    known = {column for row in rows for column in row}
     if name not in known:
-        ending = sorted(column for column in known if column.endswith(f".{name}"))
-        hint = f"did you mean {ending[0]}?" if ending else suggestion(name, known)
-        if name in ("frames_per_second", "latency_seconds"):
-            hint = "only a stream has it, so give input.frames"
-        raise InputError(f"there is no column {name}: {hint}")
+        raise unknown_column(name, known)
     if example is None:
         raise InputError(f"no point has a value for {name}")
     raise InputError(f"{name} holds text, such as {example!r:.60}, and not numbers")
+
+
+def unknown_column(name: str, known: set[str]) -> InputError:
+    """Return the error for a column that is not among those known."""
+    if name in ("frames_per_second", "latency_seconds"):
+        hint = "only a stream has it, so give input.frames"
+    elif longer := [column for column in known if column.endswith(f".{name}")]:
+        hint = f"did you mean {min(longer)}?"
+    else:
+        hint = suggestion(name, known)
+    return InputError(f"there is no column {name}: {hint}")
+
+
+def level(row: Row, keys: Iterable[str]) -> Level:
+    """Return a row's values for some keys."""
+    return tuple(row[key] for key in keys)
+
+
+def grouped(rows: Iterable[Row], keys: Sequence[str]) -> dict[Level, list[Row]]:
+    """Group the rows that agree in some keys."""
+    groups = defaultdict[Level, list[Row]](list)
+    for row in rows:
+        groups[level(row, keys)].append(row)
+    return groups
+
+
+def on_axis(rows: Iterable[Row], axis: Keys) -> list[Row]:
+    """Return the rows that have values for an axis, which may belong to only one design."""
+    return [row for row in rows if None not in level(row, axis)]
+
+
+def tabulated(rows: Sequence[Row]) -> list[Row]:
+    """Give all rows the same columns: keys, status, measures, metrics, phases and notes."""
+    found = list(dict.fromkeys(name for row in rows for name in row))
+    present = {*found, "status", *MEASURES, "reason"}
+    keys = [name for name in found if is_key(name)]
+    measures = [column for name in MEASURES for column in (name, name + SD)]
+    leading = [*keys, "status", "replicates", *measures]
+    others = [name for name in found if name not in leading and name not in NOTES]
+    others.sort(key=lambda name: name.startswith("phases."))
+    columns = [name for name in (*leading, *others, *NOTES) if name in present]
+    return [{name: row.get(name) for name in columns} for row in rows]
+
+
+def averaged(replicates: Sequence[Row]) -> Row:
+    """Return one row for points that differ only in their seed. It is ok only if they all are."""
+    good = [row for row in replicates if row["status"] == "ok"]
+    design = {name: cell for name, cell in replicates[0].items() if is_key(name) and name != SEED}
+    design |= {"status": "ok", "replicates": len(good)}
+    if bad := next((row for row in replicates if row["status"] != "ok"), None):
+        design |= {"status": bad["status"], "reason": f"seed {bad[SEED]}: {bad['reason']}"}
+    for name in replicates[0]:
+        if name in design or name in (SEED, *NOTES):
+            continue
+        values = [row[name] for row in good if row[name] is not None]
+        if not values:
+            design[name] = None
+        elif any(isinstance(value, str) for value in values):
+            counts = Counter(values)
+            design[name] = max(counts, key=counts.__getitem__)
+        else:
+            design[name], design[name + SD] = _mean_and_deviation(values)
+    return design
+
+
+def _mean_and_deviation(values: list[float]) -> tuple[float, float | None]:
+    """Equal values keep their type and their last digit. The deviation is that of a sample."""
+    mean = values[0] if len(set(values)) == 1 else math.fsum(values) / len(values)
+    if len(values) == 1:
+        return mean, None
+    squares = math.fsum((value - mean) ** 2 for value in values)
+    return mean, math.sqrt(squares / (len(values) - 1))

@@ -1,25 +1,25 @@
-"""What a result depends on: archsim's own code, and each file that was read to make it."""
+"""What a result depends on: the code of archsim and its plug-ins, and each file that was read."""
 
 import functools
 import hashlib
+import importlib.util
 import os
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 from archsim.plugins import SHIPPED
+from archsim.scenario.scripts import plug_ins
 
 Hashes = dict[str, str | None]  # by path; None for a file that could not be read
 
 _PACKAGE = Path(__file__).parents[1]
-_SCENARIOS = str(
-    SHIPPED / "scenarios"
-)  # watched as a user's files are, wherever they are installed
+_SCENARIOS = str(SHIPPED / "scenarios")  # tracked as a user's files are, wherever they lie
 _INSTALLED = tuple(
     os.path.join(str(folder), "")
     for folder in (
@@ -30,22 +30,16 @@ _INSTALLED = tuple(
     )
 )
 _NUMBA_CACHE = (".nbi", ".nbc")
-_read: ContextVar[Hashes | None] = ContextVar("read", default=None)
+_files_read: ContextVar[Hashes | None] = ContextVar("files_read", default=None)
 
 
-@functools.cache
-def code_hash() -> str:
-    """Return a hash of archsim's source, and of the models that come with it."""
-    hashes = sorted(
-        (path.relative_to(root).as_posix(), file_hash(path))
-        for root, pattern in [(_PACKAGE, "*.py"), (SHIPPED / "models", "*.toml")]
-        for path in root.rglob(pattern)
-        if not path.is_relative_to(_SCENARIOS)
-    )
-    return hashlib.sha256(repr(hashes).encode()).hexdigest()
+def text_hash(text: str) -> str:
+    """Return the SHA-256 of some text."""
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def file_hash(path: str | Path) -> str | None:
+    """Return the SHA-256 of a file, if it can be read."""
     try:
         with open(path, "rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
@@ -53,31 +47,40 @@ def file_hash(path: str | Path) -> str | None:
         return None
 
 
-@contextmanager
-def watching() -> Iterator[Hashes]:
-    """Hash each file as this thread opens it to read, but for Python's own and its packages'.
-
-    Watching finds what no list of keys could: the model that a model is built on, a module that is
-    imported by a computed name, and a table that a workload reads for itself.
-    """
-    _listen()
-    files: Hashes = {}
-    token = _read.set(files)
-    try:
-        yield files
-    finally:
-        _read.reset(token)
+@functools.cache
+def code_hashes() -> dict[str, str]:
+    """Return a hash of archsim and of each plug-in, as this process first saw them."""
+    source = [path for path in _PACKAGE.rglob("*.py") if not path.is_relative_to(_SCENARIOS)]
+    models = (SHIPPED / "models").rglob("*.toml")
+    own = _tree_hash(_PACKAGE, source) + _tree_hash(SHIPPED, models)
+    return {"archsim": own} | plug_in_hashes()
 
 
-def forget_users_modules() -> None:
-    """Have the next import of each of them read its file again."""
-    for name in [name for name, module in list(sys.modules.items()) if _is_users(module)]:
-        if name not in ("__main__", "__mp_main__"):
-            del sys.modules[name]
+def plug_in_hashes() -> dict[str, str]:
+    """Return a hash of the version and the files of each plug-in's package, importing none."""
+    hashes = {}
+    for package, entry in sorted(plug_ins().items()):
+        parts = [entry.dist.version if entry.dist else ""]
+        spec = importlib.util.find_spec(package)
+        if spec and spec.submodule_search_locations:
+            for folder in map(Path, spec.submodule_search_locations):
+                files = [path for path in folder.rglob("*") if "__pycache__" not in path.parts]
+                parts.append(_tree_hash(folder, filter(Path.is_file, files)))
+        elif spec and spec.origin:
+            parts.append(str(file_hash(spec.origin)))
+        hashes[package] = text_hash(repr(parts))
+    return hashes
 
 
-def _is_users(module: object) -> bool:
-    if (spec := getattr(module, "__dict__", {}).get("__spec__")) is None:
+def _tree_hash(root: Path, files: Iterable[Path]) -> str:
+    hashes = sorted((path.relative_to(root).as_posix(), file_hash(path)) for path in files)
+    return text_hash(repr(hashes))
+
+
+def is_users_module(name: str) -> bool:
+    """Say whether a loaded module comes from files that `tracking_reads` would hash."""
+    spec = getattr(sys.modules[name], "__dict__", {}).get("__spec__")  # wakes no lazy module
+    if spec is None:
         return False
     if spec.origin is None:  # a folder with no __init__.py
         return not all(map(_is_installed, spec.submodule_search_locations or ()))
@@ -88,21 +91,42 @@ def _is_installed(path: str) -> bool:
     return path.startswith(_INSTALLED) and not path.startswith(_SCENARIOS)
 
 
-@functools.cache
-def _listen() -> None:
+@contextmanager
+def tracking_reads() -> Iterator[Hashes]:
+    """Hash each file as this thread opens it to read, but for Python's own and its packages'.
+
+    This finds what no list of keys could: the model that a model is built on, a module that is
+    imported by a computed name, and a table that a workload reads for itself.
+    """
+    _add_audit_hook()
+    files: Hashes = {}
+    token = _files_read.set(files)
+    try:
+        yield files
+    finally:
+        _files_read.reset(token)
+
+
+@functools.cache  # a hook cannot be removed, so it is added once
+def _add_audit_hook() -> None:
     sys.addaudithook(_audit)
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if event != "open" or (files := _read.get()) is None or isinstance(arguments[0], int):
+    if event != "open":
         return
-    path, flags = os.fsdecode(arguments[0]), arguments[2]
+    files = _files_read.get()
+    file, _mode, flags = arguments
+    if files is None or isinstance(file, int):
+        return
+    path = os.fsdecode(file)
     if path in files or _is_installed(path) or path.endswith(_NUMBA_CACHE):
         return
     if path.endswith(".pyc"):
         # Python trusts bytecode if the source has its old size and second. This sends it to the
         # source, which is then hashed like any other file.
         raise FileNotFoundError(path)
-    if not flags & (os.O_WRONLY | os.O_RDWR) and (os.path.isfile(path) or not os.path.exists(path)):
+    is_written = flags & (os.O_WRONLY | os.O_RDWR)
+    if not is_written and (os.path.isfile(path) or not os.path.exists(path)):
         files[path] = None  # so that the open below is let through
         files[path] = file_hash(path)

@@ -1,154 +1,223 @@
-"""The files of a sweep's folder, and its summary in a terminal."""
+"""A sweep's tables, the files of its folder, and its summary in a terminal."""
 
-import json
+from __future__ import annotations
+
+from collections import Counter
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from archsim.errors import printable
 from archsim.report import text
 from archsim.report.pages import render
 from archsim.report.tables import Table
 from archsim.scenario.grids import SEED, Row
-from archsim.sweeps import text as sweep_text
-from archsim.sweeps.curves import varied_axes
-from archsim.sweeps.results import DOCUMENT, Swept
+from archsim.sweeps import finding
+from archsim.sweeps.columns import RESERVED, SD, grouped, is_key, shown
+
+if TYPE_CHECKING:
+    from archsim.sweeps.results import Sweep
 
 MAX_PLOTS = 6
-MAX_ROWS, MAX_REASONS = 200, 20
-MAX_TERMINAL_ROWS, MAX_TERMINAL_REASONS = 20, 5
-CURVES = [f"curves-{k + 1}.svg" for k in range(MAX_PLOTS)]
-NAMES = ("sweep.csv", "designs.csv", *CURVES, "pareto.svg", "report.html", DOCUMENT)
+MAX_PAGE_ROWS = 200
+MAX_PAGE_REASONS = 20
+MAX_TERMINAL_ROWS = 20
+MAX_TERMINAL_REASONS = 5
+MAX_REASON_LINES = 6  # in a terminal
+MAX_METRICS = 2  # in a table, besides those that the question names
+MAX_NAMED = 3  # of the designs that gave no result for one reason
+MAX_NUMBERED = 30  # of the designs on a front
+
+DOCUMENT = "sweep.json"
+_CURVES = [f"curves-{number}.svg" for number in range(1, MAX_PLOTS + 1)]
+FILE_NAMES = ("sweep.csv", "designs.csv", *_CURVES, "pareto.svg", "report.html", DOCUMENT)
 
 
-def files(swept: Swept, *, with_png: bool = False) -> dict[str, bytes]:
-    tables = {"sweep.csv": swept.rows}
-    if swept.designs is not swept.rows:
-        tables["designs.csv"] = swept.designs
-    drawn = _drawn(swept, with_png)
-    return {
-        **{
-            name: Table([*rows[0]], [[*r.values()] for r in rows]).csv()
-            for name, rows in tables.items()
-        },
-        **drawn,
-        "report.html": page(swept, drawn),
-        DOCUMENT: document(swept).encode(),
-    }
+class _Failure(NamedTuple):
+    """One reason why points gave no result."""
+
+    status: str
+    reason: str
+    points: list[str]
 
 
-def document(swept: Swept) -> str:
-    whole = swept.document()
-    head = {key: whole[key] for key in ("format", "title")}
-    finding = " ".join(sweep_text.finding(swept))
-    return json.dumps(head | {"finding": finding} | whole, indent=2, allow_nan=False) + "\n"
+def files(sweep: Sweep, *, with_png: bool = False) -> dict[str, bytes]:
+    """Return the content of each file of a sweep's folder."""
+    written = {"sweep.csv": _csv(sweep.rows)}
+    if sweep.has_seeds:
+        written["designs.csv"] = _csv(sweep.designs)
+    drawn = _drawn(sweep, with_png)
+    return written | drawn | {"report.html": page(sweep, drawn), DOCUMENT: sweep.json().encode()}
 
 
-def page(swept: Swept, drawn: dict[str, bytes] | None = None) -> bytes:
-    drawn = _drawn(swept) if drawn is None else drawn
-    front, ranked = swept.front(), _ranked(swept)
-    header, rows = sweep_text.designs_table(swept, front[: sweep_text.MAX_NUMBERED])
+def page(sweep: Sweep, drawn: dict[str, bytes] | None = None) -> bytes:
+    """Return the report as HTML, given its figures if they have been drawn."""
+    if drawn is None:
+        drawn = _drawn(sweep)
+    front = sweep.front()
+    listed = front[:MAX_NUMBERED]
+    numbers = [str(number) for number in range(1, len(listed) + 1)]
     return render(
         "sweep.html",
-        title=swept.title,
-        swept=swept,
-        finding=sweep_text.finding(swept),
-        cautions=sweep_text.cautions(swept),
-        scope=_scope(swept),
+        title=sweep.title,
+        sweep=sweep,
+        seeds=len({row.get(SEED) for row in sweep.rows} - {None}),
+        varied=text.listed(" with ".join(axis) for axis in finding.varied_axes(sweep)),
+        finding=finding.sentences(sweep),
+        cautions=finding.cautions(sweep),
         curves=[
-            (column, drawn[name], sweep_text.influences(swept, column))
-            for column, name in zip(_plotted(swept), CURVES, strict=False)
+            (column, drawn[name], finding.influences(sweep, column))
+            for name, column in _plots(sweep).items()
             if name in drawn
         ],
         pareto=drawn.get("pareto.svg"),
-        front=Table(["", *header], [[str(k), *row] for k, row in enumerate(rows, 1)]),
+        front=_with_first_column(_designs_table(sweep, listed), "", numbers),
         front_size=len(front),
-        designs=_with_verdicts(swept, ranked[:MAX_ROWS]),
-        setbacks=sweep_text.setbacks(swept),
-        most_reasons=MAX_REASONS,
-        fixed=[[key, str(value)] for key, value in swept.scenario.items()],
+        designs=_results_table(sweep, _in_order(sweep)[:MAX_PAGE_ROWS]),
+        failures=_failures(sweep),
+        max_reasons=MAX_PAGE_REASONS,
+        constants=Table(["key", "value"], list(sweep.scenario.items())),
     )
 
 
-def summary(swept: Swept) -> str:
+def summary(sweep: Sweep) -> str:
     """Return the finding, the leading designs, and why any point gave no result."""
-    ranked = [design for design in _ranked(swept) if design["status"] == "ok"]
-    lines = [swept.title, "", text.paragraph(" ".join(sweep_text.finding(swept)))]
-    if ranked:
-        lines += [
-            "",
-            _with_verdicts(swept, ranked[:MAX_TERMINAL_ROWS], brief=True).text(),
-        ]
-    if (more := len(ranked) - MAX_TERMINAL_ROWS) > 0:
-        lines.append(f"and {text.plural(more, 'more design')}")
-    if cautions := sweep_text.cautions(swept):
+    designs = [design for design in _in_order(sweep) if design["status"] == "ok"]
+    lines = [sweep.title, "", text.paragraph(sweep.finding)]
+    if designs:
+        lines += ["", _results_table(sweep, designs[:MAX_TERMINAL_ROWS], brief=True).text()]
+    if len(designs) > MAX_TERMINAL_ROWS:
+        lines.append(f"and {text.plural(len(designs) - MAX_TERMINAL_ROWS, 'more design')}")
+    if cautions := finding.cautions(sweep):
         lines += ["", *cautions]
-    for status, points, reason in sweep_text.setbacks(swept)[:MAX_TERMINAL_REASONS]:
-        lines += [
-            *(f"  {status}: {point}" for point in points),
-            *(f"    {line}" for line in reason.splitlines()[:6]),
-        ]
+    for failure in _failures(sweep)[:MAX_TERMINAL_REASONS]:
+        lines += [f"  {failure.status}: {point}" for point in failure.points]
+        lines += [f"    {line}" for line in failure.reason.splitlines()[:MAX_REASON_LINES]]
     return printable("\n".join(lines))
 
 
-def _plotted(swept: Swept) -> list[str]:
-    question = swept.question
+def _csv(rows: list[Row]) -> bytes:
+    return Table(list(rows[0]), [list(row.values()) for row in rows]).csv()
+
+
+def _plots(sweep: Sweep) -> dict[str, str]:
+    """Return the column that each file of curves draws."""
+    question = sweep.question
     asked = [*question.bounded, question.objective.column]
-    names = question.plot or [name for name in asked if name not in swept.keys] or ["seconds"]
-    return list(dict.fromkeys(names))[:MAX_PLOTS]
+    columns = question.plot or [name for name in asked if name not in sweep.keys] or ["seconds"]
+    return dict(zip(_CURVES, dict.fromkeys(columns), strict=False))
 
 
-def _drawn(swept: Swept, with_png: bool = False) -> dict[str, bytes]:
-    if not (swept.best or swept.nearest):
+def _drawn(sweep: Sweep, with_png: bool = False) -> dict[str, bytes]:
+    if not sweep.finished:
         return {}
+    # Matplotlib is slow to import, and a sweep that is not saved has no use for it.
     from archsim.report.figures import png, svg
-    from archsim.sweeps import figures as sweep_figures
+    from archsim.sweeps import figures
 
-    drawings = {
-        name: sweep_figures.curves(swept, column)
-        for column, name in zip(_plotted(swept), CURVES, strict=False)
-    }
-    drawings["pareto.svg"] = sweep_figures.front(swept) if swept.front() else None
-    drawn = {name: svg(drawing) for name, drawing in drawings.items() if drawing}
+    drawings = {}
+    if finding.varied_axes(sweep):
+        drawings = {name: figures.curves(sweep, column) for name, column in _plots(sweep).items()}
+    if sweep.front():
+        drawings["pareto.svg"] = figures.front(sweep, numbered=MAX_NUMBERED)
+    drawn = {}
     for name, drawing in drawings.items():
-        if drawing and with_png:
-            drawn[name.replace(".svg", ".png")] = png(drawing, 300)
+        drawn[name] = svg(drawing)
+        if with_png:
+            drawn[name.replace(".svg", ".png")] = png(drawing, dpi=300)
     return drawn
 
 
-def _ranked(swept: Swept) -> list[Row]:
-    """Those that meet the requirements, best first; the rest, nearest first; those not run."""
-    question = swept.question
-    if not question.is_a_search and len(swept.designs) <= MAX_TERMINAL_ROWS:
-        return swept.designs
-    meeting = swept.verdict.meeting
-    chosen = set(map(id, meeting))
-    rest = [design for design in swept.designs if id(design) not in chosen]
-    rest.sort(
-        key=lambda design: (
-            design["status"] != "ok",
-            design is not swept.nearest,
-            max((each.gap(design) for each in question.requirements), default=0),
-        )
-    )
-    return meeting + rest
+def _in_order(sweep: Sweep) -> list[Row]:
+    """Put those that qualify first, best first; then the others, nearest first; then the unrun."""
+    if not sweep.question.is_a_search and len(sweep.designs) <= MAX_TERMINAL_ROWS:
+        return sweep.designs
+
+    def distance(design: Row) -> tuple[bool, bool, float]:
+        worst_gap = max((each.gap(design) for each in sweep.question.requirements), default=0)
+        return design["status"] != "ok", design is not sweep.nearest, worst_gap
+
+    qualifying = set(map(id, sweep.qualifying))
+    others = [design for design in sweep.designs if id(design) not in qualifying]
+    return sweep.qualifying + sorted(others, key=distance)
 
 
-def _with_verdicts(swept: Swept, designs: Sequence[Row], brief: bool = False) -> Table:
-    header, rows = sweep_text.designs_table(swept, designs, brief=brief)
-    if swept.question.requirements:
-        meeting = set(map(id, swept.verdict.meeting))
-        verdicts = ["yes" if id(d) in meeting else "no" * (d["status"] == "ok") for d in designs]
-        rows = [[verdict, *row] for verdict, row in zip(verdicts, rows, strict=True)]
-        header = ["meets", *header]
+def _results_table(sweep: Sweep, designs: Sequence[Row], *, brief: bool = False) -> Table:
+    """Return a table of designs that says which meet the requirements, if there are any."""
+    table = _designs_table(sweep, designs, brief=brief)
+    if not sweep.question.requirements:
+        return table
+    verdicts = {id(design): "no" for design in sweep.finished}
+    verdicts |= {id(design): "yes" for design in sweep.qualifying}
+    return _with_first_column(table, "meets", [verdicts.get(id(each), "") for each in designs])
+
+
+def _with_first_column(table: Table, heading: str, cells: list[str]) -> Table:
+    rows = [[cell, *row] for cell, row in zip(cells, table.rows, strict=True)]
+    return Table([heading, *table.header], rows)
+
+
+def _designs_table(sweep: Sweep, designs: Sequence[Row], *, brief: bool = False) -> Table:
+    measures = _measures_to_show(sweep, brief)
+    rows = []
+    for design in designs:
+        row = [shown(key, design[key]) for key in sweep.keys]
+        if design["status"] == "ok":
+            row += [shown(column, design[column]) for column in measures]
+        else:
+            row += ["" for _ in measures[:-1]] + [design["status"]]
+        rows.append(row)
+
+    # A key is headed by its last part, if that is clear.
+    endings = {key: key.rpartition(".")[2] for key in sweep.keys}
+    uses = Counter([*endings.values(), *measures, "model", "name"])
+    header = [ending if uses[ending] == 1 else key for key, ending in endings.items()]
+    for column in measures:
+        follows_its_mean = column.endswith(SD) and column.removesuffix(SD) in measures
+        header.append("±" if follows_its_mean else column)
     return Table(header, rows)
 
 
-def _scope(swept: Swept) -> str:
-    keys = [" with ".join(axis) for axis in varied_axes(swept)]
-    seeds = {row.get(SEED) for row in swept.rows} - {None}
-    scope = text.plural(len(swept.designs), "design") + f", by {text.listed(keys)}" * bool(keys)
-    if swept.designs is swept.rows:
-        return f"{scope}."
-    return (
-        f"{scope}, each at {text.plural(len(seeds), 'seed')}. "
-        "A figure is the mean, and ± or a bar is one standard deviation."
-    )
+def _measures_to_show(sweep: Sweep, brief: bool) -> list[str]:
+    """Return those that were asked about and, unless `brief`, some in which designs differ."""
+
+    def differs(column: str) -> bool:
+        return len({design[column] for design in sweep.finished}) > 1
+
+    def is_metric(column: str) -> bool:
+        is_derived = column.startswith("phases.") or column.endswith(SD)
+        return not (column in RESERVED or is_key(column) or is_derived)
+
+    question = sweep.question
+    known = sweep.designs[0].keys()
+    wanted = [question.objective.column, *(each.column for each in question.requirements)]
+    wanted += [*(axis.column for axis in sweep.front_axes), *question.plot]
+    if not brief:
+        wanted += filter(differs, ("seconds", "processors", "cost", "pixel_error"))
+        wanted += [name for name in known if is_metric(name) and differs(name)][:MAX_METRICS]
+    measures = []
+    for column in [*wanted, "bottleneck"]:
+        if column in known and column not in sweep.keys:
+            measures.append(column)
+            if any(design.get(column + SD) for design in sweep.finished):
+                measures.append(column + SD)
+    return list(dict.fromkeys(measures))
+
+
+def _failures(sweep: Sweep) -> list[_Failure]:
+    unrun = [row for row in sweep.rows if row["status"] != "ok"]
+    failures = []
+    for (status, reason), rows in grouped(unrun, ["status", "reason"]).items():
+        designs = list(grouped(rows, sweep.keys).values())
+        names = [_name_with_seeds(sweep, points) for points in designs[:MAX_NAMED]]
+        if len(designs) > MAX_NAMED:
+            names.append(f"and {len(designs) - MAX_NAMED:,} more")
+        failures.append(_Failure(status, reason, names))
+    return failures
+
+
+def _name_with_seeds(sweep: Sweep, points: Sequence[Row]) -> str:
+    first = points[0]
+    if first.get(SEED) is None:
+        return sweep.name(first)
+    seeds = f"{len(points):,} seeds" if len(points) > 1 else f"seed {first[SEED]}"
+    return f"{sweep.name(first)}, at {seeds}"

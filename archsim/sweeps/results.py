@@ -1,126 +1,176 @@
-"""The rows of a finished sweep, the designs that they stand for, and the question put to them."""
+"""A finished sweep, and its stored form, `sweep.json`."""
 
 import functools
 import json
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 from archsim.errors import InputError, blaming
+from archsim.report.pages import framed
+from archsim.scenario.folders import write_folder
 from archsim.scenario.grids import SEED, Row
 from archsim.schema import Schema, read_text, validated
-from archsim.sweeps.columns import SPREAD, check_column
-from archsim.sweeps.pareto import Columns, pareto_front
-from archsim.sweeps.plans import DESIGN, SECTIONS
-from archsim.sweeps.points import FIGURES, NOTES
-from archsim.sweeps.questions import Question
-from archsim.sweeps.search import Objective, Verdict, search
+from archsim.sweeps import report
+from archsim.sweeps.columns import DESIGN, MEASURES, Keys, averaged, grouped, tabulated
+from archsim.sweeps.finding import sentences
+from archsim.sweeps.search import Objective, Question, Texts, pareto_front, rank
 
 FORMAT = 1
-DOCUMENT = "sweep.json"
 
 
 class _Stored(Schema):
+    """The entries of `sweep.json` from which all its others follow."""
+
     title: str
     scenario: dict[str, Any]
-    axes: list[tuple[str, ...]]
+    axes: list[Keys]
     rows: list[dict[str, bool | int | float | str | None]]
     question: Question
     assumptions: dict[str, list[tuple[str, str, str]]]
 
 
 @dataclass(eq=False, repr=False)
-class Swept:
+class Sweep:
+    """The points of a sweep, and the answer to the question that was put to them.
+
+    `rows` has a dict for each point, all with the same columns. `axes` lists the keys that were
+    varied, and `scenario` holds those that were not. `reused` counts the points that were found in
+    the output folder and not run, and `changed_files` names any file that was edited meanwhile.
+
+    A sweep prints as a summary, and a notebook shows its report.
+    """
+
     title: str
-    scenario: dict[str, Any]  # the dotted keys that are the same at every point
-    axes: list[tuple[str, ...]]
-    rows: list[Row]  # one for each point, all with the same columns
+    scenario: dict[str, Any]
+    axes: list[Keys]
+    rows: list[Row]
     question: Question = field(default_factory=Question)
-    assumptions: dict[str, list[tuple[str, str, str]]] = field(default_factory=dict)  # by machine
+    assumptions: dict[str, list[tuple[str, str, str]]] = field(default_factory=dict)
+    reused: int = 0
+    changed_files: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._ranking = rank(self.finished, self.question)
 
     @functools.cached_property
     def keys(self) -> list[str]:
         """The columns that tell one design from another."""
         return list(dict.fromkeys(key for axis in self.axes for key in axis if key != SEED))
 
+    @property
+    def has_seeds(self) -> bool:
+        """Whether `seed` was varied, so that each design has several points."""
+        return any(SEED in axis for axis in self.axes)
+
     @functools.cached_property
     def designs(self) -> list[Row]:
-        """A row for each design. With seeds, figures are means, and `NAME.sd` is their spread."""
-        if not any(SEED in axis for axis in self.axes):
+        """A dict for each design. With seeds it has means, and their deviations as `NAME.sd`."""
+        if not self.has_seeds:
             return self.rows
-        replicates = defaultdict[tuple[Any, ...], list[Row]](list)
-        for row in self.rows:
-            replicates[tuple(map(row.get, self.keys))].append(row)
-        return tabulated(map(_averaged, replicates.values()))
+        return tabulated([averaged(points) for points in grouped(self.rows, self.keys).values()])
 
     @functools.cached_property
     def finished(self) -> list[Row]:
         """The designs that ran at every seed. Only these are searched and drawn."""
         return [design for design in self.designs if design["status"] == "ok"]
 
-    @functools.cached_property
-    def verdict(self) -> Verdict:
-        for name in [*self.question.plot, *(axis.column for axis in self.question.front_axes)]:
-            if self.finished:
-                check_column(name, self.finished)
-        return search(self.finished, self.question.requirements, self.question.objective)
+    @property
+    def qualifying(self) -> list[Row]:
+        """The designs that meet the requirements, best first."""
+        return self._ranking.qualifying
 
     @property
     def best(self) -> Row | None:
-        """The best design that meets the requirements. With no objective, it is the fastest."""
-        return self.verdict.best
+        """The best design that meets the requirements, or None. By default it is the fastest."""
+        return self.qualifying[0] if self.qualifying else None
 
     @property
     def nearest(self) -> Row | None:
-        """If no design meets the requirements, the one that comes nearest."""
-        return self.verdict.nearest
+        """The design that comes nearest if none meets the requirements, and otherwise None."""
+        return self._ranking.nearest
+
+    @property
+    def finding(self) -> str:
+        """The sentences that name the best design, or the nearest, and its bottleneck."""
+        return " ".join(sentences(self))
 
     @functools.cached_property
     def front_axes(self) -> list[Objective]:
-        """Those that were picked, or else the two most pressing columns in which designs differ."""
-        question = self.question
-        names = [question.objective.column] * bool(question.minimise or question.maximise)
-        names += [*question.bounded, "seconds", "cost", "processors", "pixel_error"]
-        axes = [question.sense(name) for name in dict.fromkeys(names)]
-        differing = [a for a in axes if len(set(map(a.score, self.finished)) - {math.inf}) > 1]
-        chosen = sorted(differing[:2], key=lambda axis: axis.column not in ("cost", "processors"))
-        return question.front_axes or (chosen if len(chosen) == 2 else [])
+        """The two axes of the report's Pareto front, each with its `column` and `maximised`.
 
-    def front(self, minimise: Columns = (), maximise: Columns = ()) -> list[Row]:
-        """Return the Pareto front on any number of columns, or else on those of the report."""
+        Unless they were given, they are the first two in which designs differ of the search's
+        columns, `seconds`, `cost`, `processors` and `pixel_error`. There may be none.
+        """
+        question = self.question
+        if question.front_axes:
+            return question.front_axes
+        names = [*question.bounded, "seconds", "cost", "processors", "pixel_error"]
+        if question.minimise or question.maximise:
+            names.insert(0, question.objective.column)
+        differing = []
+        for axis in map(question.direction, dict.fromkeys(names)):
+            if len({axis.score(design) for design in self.finished} - {math.inf}) > 1:
+                differing.append(axis)
+        if len(differing) < 2:
+            return []
+        return sorted(differing[:2], key=lambda axis: axis.column not in ("cost", "processors"))
+
+    def front(self, minimise: Texts = (), maximise: Texts = ()) -> list[Row]:
+        """Return the designs on the Pareto front of some columns, or else of `front_axes`."""
         if minimise or maximise:
             return pareto_front(self.finished, minimise, maximise)
-        if not (axes := self.front_axes):
+        if not self.front_axes:
             return []
-        senses = ([a.column for a in axes if a.maximised == more] for more in (False, True))
-        return sorted(pareto_front(self.finished, *senses), key=axes[0].score)
+        minimise = [axis.column for axis in self.front_axes if not axis.maximised]
+        maximise = [axis.column for axis in self.front_axes if axis.maximised]
+        return sorted(pareto_front(self.finished, minimise, maximise), key=self.front_axes[0].score)
+
+    def search(
+        self, require: Texts = (), *, minimise: str | None = None, maximise: str | None = None
+    ) -> Self:
+        """Return the same points with other requirements and another objective. Nothing is run."""
+        drawn = Question(pareto=self.question.pareto, plot=self.question.plot)
+        question = drawn.updated(require=require, minimise=minimise, maximise=maximise)
+        return replace(self, question=question)
 
     def name(self, row: Row) -> str:
-        """Return the keys and values that pick out a design."""
-        keys = (key for key in self.keys if key != DESIGN and row[key] is not None)
-        parts = row.get(DESIGN), ", ".join(f"{key}={row[key]}" for key in keys)
-        return " with ".join(filter(None, parts)) or "the scenario"
+        """Return the keys and values that pick out a design, as in `machine.nodes=4`."""
+        keys = [key for key in self.keys if key != DESIGN and row[key] is not None]
+        values = ", ".join(f"{key}={row[key]}" for key in keys)
+        return " with ".join(part for part in (row.get(DESIGN), values) if part) or "the scenario"
 
-    def document(self) -> dict[str, Any]:
-        stored = {name: getattr(self, name) for name in _Stored.model_fields}
-        return {
+    def json(self) -> str:
+        """Return the text of `sweep.json`."""
+        front_axes = [axis._asdict() for axis in self.front_axes]
+        document = {
             "format": FORMAT,
             "title": self.title,
+            "finding": self.finding,
             "best": self.best,
             "nearest": self.nearest,
-            "front": {"axes": [a._asdict() for a in self.front_axes], "designs": self.front()},
-            **stored,
+            "front": {"axes": front_axes, "designs": self.front()},
+            "scenario": self.scenario,
+            "axes": self.axes,
+            "rows": self.rows,
             "question": self.question.model_dump(),
-            **({} if self.designs is self.rows else {"designs": self.designs}),
+            "assumptions": self.assumptions,
         }
+        if self.has_seeds:
+            document["designs"] = self.designs
+        return json.dumps(document, indent=2, allow_nan=False) + "\n"
+
+    def save(self, folder: str | Path, *, png: bool = False) -> None:
+        """Write the rows and the report to a folder. With `png`, figures are PNG as well as SVG."""
+        write_folder(Path(folder), report.files(self, with_png=png))
 
     @classmethod
     def load(cls, folder: str | Path) -> Self:
-        """Read a sweep's folder, given it or its `sweep.json`. Nothing is unpickled."""
-        path = Path(folder) if Path(folder).name == DOCUMENT else Path(folder, DOCUMENT)
+        """Read a saved sweep, given its folder or its `sweep.json`. Nothing is unpickled."""
+        path = Path(folder)
+        if path.name != report.DOCUMENT:
+            path /= report.DOCUMENT
         text = read_text(path)
         with blaming(f"{path}: this sweep cannot be read"):
             try:
@@ -130,47 +180,13 @@ class Swept:
                 stored = validated(_Stored, {name: document[name] for name in _Stored.model_fields})
             except (json.JSONDecodeError, LookupError, TypeError) as error:
                 raise InputError(f"it is damaged: {error}") from None
-            needed = {"status", "reason", *FIGURES, *(key for axis in stored.axes for key in axis)}
+            needed = {"status", "reason", *MEASURES}.union(*stored.axes)
             if not (stored.rows and all(needed <= row.keys() for row in stored.rows)):
                 raise InputError("it is damaged: its rows lack some columns")
-        return cls(**dict(stored))
+            return cls(**dict(stored))
 
+    def __repr__(self) -> str:
+        return report.summary(self)
 
-def tabulated(rows: Iterable[Row]) -> list[Row]:
-    """Give all rows the same columns: keys, status, figures, metrics, phases and notes."""
-    rows = list(rows)
-    found = dict.fromkeys(name for row in rows for name in row)
-    keys = [name for name in found if is_key(name)]
-    figures = [each for name in FIGURES for each in (name, name + SPREAD) if each in {name, *found}]
-    first = [*keys, "status", *(["replicates"] if "replicates" in found else []), *figures]
-    rest = [name for name in found if name not in {*first, *NOTES}]
-    rest.sort(key=lambda name: name.startswith("phases."))
-    columns = [*first, *rest, *(name for name in NOTES if name in found or name == "reason")]
-    return [{name: row.get(name) for name in columns} for row in rows]
-
-
-def is_key(column: str) -> bool:
-    return column.split(".")[0] in (DESIGN, *SECTIONS)
-
-
-def _averaged(replicates: Sequence[Row]) -> Row:
-    good = [row for row in replicates if row["status"] == "ok"]
-    design = {name: value for name, value in replicates[0].items() if is_key(name) and name != SEED}
-    design |= {"status": "ok", "replicates": len(good)}
-    for row in [row for row in replicates if row["status"] != "ok"][:1]:
-        design |= {"status": row["status"], "reason": f"seed {row[SEED]}: {row['reason']}"}
-    for name in [name for name in replicates[0] if name not in {*design, SEED, *NOTES}]:
-        if not (values := [row[name] for row in good if row[name] is not None]):
-            design[name] = None
-        elif any(isinstance(value, str) for value in values):
-            design[name] = Counter(values).most_common(1)[0][0]
-        else:
-            design[name], design[name + SPREAD] = _mean_and_spread(values)
-    return design
-
-
-def _mean_and_spread(values: list[float]) -> tuple[float, float | None]:
-    """The spread is the sample standard deviation."""
-    mean = values[0] if len(set(values)) == 1 else math.fsum(values) / len(values)
-    squares = math.fsum((value - mean) ** 2 for value in values)
-    return mean, math.sqrt(squares / (len(values) - 1)) if len(values) > 1 else None
+    def _repr_html_(self) -> str:
+        return framed(report.page(self))

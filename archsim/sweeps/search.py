@@ -1,20 +1,36 @@
-"""Find the best design that meets some requirements, or else the one that comes nearest."""
+"""Choose among designs: by requirements and an objective, or by a Pareto front."""
 
+import difflib
+import functools
 import math
 import operator
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self, TypeVar
 from unicodedata import normalize
+
+import numpy as np
+from pydantic import BeforeValidator
 
 from archsim.errors import InputError, blaming
 from archsim.hardware.quantities import EXAMPLES, UNITS, parse
 from archsim.scenario.grids import Row
-from archsim.sweeps.columns import check_column, magnitude, quantity, unit_of
-from archsim.sweeps.plans import SECTIONS
+from archsim.schema import Schema, validated
+from archsim.sweeps.columns import (
+    SD,
+    check_column,
+    is_key,
+    magnitude,
+    quantity,
+    unit_of,
+    unknown_column,
+)
+
+R = TypeVar("R", bound=Mapping[str, Any])
+Texts = str | Sequence[str]  # one, or several
 
 COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     ">=": operator.ge,
@@ -24,10 +40,13 @@ COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "==": operator.eq,
     "!=": operator.ne,
 }
-_SPELLINGS = {"=": "==", "≥": ">=", "≤": "<=", "≠": "!="}
+_SYMBOLS = {"==": "=", ">=": "≥", "<=": "≤", "!=": "≠"}
+_SPELLINGS = {symbol: comparison for comparison, symbol in _SYMBOLS.items()}
 _FORM = re.compile(r"([^<>=!≥≤≠]+)([<>=!]=|[<>=≥≤≠])([^<>=≥≤≠]+)")
-_NUMBER = re.compile(r"([-+]?(?:\d[\d_]{0,30}\.?\d{0,30}|\.\d{1,30})(?:[eE][-+]?\d\d?)?) *(.*)")
-# Units that no key of a machine takes.
+_NUMBER = re.compile(
+    r"(?P<number>[-+]?(?:\d[\d_]{0,30}\.?\d{0,30}|\.\d{1,30})(?:[eE][-+]?\d\d?)?) *(?P<unit>.*)"
+)
+# Units that no key of a machine takes, by the base unit of the column.
 _SCALES: dict[str | None, dict[str, Fraction | int]] = {
     None: {"%": Fraction(1, 100)},
     "%": {"%": Fraction(1, 100)},
@@ -37,8 +56,29 @@ _SCALES: dict[str | None, dict[str, Fraction | int]] = {
 }
 
 
+def as_list(given: Any) -> Any:
+    """Put a lone text in a list."""
+    return [given] if isinstance(given, str) else given
+
+
+class Objective(NamedTuple):
+    """A column, and whether more of it is better."""
+
+    column: str
+    maximised: bool = False
+
+    def score(self, design: Mapping[str, Any]) -> float:
+        """Return a number that is lower for a better design, and infinite if it has no value."""
+        value = magnitude(design.get(self.column))
+        if value is None:
+            return math.inf
+        return -value if self.maximised else value
+
+
 @dataclass(frozen=True)
 class Requirement:
+    """A condition on one column, such as `seconds <= 40 ms`."""
+
     column: str
     comparison: str
     bound: float | str
@@ -49,7 +89,7 @@ class Requirement:
         """Read a column, a comparison and a value. Nothing in it is evaluated."""
         with blaming(f"requirement {text!r}"):
             match = _FORM.fullmatch(text)
-            if not (match and match[1].strip() and match[3].strip()):
+            if not match or any(part.isspace() for part in match.groups()):
                 raise InputError(
                     'write one column, one comparison and one value, as in "seconds<=40ms"; '
                     "a shell needs the quotes"
@@ -57,19 +97,25 @@ class Requirement:
             column, comparison, written = (part.strip() for part in match.groups())
             comparison = _SPELLINGS.get(comparison, comparison)
             try:
-                return cls(column, comparison, _bound(column, written), written)
+                return cls(column, comparison, _numeric_bound(column, written), written)
             except InputError:
                 if comparison not in ("==", "!=") or unit_of(column):
                     raise
                 return cls(column, comparison, written.strip("'\""), written)
 
     def __str__(self) -> str:
-        sign = {spelt: sign for sign, spelt in _SPELLINGS.items()}.get(self.comparison)
-        return f"{self.column} {sign or self.comparison} {self.written}"
+        return f"{self.column} {_SYMBOLS.get(self.comparison, self.comparison)} {self.written}"
+
+    @property
+    def margin(self) -> Objective:
+        """The direction in which a design has more to spare."""
+        return Objective(self.column, maximised=self.comparison in (">", ">="))
 
     def met_by(self, design: Row) -> bool:
+        """Say whether a design meets the condition. One with no value does not."""
         value = design.get(self.column)
-        value = value if isinstance(self.bound, str) else magnitude(value)
+        if not isinstance(self.bound, str):
+            value = magnitude(value)
         return value is not None and COMPARISONS[self.comparison](value, self.bound)
 
     def gap(self, design: Row) -> float:
@@ -85,20 +131,18 @@ class Requirement:
         return distance / max(abs(value), abs(self.bound))
 
 
-def _bound(column: str, written: str) -> float:
-    if written.lower() in ("true", "false") and column.split(".")[0] not in SECTIONS:
+def _numeric_bound(column: str, written: str) -> float:
+    if written.lower() in ("true", "false") and not is_key(column):
         return float(written.lower() == "true")  # a key's cell is text, and a metric's is not
-    if not (match := _NUMBER.fullmatch(written)):
+    match = _NUMBER.fullmatch(written)
+    if not match:
         raise InputError(f"{written!r} is not a number")
-    number, unit, base = (
-        Fraction(match[1].replace("_", "")),
-        normalize("NFKC", match[2]),
-        unit_of(column),
-    )
+    unit = normalize("NFKC", match["unit"])
+    base = unit_of(column)
     scales = {"": 1, **_SCALES.get(base, {})}
     if unit in scales:
-        return float(number * scales[unit])
-    if column.split(".")[0] in SECTIONS and (found := quantity(written)):
+        return float(Fraction(match["number"].replace("_", "")) * scales[unit])
+    if is_key(column) and (found := quantity(written)):
         return float(found.value)
     if base in EXAMPLES:
         with suppress(InputError):
@@ -107,41 +151,147 @@ def _bound(column: str, written: str) -> float:
     raise InputError(f"{column} {kind}, so it cannot be compared with {written!r}")
 
 
-class Objective(NamedTuple):
-    column: str
-    maximised: bool = False
+class Question(Schema):
+    """What is asked of a sweep: its requirements, its objective, and the columns to draw."""
 
-    def score(self, design: Row) -> float:
-        """Lower is better, and a design without the figure comes last."""
-        value = magnitude(design.get(self.column))
-        return math.inf if value is None else -value if self.maximised else value
+    require: Annotated[list[str], BeforeValidator(as_list)] = []
+    minimise: str | None = None
+    maximise: str | None = None
+    pareto: Annotated[list[str], BeforeValidator(as_list)] = []
+    plot: Annotated[list[str], BeforeValidator(as_list)] = []
 
+    def updated(self, **parts: Texts | None) -> "Question":
+        """Return this question with those parts replaced that are not empty, and check it."""
+        fields = self.model_dump(include=set(Question.model_fields))
+        if parts.get("minimise") or parts.get("maximise"):
+            fields |= {"minimise": None, "maximise": None}
+        fields |= {name: value for name, value in parts.items() if value}
+        question = validated(Question, fields)
+        for text in question.require:
+            Requirement.parse(text)
+        if question.minimise and question.maximise:
+            raise InputError("minimise one column or maximise one; require sets bounds on others")
+        if len(question.front_axes) not in (0, 2):
+            raise InputError("pareto: give two columns, as in cost,max:frames_per_second")
+        return question
 
-class Verdict(NamedTuple):
-    meeting: list[Row]  # every design that meets the requirements, best first
-    nearest: Row | None  # if none does
+    @functools.cached_property
+    def requirements(self) -> list[Requirement]:
+        """The texts of `require`, parsed."""
+        return [Requirement.parse(text) for text in self.require]
 
     @property
-    def best(self) -> Row | None:
-        return self.meeting[0] if self.meeting else None
+    def bounded(self) -> list[str]:
+        """The columns on which there is a numerical requirement."""
+        return [each.column for each in self.requirements if not isinstance(each.bound, str)]
+
+    @property
+    def is_a_search(self) -> bool:
+        """Whether there is a requirement or an objective."""
+        return bool(self.require or self.minimise or self.maximise)
+
+    @property
+    def objective(self) -> Objective:
+        """What the best design is best at: speed, unless another column was named."""
+        return Objective(self.minimise or self.maximise or "seconds", bool(self.maximise))
+
+    @property
+    def front_axes(self) -> list[Objective]:
+        """The axes of the Pareto front, if they were given."""
+        names = [name.strip() for text in self.pareto for name in text.split(",")]
+        return [self.direction(name) for name in names]
+
+    def direction(self, name: str) -> Objective:
+        """Take less of a column to be better, unless its name or this question says otherwise."""
+        prefix, colon, column = name.partition(":")
+        if colon and prefix in ("min", "max"):
+            return Objective(column, maximised=prefix == "max")
+        for known in (self.objective, *(each.margin for each in self.requirements)):
+            if known.column == name:
+                return known
+        return Objective(name, maximised=unit_of(name) == "Hz")
+
+    def check_spelling(self, known: set[str]) -> None:
+        """Refuse a near miss. Any other name may yet prove to be a metric of some later point."""
+        ranked = [each.column for each in (self.objective, *self.front_axes)]
+        for column in (*ranked, *self.bounded, *self.plot):
+            name = column.removesuffix(SD)
+            if name not in known and difflib.get_close_matches(name.lower(), known, cutoff=0.75):
+                raise unknown_column(name, known)
 
 
-def search(
-    designs: Sequence[Row], requirements: Sequence[Requirement], objective: Objective
-) -> Verdict:
-    """A tie goes to the design with more to spare. The nearest is that whose worst gap is least."""
-    if designs:
-        check_column(objective.column, designs)
-        for each in requirements:
-            check_column(each.column, designs, numeric=not isinstance(each.bound, str))
-    margins = [Objective(each.column, each.comparison[0] == ">") for each in requirements]
-    order = objective, *margins, Objective("seconds"), Objective("cost")
-    ranked = sorted(designs, key=lambda design: [each.score(design) for each in order])
-    ranked = [design for design in ranked if objective.score(design) < math.inf]
-    if meeting := [d for d in ranked if all(each.met_by(d) for each in requirements)]:
-        return Verdict(meeting, None)
+class Ranking(NamedTuple):
+    """The answer to a search."""
+
+    qualifying: list[Row]  # every design that meets the requirements, best first
+    nearest: Row | None  # if none does
+
+
+def rank(designs: Sequence[Row], question: Question) -> Ranking:
+    """Rank designs, and refuse a question about a column that they lack.
+
+    A tie goes to the design with more to spare. The nearest is the one whose worst gap is least.
+    """
+    if not designs:
+        return Ranking([], None)
+    objective = question.objective
+    requirements = question.requirements
+    for column in (*question.plot, *(each.column for each in (*question.front_axes, objective))):
+        check_column(column, designs)
+    for each in requirements:
+        check_column(each.column, designs, numeric=not isinstance(each.bound, str))
+
+    margins = [each.margin for each in requirements]
+    criteria = [objective, *margins, Objective("seconds"), Objective("cost")]
+    ranked = [design for design in designs if objective.score(design) < math.inf]
+    ranked.sort(key=lambda design: [each.score(design) for each in criteria])
+    qualifying = [design for design in ranked if all(each.met_by(design) for each in requirements)]
+    if qualifying:
+        return Ranking(qualifying, None)
 
     def gaps(design: Row) -> list[float]:
         return sorted((each.gap(design) for each in requirements), reverse=True)
 
-    return Verdict([], min(ranked, key=gaps, default=None))
+    return Ranking([], min(ranked, key=gaps, default=None))
+
+
+def pareto_front(rows: Iterable[R], minimise: Texts = (), maximise: Texts = ()) -> list[R]:
+    """Return the rows for which no other is as good in every column and better in one.
+
+    `rows` are dicts, such as those of `Sweep.designs`. `minimise` and `maximise` each name a column
+    or a list of them, whose cells are numbers or quantities such as `"20 MHz"`. The front comes in
+    order of the first column, best first. Rows that tie are all kept, and a row that has no value
+    in one of the columns is left out.
+
+    >>> import archsim
+    >>> rows = [{"cost": 1, "rate": 5}, {"cost": 2, "rate": 4}, {"cost": 3, "rate": 9}]
+    >>> archsim.pareto_front(rows, minimise="cost", maximise="rate")
+    [{'cost': 1, 'rate': 5}, {'cost': 3, 'rate': 9}]
+    """
+    objectives = [Objective(column) for column in as_list(minimise)]
+    objectives += [Objective(column, maximised=True) for column in as_list(maximise)]
+    if not objectives:
+        raise InputError("a Pareto front needs columns to minimise or maximise")
+    rows = list(rows)
+    if not rows:
+        return []
+    for objective in objectives:
+        check_column(objective.column, rows)
+    rows_by_score: dict[tuple[float, ...], list[R]] = {}
+    for row in rows:
+        if all(magnitude(row.get(each.column)) is not None for each in objectives):
+            score = tuple(each.score(row) for each in objectives)
+            rows_by_score.setdefault(score, []).append(row)
+
+    # In sorted order only an earlier score can beat a later one, and it is no worse in the first
+    # column. So it is enough to keep the other columns of the best scores so far.
+    front = []
+    best = np.empty((0, len(objectives) - 1))
+    for score in sorted(rows_by_score):
+        others = score[1:]
+        is_beaten = (best <= others).all(axis=1).any()
+        if not is_beaten:
+            front += rows_by_score[score]
+            superseded = (best >= others).all(axis=1)
+            best = np.vstack([best[~superseded], others])
+    return front

@@ -6,9 +6,9 @@ from typer.testing import CliRunner
 
 from archsim.cli import app
 from archsim.scenario.scenarios import Scenario, installed_scenarios
-from archsim.sweeps.local import local
+from archsim.sweeps.api import check_values
 from archsim.sweeps.plans import make_plan
-from archsim.sweeps.screening import screen
+from archsim.sweeps.pool import local
 
 
 @pytest.fixture(autouse=True)
@@ -64,7 +64,7 @@ def test_a_failed_point_fails_the_command_and_a_refused_one_does_not(fate, at, s
         (["--minimise", "pixel_error"], "no point has a value"),
         (["--minimise", "cost", "--maximise", "cost"], "one column"),
         (["--pareto", "cost"], "two columns"),
-        (["--out", "s.toml"], "cannot be written"),
+        (["--out", "s.toml"], "s.toml is a file"),
     ],
 )
 def test_bad_input_is_refused(arguments, message):
@@ -81,6 +81,6 @@ def test_a_misspelt_column_does_not_wait_for_the_whole_sweep(project):
 @pytest.mark.parametrize("name", [n for n in installed_scenarios() if n.startswith("sweep-")])
 def test_the_shipped_sweeps_are_accepted(name):
     plan = make_plan(Scenario.load(name), {}, (), {})
-    with local(plan, 2) as executor:
-        screen(plan, executor, ())
+    with local(plan, 2) as backend:
+        check_values(plan, backend)
     assert len(plan.points) > 5

@@ -58,7 +58,7 @@ class Cluster:
         )
 
     def wait_for(self, workers):
-        with cluster._connected(self.address) as client:
+        with cluster._connect(self.address) as client:
             client.wait_for_workers(workers, timeout=60)
 
 

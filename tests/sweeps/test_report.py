@@ -8,22 +8,19 @@ from xml.etree import ElementTree
 import pytest
 
 from archsim import InputError, Sweep
-from archsim.sweeps import curves as sweep_curves
-from archsim.sweeps import figures as sweep_figures
-from archsim.sweeps import report
-from archsim.sweeps import text as sweep_text
-from archsim.sweeps.results import tabulated
+from archsim.sweeps import figures, finding, report
+from archsim.sweeps.columns import tabulated
 from archsim.sweeps.search import Objective
 
 HOSTILE = "=<script>$\\bad$\x1b[31m"
 
 
-def made(axes, figures, title="title"):
-    """A sweep whose figures are a formula of its keys."""
+def made(axes, measures, title="title"):
+    """A sweep whose measures are a formula of its keys."""
     rows = []
     for values in itertools.product(*axes.values()):
         usual = {"status": "ok", "bottleneck": "node 0", "bottleneck_busy": 0.5, "processors": 1}
-        rows.append(dict(zip(axes, values, strict=True)) | usual | figures(*values))
+        rows.append(dict(zip(axes, values, strict=True)) | usual | measures(*values))
     return Sweep(title, {"workload.name": title}, [(key,) for key in axes], tabulated(rows))
 
 
@@ -39,7 +36,7 @@ def test_the_finding_names_the_fastest_and_the_keys_that_matter(grid):
         "part is node 0, busy 50% of the time. 2 other designs tie with it on seconds. The slowest,"
         " machine.a=1, machine.b=3, machine.c=7, takes 24× as long."
     )
-    assert sweep_text.influences(grid, "seconds") == (
+    assert finding.influences(grid, "seconds") == (
         "With the other keys held, it changes by up to 8× with machine.a and by up to 3× with "
         "machine.b. It does not change with machine.c."
     )
@@ -65,10 +62,10 @@ def test_a_fast_but_inaccurate_design_gets_a_caution():
 
 
 def test_a_design_with_a_failed_seed_is_not_chosen():
-    def figures(a, seed):
+    def measures(a, seed):
         return {"status": "failed", "reason": "no"} if (a, seed) == (1, 1) else {"seconds": a}
 
-    sweep = made({"machine.a": [1, 2], "seed": [0, 1]}, figures)
+    sweep = made({"machine.a": [1, 2], "seed": [0, 1]}, measures)
     assert sweep.best["machine.a"] == 2
     assert [(d["replicates"], d["reason"]) for d in sweep.designs] == [(1, "seed 1: no"), (2, None)]
     assert "The seed changes no figure" in repr(sweep)
@@ -77,26 +74,26 @@ def test_a_design_with_a_failed_seed_is_not_chosen():
 def test_many_curves_are_cut_to_those_through_the_best():
     axes = {"machine.a": [1, 2], "machine.b": range(1, 31), "machine.c": [1, 2]}
     sweep = made(axes, lambda a, b, c: {"seconds": 60 * c / (a * b)})
-    panel = sweep_curves.panel(sweep, ("machine.a",), Objective("seconds"))
+    panel = figures.panel(sweep, ("machine.a",), Objective("seconds"))
     assert (panel.across, panel.held) == (("machine.b",), {"machine.c": 1})
-    assert len(panel.curves) <= sweep_curves.MAX_CURVES
-    assert [row["seconds"] for row in panel.curves[30,]] == [2, 1]
+    assert len(panel.curves()) <= figures.MAX_CURVES
+    assert [row["seconds"] for row in panel.curves()[30,]] == [2, 1]
 
 
 def test_the_figures_draw_the_numbers(grid):
-    first = sweep_figures.curves(grid, "seconds").axes[0].lines[0]
+    first = figures.curves(grid, "seconds").axes[0].lines[0]
     assert first.get_xydata().tolist() == [[1, 8], [2, 4], [4, 2], [8, 1]]
-    lines = sweep_figures.front(grid).axes[0].lines
+    lines = figures.front(grid, numbered=30).axes[0].lines
     (steps,) = (line for line in lines if line.get_drawstyle() == "steps-post")
     assert steps.get_xydata().tolist() == [[15, 8], [25, 4], [45, 2], [85, 1]]
 
 
 def test_users_text_stays_text():
-    def figures(name, n):
+    def measures(name, n):
         failure = {"status": "failed", "reason": HOSTILE}
         return failure if n == 3 else {"seconds": n, "cost": 9 - n, HOSTILE: HOSTILE + str(n)}
 
-    sweep = made({"workload.name": [HOSTILE, "_b"], "workload.n": [1, 2, 3]}, figures, HOSTILE)
+    sweep = made({"workload.name": [HOSTILE, "_b"], "workload.n": [1, 2, 3]}, measures, HOSTILE)
     files = report.files(sweep)
     page = files["report.html"].decode()
     assert "<script" not in page
@@ -112,15 +109,15 @@ def test_users_text_stays_text():
 
 
 @pytest.mark.parametrize(
-    "figures",
+    "measures",
     [
         lambda a: {"seconds": 0.0, "cost": 0},
         lambda a: {"seconds": 1.0, "gain": a - 2.0 if a else None},
         lambda a: {"status": "failed", "reason": ""},
     ],
 )
-def test_degenerate_figures_still_make_a_page(figures):
-    sweep = made({"machine.a": [0, 1, 2]}, figures)
+def test_degenerate_measures_still_make_a_page(measures):
+    sweep = made({"machine.a": [0, 1, 2]}, measures)
     if "gain" in sweep.rows[0]:
         sweep = sweep.search("gain>5")
     assert sweep.finding.split(".")[0].encode() in report.page(sweep).replace(b"&gt;", b">")

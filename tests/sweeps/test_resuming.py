@@ -14,14 +14,14 @@ from sweep_project import SUM, csv_rows, logged, paint, saved_points, start, swe
 import archsim
 from archsim import InputError
 from archsim.plugins import SHIPPED
-from archsim.sweeps import api as sweeping
+from archsim.sweeps import report
 
 TWO = {"workload.n": [1, 2]}
 
 
 @pytest.fixture(autouse=True)
 def _no_figures(monkeypatch):
-    monkeypatch.setattr(sweeping.report, "_drawn", lambda *_: {})
+    monkeypatch.setattr(report, "_drawn", lambda *_: {})
 
 
 def until(condition):
@@ -77,8 +77,8 @@ def test_a_stopped_sweep_is_taken_up_where_it_stopped(project, how):
 
 def test_a_point_that_was_cut_short_is_run_again(project):
     archsim.sweep("s.toml", TWO, out="out", jobs=1)
-    journal = project / "out/points.jsonl"
-    journal.write_bytes(journal.read_bytes()[:-40])
+    checkpoint = project / "out/points.jsonl"
+    checkpoint.write_bytes(checkpoint.read_bytes()[:-40])
     assert [archsim.sweep("s.toml", TWO, out="out").reused for _ in range(2)] == [1, 2]
 
 
@@ -139,7 +139,7 @@ def test_a_file_that_changes_during_a_sweep_is_named(project):
             (project / "helper.py").write_text("TERM = 11\n")
 
     sweep = archsim.sweep("s.toml", {"workload.n": "1..5"}, jobs=1, out="out", progress=edit)
-    assert [Path(path).name for path in sweep.unsettled] == ["helper.py"]
+    assert [Path(path).name for path in sweep.changed_files] == ["helper.py"]
     again = archsim.sweep("s.toml", {"workload.n": "1..5"}, out="out")
     assert {row["sum"] for row in again.rows} == {SUM + 1}
 

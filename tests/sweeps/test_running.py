@@ -8,7 +8,7 @@ from sweep_project import SUM, logged
 
 import archsim
 from archsim import InputError
-from archsim.sweeps import local
+from archsim.sweeps import pool
 
 
 def test_rows_have_hand_worked_times(project):
@@ -40,6 +40,7 @@ def test_a_row_agrees_with_a_single_run():
         ("refuse", "refused", "n is unlucky"),
         ("kill", "failed", "killed by signal 9"),
         ("exit", "failed", "exited with status 3"),
+        ("leave", "failed", "exited with status 0"),
         ("quit", "failed", "SystemExit"),
     ],
 )
@@ -122,7 +123,7 @@ def test_a_function_and_its_arrays_need_no_file_and_its_metrics_hide_nothing():
     assert seen == [(0, 2), (1, 2), (2, 2)]
 
 
-@pytest.mark.skipif(not local.FORKS, reason="only forked workers share their compiling")
+@pytest.mark.skipif(not pool.FORKS, reason="only forked workers share their compiling")
 def test_a_kernel_is_compiled_by_one_worker_only(project, caplog):
     name = f"twice_{uuid.uuid4().hex}"
     (project / "k.py").write_text(
@@ -140,6 +141,6 @@ def test_a_kernel_is_compiled_by_one_worker_only(project, caplog):
 
 
 def test_workers_can_be_spawned_where_they_cannot_be_forked(project, monkeypatch):
-    monkeypatch.setattr(local, "FORKS", False)
+    monkeypatch.setattr(pool, "FORKS", False)
     sweep = archsim.sweep("s.toml", {"workload.n": [1, 2]}, jobs=1)
     assert [row["cycles"] for row in sweep.rows] == [1000, 2000]

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from archsim import InputError
-from archsim.sweeps.search import Objective, Requirement, search
+from archsim.sweeps.search import Question, Requirement, rank
 
 DESIGNS = [
     {"design": "slow", "cost": 1, "frames_per_second": 5, "seconds": 0.2, "mapping": "serial"},
@@ -16,8 +16,8 @@ DESIGNS = [
 ]
 
 
-def verdict(*require, objective=("cost",)):
-    return search(DESIGNS, list(map(Requirement.parse, require)), Objective(*objective))
+def ranked(*require, **objective):
+    return rank(DESIGNS, Question(minimise="cost").updated(require=require, **objective))
 
 
 @pytest.mark.parametrize(
@@ -75,14 +75,14 @@ def test_no_text_gives_another_kind_of_error(column, rest):
     ],
 )
 def test_those_that_meet_the_requirements_come_best_first(require, meeting):
-    found = verdict(*require)
-    assert [design["design"] for design in found.meeting] == meeting
+    found = ranked(*require)
+    assert [design["design"] for design in found.qualifying] == meeting
     assert found.nearest is None
 
 
 def test_a_design_without_the_figure_is_not_the_best():
-    assert verdict(objective=("frames_per_second", False)).best["design"] == "slow"
-    assert verdict(objective=("frames_per_second", True)).best["design"] == "dear"
+    assert ranked(minimise="frames_per_second").qualifying[0]["design"] == "slow"
+    assert ranked(maximise="frames_per_second").qualifying[0]["design"] == "dear"
 
 
 @pytest.mark.parametrize(
@@ -94,8 +94,8 @@ def test_a_design_without_the_figure_is_not_the_best():
     ],
 )
 def test_the_nearest_misses_by_the_least_factor(require, nearest):
-    found = verdict(*require)
-    assert (found.best, found.nearest["design"]) == (None, nearest)
+    found = ranked(*require)
+    assert (found.qualifying, found.nearest["design"]) == ([], nearest)
 
 
 @pytest.mark.parametrize(
@@ -104,4 +104,4 @@ def test_the_nearest_misses_by_the_least_factor(require, nearest):
 )
 def test_a_column_that_cannot_be_compared_is_refused(require, message):
     with pytest.raises(InputError, match=message):
-        verdict(require)
+        ranked(require)
