@@ -40,7 +40,7 @@ def cluster(plan: Plan, address: str, jobs: int | None) -> Iterator[Backend]:
                 raise InputError(f"the worker at {worker} {fault}")
         submitter = _Submitter(plan, client, task)
         capacity = jobs or max(MIN_CAPACITY, 4 * sum(client.nthreads().values()))
-        yield Backend(submitter.submit, submitter.outcome, capacity)
+        yield Backend(submitter.start, submitter.finish, capacity)
 
 
 @contextmanager
@@ -83,22 +83,22 @@ class _Submitter:
         self._bundler = Bundler()
         self._sent: dict[str, Any] = {}
 
-    def submit(self, point: int, step: Step) -> Future[Any]:
+    def start(self, point: int, step: Step) -> Future[Any]:
         import cloudpickle  # type: ignore[import-untyped]
         import dask.config
 
         scenario = self._plan.scenario(point)
-        future: Future[Outcome] = Future()
         try:
             bundle = self._bundler.bundle(scenario)
         except InputError as error:
-            future.set_result(Outcome.of_error(error, scenario))
-            return future
+            refused = Future[Outcome]()
+            refused.set_result(Outcome.of_error(error, scenario))
+            return refused
         try:
             with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
                 for path in bundle.files.keys() - self._sent.keys():
                     self._sent[path] = self._client.submit(bytes, self._bundler.contents[path])
-            future = self._client.submit(
+            future: Future[Any] = self._client.submit(
                 self._task,
                 pickled=cloudpickle.dumps(bundle),  # a workload that is a function travels whole
                 folder=text_hash(repr(sorted(bundle.files.items())))[:16],
@@ -110,7 +110,7 @@ class _Submitter:
             raise self._failure(error) from error
         return future
 
-    def outcome(self, future: Future[Outcome | str]) -> Outcome:
+    def finish(self, future: Future[Outcome | str]) -> Outcome:
         from distributed import KilledWorker
 
         try:
@@ -165,12 +165,13 @@ def on_worker(pickled: bytes, folder: str, contents: dict[str, bytes], step: Ste
     with _worker_lock:
         if not root.exists():
             unpack(contents, root)
-        pool = worker.executors.get("archsim")  # dask shuts these down when it closes
-        if not isinstance(pool, WorkerPool):
+        executors: dict[str, Any] = worker.executors  # dask calls their `shutdown` when it closes
+        if "archsim" not in executors:
             multiprocessing.current_process().daemon = False  # dask's flag would forbid it children
             task = partial(_in_own_process, Runner(), code_hashes())
-            pool = worker.executors["archsim"] = WorkerPool(task, "spawn")
-    return pool.call(pickled, root, step)
+            executors["archsim"] = WorkerPool(task, "spawn")
+    pool: WorkerPool = executors["archsim"]
+    return pool.finish(pool.start(pickled, root, step))
 
 
 def _in_own_process(

@@ -51,24 +51,29 @@ class Outcome(NamedTuple):
 class Backend(NamedTuple):
     """A place where points run: this computer, or a cluster."""
 
-    submit: Callable[[int, Step], Future[Any]]
-    outcome: Callable[[Future[Any]], Outcome]  # of a future that is done
-    capacity: int  # how many points to have submitted at once
+    start: Callable[[int, Step], Future[Any]]
+    finish: Callable[[Future[Any]], Outcome]  # is given a future that is done
+    capacity: int  # how many points to have started at once
 
     def outcomes(self, step: Step, points: Iterable[int]) -> Iterator[tuple[int, Outcome]]:
         """Yield points as they end. A point is taken from `points` only when there is room."""
         waiting = iter(points)
         running: dict[Future[Any], int] = {}
         ended = SimpleQueue[Future[Any]]()
-        while True:
+
+        def start_more() -> None:
             for point in islice(waiting, self.capacity - len(running)):
-                future = self.submit(point, step)
+                future = self.start(point, step)
                 running[future] = point
                 future.add_done_callback(ended.put)
-            if not running:
-                return
+
+        start_more()
+        while running:
             future = ended.get()
-            yield running.pop(future), self.outcome(future)
+            point = running.pop(future)
+            outcome = self.finish(future)
+            start_more()  # first, so that no worker waits while the caller saves this point
+            yield point, outcome
 
 
 class MachineCache:

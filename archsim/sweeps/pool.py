@@ -1,5 +1,6 @@
 """Run points in worker processes on this computer."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -9,7 +10,7 @@ import tempfile
 import threading
 import zlib
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from functools import partial
@@ -26,54 +27,51 @@ COMPILING = logging.getLogger("archsim.compiling")
 _task: Callable[..., Outcome]  # in a worker, what it does with each call's arguments
 
 
-class WorkerPool(Executor):
+class WorkerPool:
     """Calls one function in processes that live from call to call. Threads may share it.
 
     When a process dies, a `ProcessPoolExecutor` fails all its work. So each worker has an executor
     to itself, and a point that kills its process fails alone.
     """
 
-    def __init__(self, task: Callable[..., Outcome], start_method: str) -> None:
-        context = multiprocessing.get_context(start_method)
-        self._new_worker = partial(ProcessPoolExecutor, 1, context, _set_up_worker, (task,))
+    def __init__(
+        self, task: Callable[..., Outcome], method: str, set_up: Callable[[], None] | None = None
+    ) -> None:
+        context = multiprocessing.get_context(method)
+        self._new_worker = partial(ProcessPoolExecutor, 1, context, _start_worker, (task, set_up))
         self._processes: dict[ProcessPoolExecutor, multiprocessing.Process] = {}
         self._idle: list[ProcessPoolExecutor] = []
+        self._busy: dict[Future[Outcome], ProcessPoolExecutor] = {}
         self._lock = threading.Lock()
-        self._is_shut_down = False
 
-    def add_worker(self) -> None:
-        """Start a process. `call` does so too, if none is idle."""
-        worker = self._new_worker()
-        worker.submit(os.getpid)  # the first call starts the process
-        # An executor has no public way to kill its process, or to say how it died.
-        (self._processes[worker],) = worker._processes.values()
-        self._idle.append(worker)
-
-    def call(self, *arguments: Any) -> Outcome:
-        """Call the function in an idle worker, and wait for it to return or die."""
+    def start(self, *arguments: Any) -> Future[Outcome]:
+        """Begin a call in an idle worker, or else in a new one."""
         with self._lock:
-            if self._is_shut_down:
-                return Outcome("failed", {"reason": "the sweep was stopped"})
             self._idle = [worker for worker in self._idle if self._processes[worker].is_alive()]
-            if not self._idle:
-                self.add_worker()
-            worker = self._idle.pop()
+            worker = self._idle.pop() if self._idle else self._new_worker()
             future = worker.submit(_call_task, *arguments)
+            self._busy[future] = worker
+            if worker not in self._processes:
+                # An executor has no public way to kill its process, or to say how it died.
+                (self._processes[worker],) = worker._processes.values()
+        return future
+
+    def finish(self, future: Future[Outcome]) -> Outcome:
+        """Wait for a call to return or for its process to die, and free its worker."""
         died = isinstance(future.exception(), BrokenProcessPool)
         with self._lock:
-            if not died:
-                self._idle.append(worker)
-                return future.result()
-            worker.shutdown()
-            return Outcome("failed", {"reason": _cause_of_death(self._processes.pop(worker))})
+            worker = self._busy.pop(future)
+            if died:
+                worker.shutdown()
+                return Outcome("failed", {"reason": _cause_of_death(self._processes.pop(worker))})
+            self._idle.append(worker)
+        return future.result()
 
-    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+    def shutdown(self, wait: bool = True) -> None:
         """Kill the workers, even those in the middle of a point."""
         with self._lock:
-            self._is_shut_down = True
-            for process in self._processes.values():
+            for worker, process in self._processes.items():
                 process.kill()
-            for worker in self._processes:
                 worker.shutdown(wait)
 
 
@@ -85,13 +83,16 @@ def _cause_of_death(process: multiprocessing.Process) -> str:
     return f"its process was killed by signal {-status} ({signal.strsignal(-status)}){hint}"
 
 
-def _set_up_worker(task: Callable[..., Outcome]) -> None:
+def _start_worker(task: Callable[..., Outcome], set_up: Callable[[], None] | None) -> None:
     global _task
     _task = task
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the caller's to handle
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     os.dup2(2, 1)  # the caller's standard output may be a JSON document
     sys.stdout = sys.stderr = sys.__stderr__
+    gc.freeze()  # the collector would visit, and so copy, all the memory that a fork shares
+    if set_up:
+        set_up()
 
 
 def _call_task(*arguments: Any) -> Outcome:
@@ -118,32 +119,19 @@ def local(plan: Plan, jobs: int) -> Iterator[Backend]:
 
         cpu_target.target_context.refresh()  # each worker would do this at its first kernel
     with tempfile.TemporaryFile() as lock_file, _log_relay() as log:
-        task = _LocalTask(plan, log, lock_file.fileno() if FORKS else None)
-        start_method = "fork" if FORKS else "spawn"
-        with ThreadPoolExecutor(jobs) as threads, WorkerPool(task, start_method) as pool:
-            for _ in range(jobs):
-                pool.add_worker()
-            yield Backend(partial(threads.submit, pool.call), Future.result, capacity=2 * jobs)
+        pool = WorkerPool(
+            task=partial(_attempt, plan, Runner()),  # a fork inherits the plan, with no pickling
+            method="fork" if FORKS else "spawn",
+            set_up=partial(_share_compiling, log, lock_file.fileno() if FORKS else None),
+        )
+        try:
+            yield Backend(pool.start, pool.finish, capacity=jobs)
+        finally:
+            pool.shutdown()
 
 
-class _LocalTask:
-    """What a local worker does with a point. A forked one inherits the plan, with no pickling."""
-
-    def __init__(self, plan: Plan, log: Connection, lock_file: int | None) -> None:
-        self._plan = plan
-        self._log = log
-        self._lock_file = lock_file
-        self._runner: Runner | None = None
-
-    def __call__(self, point: int, step: Step) -> Outcome:
-        if self._runner is None:
-            self._runner = Runner()
-            COMPILING.handlers = [_PipeHandler(self._log)]
-            COMPILING.propagate = False
-            COMPILING.setLevel(logging.INFO)
-            if self._lock_file is not None:
-                _compile_in_turn(self._lock_file)
-        return self._runner.attempt(self._plan.scenario(point), step)
+def _attempt(plan: Plan, runner: Runner, point: int, step: Step) -> Outcome:
+    return runner.attempt(plan.scenario(point), step)
 
 
 class _PipeHandler(logging.Handler):
@@ -172,8 +160,13 @@ def _log_relay() -> Iterator[Connection]:
             writer.send(None)
 
 
-def _compile_in_turn(lock_file: int) -> None:
-    """Have workers take turns at each kernel, so that one compiles it and the rest load it."""
+def _share_compiling(log: Connection, lock_file: int | None) -> None:
+    """Report each kernel to the caller, and take turns at it, so that only one compiles it."""
+    COMPILING.handlers = [_PipeHandler(log)]
+    COMPILING.propagate = False
+    COMPILING.setLevel(logging.INFO)
+    if lock_file is None:
+        return
     import fcntl
 
     from numba.core.dispatcher import Dispatcher
