@@ -24,10 +24,14 @@ class Bindings:
                 spaces = source.function.__globals__, *(module.__dict__ for module in holders)
                 for space, name in zip(spaces, path, strict=True):
                     entries[id(space), name] = space
-        self.spaces, self.names = list(entries.values()), [name for _, name in entries]
+        self.spaces = list(entries.values())
+        self.names = [name for _, name in entries]
         self.values = list(map(dict.get, self.spaces, self.names))
 
     def hold(self) -> bool:
+        """Say whether every name still has the value that was built in."""
         if not all(map(operator.is_, map(dict.get, self.spaces, self.names), self.values)):
             return False
-        return not self.others or all(s.lookup(path) is value for s, path, value in self.others)
+        if not self.others:
+            return True
+        return all(source.lookup(path) is value for source, path, value in self.others)

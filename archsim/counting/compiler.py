@@ -56,7 +56,7 @@ def compiled_for_lanes(tally: Tally, per_lane: tuple[bool, ...]) -> Any:
 
 def _makes_arrays(tally: Tally) -> bool:
     """Say whether arrays need reference counts, which slow every call that passes one."""
-    statements = [s for program in tally.program.family() for s in program.body]
+    statements = [statement for program in tally.program.family() for statement in program.body]
     calls = {called(node) for statement in statements for node in ast.walk(statement)}
     allocates = any(f"_{name}" in calls for name in library.ALLOCATORS)
     return allocates or any(isinstance(part, ArrayType) for part in parts(tally.result))

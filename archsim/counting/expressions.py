@@ -16,13 +16,13 @@ from archsim.counting.work import Operation
 FLOAT_OPERATORS = {ast.Add: "add", ast.Sub: "add", ast.Mult: "mul", ast.Div: "div"}
 INT_OPERATORS: dict[type, str] = {
     **dict.fromkeys([ast.Add, ast.Sub], "int_add"),
-    **dict.fromkeys([ast.Mult], "int_mul"),
+    ast.Mult: "int_mul",
     **dict.fromkeys([ast.FloorDiv, ast.Mod], "int_div"),
     **dict.fromkeys([ast.LShift, ast.RShift], "int_shift"),
     **dict.fromkeys([ast.BitAnd, ast.BitOr, ast.BitXor], "int_logic"),
 }
 WITH_CONSTANT_FORM = ("int_add", "int_mul", "int_shift")
-MAX_UNROLLED_POWER = 4
+MULTIPLICATIONS_FOR_POWER = {1: 0, 2: 1, 3: 2, 4: 2}  # a fourth power is squared twice
 
 
 class Value(NamedTuple):
@@ -40,7 +40,8 @@ class Expressions:
     """Tallies the expressions of one program, given the types of its variables."""
 
     def __init__(self, program: Program, tally_call: Callable[[str, list[Type]], Type]) -> None:
-        self.program, self.tally_call = program, tally_call
+        self.program = program
+        self.tally_call = tally_call
         self.types: dict[str, Type] = {}
         self.blocks: dict[int, list[Operation]] = {}
         self.tuple_subscripts: set[ast.AST] = set()
@@ -59,7 +60,8 @@ class Expressions:
         return join(one, other) or self.refuse("a value here has two types that do not mix")
 
     def value(self, node: ast.expr) -> Value:
-        outer, self.node = self.node, node
+        outer = self.node
+        self.node = node
         value = self._value(node)
         self.node = outer
         return value
@@ -108,7 +110,7 @@ class Expressions:
             value = value._replace(
                 type=self.either(value.type, self.number(self.value(other)).type)
             )
-            reaching = self.ops("branch_taken") * isinstance(node.op, ast.Or)
+            reaching = self.ops("branch_taken") if isinstance(node.op, ast.Or) else ()
             self.blocks[self.program.starts[other]] = [*reaching, *self.condition(other)]
         return value
 
@@ -203,10 +205,9 @@ class Expressions:
 
     def power(self, base: Value, exponent: Value) -> Value:
         times = exponent.constant
-        if isinstance(times, int) and 1 <= times <= MAX_UNROLLED_POWER:
+        if isinstance(times, int) and times in MULTIPLICATIONS_FOR_POWER:
             multiply = "mul" if base.type == "float" else "int_mul"
-            squares_twice = times == MAX_UNROLLED_POWER
-            return base.then(base.type, *self.ops(multiply) * (times - 1 - squares_twice))
+            return base.then(base.type, *self.ops(multiply) * MULTIPLICATIONS_FOR_POWER[times])
         if base.type == exponent.type == "int" and base.constant == 2:
             return self.binary(base, ast.LShift(), exponent)
         if base.type == exponent.type == "int":
@@ -216,13 +217,16 @@ class Expressions:
     def compare(self, left: Value, operator: ast.cmpop, right: Value) -> Value:
         if "float" in (self.number(left).type, self.number(right).type):
             left, right = self.as_float(left), self.as_float(right)
-            kind, negated = "compare", isinstance(operator, ast.NotEq | ast.LtE | ast.GtE)
+            kind = "compare"
+            negated = isinstance(operator, ast.NotEq | ast.LtE | ast.GtE)
         elif left.constant is not None or right.constant is not None:
-            kind, negated = "int_order", False  # the compiler adjusts the constant instead
+            kind = "int_order"
+            negated = False  # the compiler adjusts the constant instead
         else:
             kind = "int_differ" if isinstance(operator, ast.Eq | ast.NotEq) else "int_order"
             negated = isinstance(operator, ast.Eq | ast.LtE | ast.GtE)
-        return left.then("int", *right.code, self.op(kind), *self.ops("not") * negated)
+        steps = self.ops(kind, "not") if negated else self.ops(kind)
+        return left.then("int", *right.code, *steps)
 
     def attribute(self, owner: Value, name: str) -> Value:
         match owner.type:
@@ -239,7 +243,8 @@ class Expressions:
     def subscript(self, node: ast.expr, owner: Value, index: ast.expr) -> Value:
         if isinstance(owner.type, TupleType):
             self.tuple_subscripts.add(node)
-            items, position = owner.type.items, self.whole(self.value(index)).constant
+            items = owner.type.items
+            position = self.whole(self.value(index)).constant
             if position is None and set(items) in ({"int"}, {"float"}):  # a small table
                 return owner.then(items[0], *self.value(index).code, self.op(f"{items[0]}_load"))
             if position is None or not -len(items) <= position < len(items):
@@ -257,16 +262,20 @@ class Expressions:
         """Return the code of the subscripts, the element, and the shape left unsubscripted."""
         if not isinstance(owner.type, ArrayType):
             self.refuse("only an array can be subscripted here")
-        element, shape = owner.type.element, (None, *owner.type.row_shape)
+        element = owner.type.element
+        shape = (None, *owner.type.row_shape)
         indices = index.elts if isinstance(index, ast.Tuple) else [index]
         if len(indices) > len(shape):
             self.refuse(f"{len(indices)} subscripts for an array of {len(shape)} dimensions")
         code = [op for op in owner.code if op.kind != "address"]  # a[i][j] is a[i, j]
         for axis, expression in enumerate(indices):
-            subscript, later = self.whole(self.value(expression)), shape[axis + 1 :]
+            subscript = self.whole(self.value(expression))
+            later = shape[axis + 1 :]
             if subscript.constant is not None:
                 continue  # it folds into the array's base address
-            code += subscript.code + self.ops("later_subscript") * (axis >= 2)
+            code += subscript.code
+            if axis >= 2:
+                code.append(self.op("later_subscript"))
             if None in later:
                 code.append(self.op("stride"))
             elif later:
@@ -330,21 +339,26 @@ class Expressions:
 
 
 def code_of(values: Sequence[Value]) -> tuple[Operation, ...]:
+    """Return the operations that compute some values in turn."""
     return tuple(operation for value in values for operation in value.code)
 
 
 def scalar(element: str) -> Type:
+    """Return the type that an array's element has once it is loaded."""
     return "float" if element == "float" else "int"
 
 
 def is_variable(value: Value) -> bool:
+    """Say whether a value is only read from a variable."""
     return len(value.code) == 1 and value.code[0].kind in ("int_read", "float_read")
 
 
 def is_leaf(value: Value) -> bool:
     """Say whether a float is only loaded. The compiler evaluates the other operand first."""
-    return is_simple(value) or any(last.kind == "float_load" for last in value.code[-1:])
+    ends_with_load = bool(value.code) and value.code[-1].kind == "float_load"
+    return is_simple(value) or ends_with_load
 
 
 def is_simple(value: Value) -> bool:
+    """Say whether a value is a variable or a constant."""
     return is_variable(value) or value.constant is not None

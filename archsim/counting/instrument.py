@@ -2,6 +2,7 @@
 
 import ast
 import copy
+from itertools import chain
 from typing import Any
 
 from archsim.counting.library import MAX_TRIPS
@@ -15,7 +16,8 @@ def instrumented(tally: Tally) -> ast.FunctionDef:
     """Return a function of `_counts`, `_offset` and then the kernel's own parameters."""
     program = tally.program
     originals = program.body, program.starts, program.fills, tally.tuple_subscripts
-    body, *marks = copy.deepcopy(originals)
+    # They are copied together, so that the three tables refer to the copy's nodes.
+    body, starts, fills, tuple_subscripts = copy.deepcopy(originals)
     function = ast.parse(
         f"def {program.source.name}(_counts, _offset, {', '.join(program.parameters)}):\n"
         f"    _counters = _new_counters({program.own_blocks})"
@@ -24,7 +26,7 @@ def instrumented(tally: Tally) -> ast.FunctionDef:
     ast.increment_lineno(function, program.source.tree.lineno - 1)
     if not isinstance(body[-1], ast.Return):
         body.append(ast.copy_location(ast.Return(None), body[-1]))
-    instrumenter = _Instrumenter(program, *marks)
+    instrumenter = _Instrumenter(program, starts, fills, tuple_subscripts)
     function.body += [_mark(name, False) for name in sorted(instrumenter.doubtful)]
     function.body += [new for statement in body for new in instrumenter.visit(statement)]
     return ast.fix_missing_locations(function)
@@ -47,9 +49,17 @@ def _after(effect: ast.expr, value: ast.expr) -> ast.expr:
 
 
 class _Instrumenter(ast.NodeTransformer):
-    def __init__(self, program: Program, *marks: Any) -> None:
+    def __init__(
+        self,
+        program: Program,
+        starts: dict[ast.AST, int],
+        fills: dict[ast.AST, int],
+        tuple_subscripts: set[ast.AST],
+    ) -> None:
         self.program = program
-        self.starts, self.fills, self.tuple_subscripts = marks
+        self.starts = starts
+        self.fills = fills
+        self.tuple_subscripts = tuple_subscripts
         self.temporaries = 0
         self.doubtful = doubtful(program.body, program.parameters)
         self.middles: dict[str, ast.expr] = {}
@@ -84,7 +94,8 @@ class _Instrumenter(ast.NodeTransformer):
         return call("_load", *self.access(node))
 
     def visit_While(self, node: ast.While) -> ast.stmt:
-        block, place = ast.Constant(self.starts[node.test]), self.program.source.place(node)
+        block = ast.Constant(self.starts[node.test])
+        place = self.program.source.place(node)
         message = ast.Constant(
             f"{place}: this loop went round {MAX_TRIPS:,} times, and may never end"
         )
@@ -120,7 +131,7 @@ class _Instrumenter(ast.NodeTransformer):
         if len(node.targets) == 1 and isinstance(node.targets[0], ast.Name):
             return [ast.Assign(node.targets, value), *self.marks(*node.targets)]
         name = self.temporary()
-        stores = [s for place in node.targets for s in self.assignments(place, name)]
+        stores = [store for place in node.targets for store in self.assignments(place, name)]
         return [ast.Assign([target(name)], value), *stores]
 
     def assignments(self, place: ast.expr, name: str) -> list[ast.stmt]:
@@ -132,7 +143,8 @@ class _Instrumenter(ast.NodeTransformer):
                 unpack = ast.Assign(
                     [ast.Tuple(list(map(target, names)), ast.Store())], variable(name)
                 )
-                return [unpack, *(s for ss in map(self.assignments, places, names) for s in ss)]
+                stores = chain.from_iterable(map(self.assignments, places, names))
+                return [unpack, *stores]
         return [ast.Assign([place], variable(name)), *self.marks(place)]
 
     def visit_AugAssign(self, node: ast.AugAssign) -> Any:
@@ -141,20 +153,24 @@ class _Instrumenter(ast.NodeTransformer):
         if not isinstance(node.target, ast.Subscript):
             return self.generic_visit(node)
         array, indices, message = self.access(node.target)
-        names = self.temporary(), self.temporary()
-        access = *map(variable, names), message
+        array_name = self.temporary()
+        indices_name = self.temporary()
+        access = variable(array_name), variable(indices_name), message
         updated = ast.BinOp(call("_load", *access), node.op, self.visit(node.value))
         return [
-            ast.Assign([target(names[0])], array),
-            ast.Assign([target(names[1])], indices),
+            ast.Assign([target(array_name)], array),
+            ast.Assign([target(indices_name)], indices),
             ast.Expr(call("_store", *access, updated)),
         ]
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
-        if callee := self.program.callees.get(called(node) or ""):
-            offset = ast.BinOp(variable("_offset"), ast.Add(), ast.Constant(callee[1]))
-            node.args = [variable("_counts"), offset, *(call("_plain", a) for a in node.args)]
+        name = called(node)
+        if name in self.program.callees:
+            _, first_counter = self.program.callees[name]
+            offset = ast.BinOp(variable("_offset"), ast.Add(), ast.Constant(first_counter))
+            arguments = [call("_plain", argument) for argument in node.args]
+            node.args = [variable("_counts"), offset, *arguments]
         return node
 
     def visit_Return(self, node: ast.Return) -> list[ast.stmt]:

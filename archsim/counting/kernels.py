@@ -18,12 +18,16 @@ from archsim.counting.work import Profile, Work
 
 P = ParamSpec("P")
 R = TypeVar("R")
-SIMULATING = ContextVar("simulating", default=False)
+SIMULATING = ContextVar("simulating", default=False)  # true while a system runs
 MAX_LAYOUTS = 4096  # that one kernel remembers
 
 
 class PerLane(NamedTuple):
-    """An argument or result with one entry, along its first axis, for each lane of an array."""
+    """An array with one entry, along its first axis, for each lane of a bank.
+
+    On a bank, `node.run` gives each lane its own entry of a `PerLane` argument, and gives every
+    lane the whole of any other. Its result is a `PerLane` too. `values` is the array.
+    """
 
     values: Array
 
@@ -56,7 +60,8 @@ class Kernel(Generic[P, R]):
                 f"{name} was called directly, which would take no simulated time: write "
                 f"`await node.run({name}, ...)`, or `{name}.measure(...)` if it should be free"
             )
-        return self.execute(args)[0]
+        result, _, _ = self.execute(args)
+        return result
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_builds": None}  # machine code belongs to one process
@@ -70,8 +75,10 @@ class Kernel(Generic[P, R]):
         """Return the result, a `Call` that is the same for each layout, and the blocks' counts."""
         call = self._current().call(args)
         counts = np.zeros(len(call.profile.blocks), np.int64)
+        if call.widens:
+            args = widened(args)
         try:
-            return call.run(counts, 0, *(widened(args) if call.widens else args)), call, counts
+            return call.run(counts, 0, *args), call, counts
         except Exception as error:
             raise self._explained(error) from None
 
@@ -91,6 +98,7 @@ class Kernel(Generic[P, R]):
         return PerLane(results), call.profile, counts
 
     def _explained(self, error: Exception) -> Exception:
+        """Return an error from compiled code, or from Numba, as one that names the kernel."""
         place = self.source.place(self.source.tree)
         if isinstance(error, ZeroDivisionError):
             return ZeroDivisionError(f"{place}, or in one that it calls: {error}")
@@ -122,7 +130,8 @@ class _Builds:
 
     def call(self, args: tuple[Any, ...], per_lane: tuple[bool, ...] | None = None) -> Call:
         key = layout(args), per_lane
-        if (call := self.calls.get(key)) is None:
+        call = self.calls.get(key)
+        if call is None:
             if len(self.calls) == MAX_LAYOUTS:
                 self.calls.clear()
             call = self.calls[key] = self._new_call(args, per_lane)
@@ -136,14 +145,16 @@ class _Builds:
             tally = Tally(self.program, types)
             self.tallies[types] = tally, Profile(tuple(tally.all_blocks()))
         tally, profile = self.tallies[types]
-        if (key := (tuple(map(without_lengths, types)), per_lane)) not in self.code:
+        key = tuple(map(without_lengths, types)), per_lane
+        if key not in self.code:
             if per_lane is None:
                 self.code[key] = compiler.compiled(tally)
             elif tally.result in ("int", "float", "none"):
                 self.code[key] = compiler.compiled_for_lanes(tally, per_lane)
             else:
                 tally.refuse("on an actor array, a kernel returns one number or nothing")
-        return Call(profile, self.code[key], tally.result, layout(widened(args)) != layout(args))
+        widens = layout(widened(args)) != layout(args)
+        return Call(profile=profile, run=self.code[key], result=tally.result, widens=widens)
 
 
 def _lane_argument(argument: Any) -> Any:
@@ -156,10 +167,37 @@ def _lane_argument(argument: Any) -> Any:
 
 
 def kernel(function: Callable[P, R]) -> Kernel[P, R]:
-    """Compile a function of loops over arrays so that it counts its operations as it runs."""
+    """Make a function into a kernel: compiled code that counts its operations as it runs.
+
+    The function is loops over numbers and NumPy arrays, and takes its arguments by position. Call
+    the kernel as you would the function, pass it to `count`, or run it in an actor with
+    `await node.run(kernel, ...)`. It is compiled at its first call, which raises a `KernelError`
+    that names the line of anything that cannot be counted.
+
+    >>> import archsim
+    >>> import numpy as np
+    >>> @archsim.kernel
+    ... def total(values):
+    ...     result = 0.0
+    ...     for value in values:
+    ...         result += value
+    ...     return result
+    >>> total(np.arange(5.0))
+    10.0
+    """
     return function if isinstance(function, Kernel) else Kernel(function)
 
 
 def count(function: Callable[..., Any], *args: Any) -> Work:
-    """Run a kernel on these arguments, and return the work that it did."""
-    return kernel(function).measure(*args)[1]
+    """Run a kernel on these arguments, and return the `Work` that it did.
+
+    A plain function is made into a kernel first.
+
+    >>> import archsim
+    >>> def line(x, slope, offset):
+    ...     return slope * x + offset
+    >>> archsim.count(line, 2.0, 3.0, 1.0)
+    Work(mul=1, add=1)
+    """
+    _, work = kernel(function).measure(*args)
+    return work

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator
+from itertools import pairwise
 
 from archsim.counting.sources import Source
 from archsim.counting.syntax import called, reduce
@@ -20,7 +21,9 @@ class Program:
         if source in callers:
             source.refuse(source.tree, "recursion cannot be counted: write it as a loop")
         reduced = reduce(source)
-        self.source, self.parameters, self.body = source, reduced.parameters, reduced.body
+        self.source = source
+        self.parameters = reduced.parameters
+        self.body = reduced.body
         self.outside = reduced.outside
         self.starts: dict[ast.AST, int] = {}  # the block that begins at a statement or expression
         self.fills: dict[ast.AST, int] = {}  # the block that runs for each element allocated
@@ -33,6 +36,7 @@ class Program:
             self.blocks += program.blocks
 
     def family(self) -> Iterator["Program"]:
+        """Yield this program, and that of each call site within it."""
         yield self
         for callee, _ in self.callees.values():
             yield from callee.family()
@@ -60,7 +64,7 @@ class Program:
 
 def _firsts(suite: list[ast.stmt]) -> list[ast.AST]:
     """Return the statements of a suite that may run less often than the one before."""
-    return [suite[0], *(suite[k + 1] for k in range(len(suite) - 1) if _may_leave(suite[k]))]
+    return [suite[0], *(after for before, after in pairwise(suite) if _may_leave(before))]
 
 
 def _with_end(suite: list[ast.stmt]) -> list[ast.stmt]:
@@ -71,6 +75,7 @@ def _with_end(suite: list[ast.stmt]) -> list[ast.stmt]:
 
 
 def leaves(suite: list[ast.stmt]) -> bool:
+    """Say whether a suite ends by jumping elsewhere."""
     return isinstance(suite[-1], ast.Return | ast.Break | ast.Continue | ast.Raise)
 
 

@@ -15,7 +15,10 @@ MISSING = object()
 
 
 class KernelError(Exception):
-    """A kernel holds something that cannot be counted."""
+    """A kernel holds something that cannot be counted, or was called in a way that cannot be.
+
+    The message names the kernel and, if one line is at fault, gives that line.
+    """
 
 
 class Source:
@@ -37,9 +40,11 @@ class Source:
                 "cell with no %%magic"
             ) from None
         # A nested function parses, with its columns intact, as the body of an `if`.
-        nested = lines[0][0].isspace()
-        module = ast.parse("if 1:\n" * nested + "".join(lines))
-        ast.increment_lineno(module, first - 1 - nested)
+        if lines[0].startswith((" ", "\t")):
+            lines = ["if True:\n", *lines]
+            first -= 1
+        module = ast.parse("".join(lines))
+        ast.increment_lineno(module, first - 1)
         tree = next(node for node in ast.walk(module) if hasattr(node, "decorator_list"))
         if not isinstance(tree, ast.FunctionDef):
             self.refuse(tree, "a kernel is a plain function, not an async one")
@@ -48,7 +53,8 @@ class Source:
     def lookup(self, path: tuple[str, ...]) -> Any:
         """Return the present value of a dotted name from outside the function."""
         name, *attributes = path
-        function, enclosed = self.function, self.function.__code__.co_freevars
+        function = self.function
+        enclosed = function.__code__.co_freevars
         if function.__closure__ and name in enclosed:
             value = function.__closure__[enclosed.index(name)].cell_contents
         else:
@@ -58,9 +64,11 @@ class Source:
         return value
 
     def place(self, node: ast.AST) -> str:
+        """Return the file, line and kernel of a piece of syntax, for a message."""
         return f"{self.file}, line {getattr(node, 'lineno', 0)}, in kernel {self.name}"
 
     def refuse(self, node: ast.AST, reason: str) -> NoReturn:
+        """Raise a `KernelError` that gives a reason, and quotes the line."""
         text = linecache.getline(self.file, getattr(node, "lineno", 0)).strip()
         raise KernelError(f"{self.place(node)}: {reason}\n    {text}")
 

@@ -31,6 +31,8 @@ COUNTABLE = (
 
 @dataclass
 class Reduced:
+    """A kernel in the small language, with all that it takes from outside."""
+
     parameters: list[str]
     body: list[ast.stmt] = field(default_factory=list)
     callees: dict[str, Source] = field(default_factory=dict)  # one entry for each call site
@@ -38,6 +40,7 @@ class Reduced:
 
 
 def reduce(source: Source) -> Reduced:
+    """Return a kernel in the small language, or refuse what cannot be put in it."""
     tree = copy.deepcopy(source.tree)
     signature = tree.args
     if signature.vararg or signature.kwarg or signature.kwonlyargs or signature.defaults:
@@ -50,14 +53,17 @@ def reduce(source: Source) -> Reduced:
 
 
 def variable(name: str) -> ast.Name:
+    """Return the syntax that reads a name."""
     return ast.Name(name, ast.Load())
 
 
 def target(name: str) -> ast.Name:
+    """Return the syntax that assigns to a name."""
     return ast.Name(name, ast.Store())
 
 
 def call(name: str, *arguments: ast.expr) -> ast.Call:
+    """Return the syntax that calls a name."""
     return ast.Call(variable(name), list(arguments), [])
 
 
@@ -72,7 +78,8 @@ def _has_counters(node: ast.AST) -> bool:
 
 class _Reducer(ast.NodeTransformer):
     def __init__(self, source: Source, reduced: Reduced) -> None:
-        self.source, self.reduced = source, reduced
+        self.source = source
+        self.reduced = reduced
         code = source.function.__code__
         self.locals = {*code.co_varnames, *code.co_cellvars}
         self.located: ast.AST = source.tree
@@ -151,14 +158,16 @@ class _Reducer(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         self.generic_visit(node)
-        left, links = node.left, list[ast.expr]()
+        left = node.left
+        links: list[ast.expr] = []
         for operator, right in zip(node.ops, node.comparators, strict=True):
             again = copy.copy(right)
             if right is not node.comparators[-1] and not isinstance(right, ast.Name | ast.Constant):
                 if any(map(_has_counters, ast.walk(right))):
                     self.source.refuse(node, "give the middle of this comparison a name first")
                 name = f"_middle{right.lineno}_{right.col_offset}"
-                right, again = ast.NamedExpr(target(name), right), variable(name)
+                right = ast.NamedExpr(target(name), right)
+                again = variable(name)
             links.append(ast.Compare(left, [operator], [right]))
             left = again
         return ast.BoolOp(ast.And(), links) if len(links) > 1 else links[0]
@@ -167,13 +176,15 @@ class _Reducer(ast.NodeTransformer):
         """Turn a loop over elements into one over their positions."""
         if self.function_of(node.iter) is range:
             return [self.generic_visit(node)]
-        index, held = f"_index{node.lineno}", list[ast.stmt]()
+        index = f"_index{node.lineno}"
+        held: list[ast.stmt] = []
         element, lengths = self.element(node.iter, index, held)
         node.iter = ast.Constant(None)
         self.generic_visit(node)
         node.body.insert(0, ast.copy_location(ast.Assign([node.target], element), node))
         length = call("_min", *lengths) if len(lengths) > 1 else lengths[0]
-        node.target, node.iter = target(index), call("_range", length)
+        node.target = target(index)
+        node.iter = call("_range", length)
         return [*held, node]
 
     def element(
@@ -209,13 +220,15 @@ class _Reducer(ast.NodeTransformer):
         self.source.refuse(node, "a kernel raises a built-in exception with a fixed message")
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
-        function, spelling = self.outside(node.func), ast.unparse(node.func)
+        function = self.outside(node.func)
+        spelling = ast.unparse(node.func)
         match node.args:
             case [ast.Constant(str(text))] if function is float:
                 return ast.Constant(float(text))
             case [base, exponent] if function in (pow, math.pow):
                 return self.visit_BinOp(ast.BinOp(base, ast.Pow(), exponent))
-        if isinstance(callee := getattr(function, "source", None), Source):
+        callee = getattr(function, "source", None)
+        if isinstance(callee, Source):
             name = f"_kernel{len(self.reduced.callees)}"
             self.reduced.callees[name] = callee
         elif callable(function) and function in library.NAMES:

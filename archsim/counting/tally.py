@@ -35,7 +35,8 @@ class Tally(Expressions):
         own = [
             Block(source.file, source.name, tuple(ops)) for _, ops in sorted(self.blocks.items())
         ]
-        return own + [b for name in self.program.callees for b in self.callees[name].all_blocks()]
+        callees = [self.callees[name] for name in self.program.callees]
+        return own + [block for callee in callees for block in callee.all_blocks()]
 
     def _tally_callee(self, name: str, arguments: list[Type]) -> Type:
         callee, _ = self.program.callees[name]
@@ -46,7 +47,9 @@ class Tally(Expressions):
 
     def suite(self, statements: list[ast.stmt], *first: str, last: str | None = None) -> None:
         """Tally statements, with the operations that reaching and leaving them costs."""
-        outer_block, outer_node, opening = self.block, self.node, self.ops(*first)
+        outer_block = self.block
+        outer_node = self.node
+        opening = self.ops(*first)
         for statement in statements:
             if statement in self.program.starts:
                 self.block = self.blocks[self.program.starts[statement]] = list(opening)
@@ -55,7 +58,8 @@ class Tally(Expressions):
             self.statement(statement)
         if last and not leaves(statements):
             self.block.append(self.op(last))
-        self.block, self.node = outer_block, outer_node
+        self.block = outer_block
+        self.node = outer_node
 
     def statement(self, node: ast.stmt) -> None:
         match node:
@@ -92,10 +96,10 @@ class Tally(Expressions):
         match target:
             case ast.Name(name):
                 self.types[name] = value.type
-                copied = value.type == "float" and is_variable(value)
-                self.block += (
-                    self.ops("float_copy") if copied else value.code + self.write(value.type)
-                )
+                if value.type == "float" and is_variable(value):
+                    self.block.append(self.op("float_copy"))
+                else:
+                    self.block += value.code + self.write(value.type)
             case ast.Subscript(owner, index):
                 code, element, remaining = self.address(self.value(owner), index)
                 if remaining:
@@ -116,8 +120,12 @@ class Tally(Expressions):
         before = dict(self.types)
         has_else = not isinstance(node.orelse[0], ast.Pass)
         self.suite(node.body, last="jump" if has_else else None)
-        after, self.types = self.types, before
-        self.suite(node.orelse, *() if isinstance(node.test, ast.Constant) else ["branch_taken"])
+        after = self.types
+        self.types = before
+        if isinstance(node.test, ast.Constant):
+            self.suite(node.orelse)
+        else:
+            self.suite(node.orelse, "branch_taken")
         if leaves(node.orelse):
             self.types = after
         elif not leaves(node.body):
@@ -128,9 +136,11 @@ class Tally(Expressions):
             each_trip = self.enter_range(node)
         elif not isinstance(node.test, ast.Constant):
             self.block.append(self.op("branch_taken"))
-        outer_jumps, before = self.jumps, None
+        outer_jumps = self.jumps
+        before = None
         while before != self.types:  # a later trip can widen an int to a float
-            before, self.jumps = dict(self.types), []
+            before = dict(self.types)
+            self.jumps = []
             if isinstance(node, ast.For):
                 self.types[ast.unparse(node.target)] = "int"
                 self.suite(node.body, "loop_step")
@@ -152,7 +162,7 @@ class Tally(Expressions):
             if not is_simple(limit):  # a loop's own price covers limits that are simple
                 self.block += limit.code
         self.block.append(self.op("loop_entry"))
-        stop = node.iter.args[min(1, len(limits) - 1)]
+        stop = node.iter.args[0] if len(limits) == 1 else node.iter.args[1]
         code = limits[node.iter.args.index(stop)].code
         plain = all((called(part) or "_len") == "_len" for part in ast.walk(stop))
         return code[1:] if plain else ()  # a step's own price covers loading one number

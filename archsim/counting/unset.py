@@ -6,19 +6,24 @@ from archsim.counting.program import leaves
 
 
 def stored(node: ast.AST) -> set[str]:
-    return {
-        n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)
-    }
+    """Return the names to which a piece of syntax assigns."""
+    return {name.id for name in _names(node) if isinstance(name.ctx, ast.Store)}
+
+
+def _names(node: ast.AST) -> list[ast.Name]:
+    return [part for part in ast.walk(node) if isinstance(part, ast.Name)]
 
 
 def doubtful(body: list[ast.stmt], parameters: list[str]) -> set[str]:
-    variables = {name for statement in body for name in stored(statement) if name[0] != "_"}
+    """Return the variables of a reduced kernel that some path reads before it sets them."""
+    assigned = {name for statement in body for name in stored(statement)}
+    variables = {name for name in assigned if not name.startswith("_")}
     found: set[str] = set()
 
     def read(node: ast.AST, known: set[str]) -> None:
-        names = (n for n in ast.walk(node) if isinstance(n, ast.Name))
         updates = isinstance(node, ast.AugAssign)
-        found.update({n.id for n in names if updates or isinstance(n.ctx, ast.Load)} - known)
+        used = {name.id for name in _names(node) if updates or isinstance(name.ctx, ast.Load)}
+        found.update(used - known)
 
     def follow(suite: list[ast.stmt], known: set[str]) -> set[str]:
         """Return the variables that are sure to be set if the end of the suite is reached."""

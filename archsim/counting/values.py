@@ -9,14 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
+"""A NumPy array of any shape and type. A workload's parameter with this annotation is an input."""
 
 
 class ArrayType(NamedTuple):
+    """The type of an array."""
+
     element: str  # "float", "int" or "byte"
     row_shape: tuple[int | None, ...]  # all lengths but the first, which set the strides
 
 
 class TupleType(NamedTuple):
+    """The type of a tuple, with its fields' names if it has them."""
+
     items: tuple["Type", ...]
     names: tuple[str, ...] = ()
 
@@ -59,6 +64,7 @@ def layout(values: tuple[Any, ...]) -> tuple[object, ...]:
 
 
 def without_lengths(outer: Type) -> Type:
+    """Return a type with its arrays' row lengths forgotten."""
     match outer:
         case ArrayType(element, row_shape):
             return ArrayType(element, (None,) * len(row_shape))

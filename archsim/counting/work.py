@@ -56,7 +56,16 @@ ONE_OF_EACH = Profile(tuple(Block("", "declared", (Operation(kind, 0),)) for kin
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Work:
-    """Exact operation counts. Two `Work`s add."""
+    """The exact operations that some kernel calls executed. Two `Work`s add with `+`.
+
+    `count` gives the work of one call, and `Record.work` that of a run. `Processor.cycles` prices
+    it.
+
+    >>> import archsim
+    >>> work = archsim.Work.of(mul=14, add=9) + archsim.Work.of(add=1)
+    >>> work.mul, work.add
+    (14, 10)
+    """
 
     executions: Mapping[Profile, Array] = field(default_factory=dict)
 
@@ -94,6 +103,7 @@ class Work:
 
     @property
     def mul(self) -> int:
+        """Floating-point multiplications."""
         return self.counts["mul"]
 
     @property
@@ -103,6 +113,7 @@ class Work:
 
     @property
     def div(self) -> int:
+        """Floating-point divisions."""
         return self.counts["div"]
 
     def __add__(self, other: "Work") -> "Work":
@@ -112,5 +123,5 @@ class Work:
         return Work(merged)
 
     def __repr__(self) -> str:
-        counts = ", ".join(f"{kind}={n}" for kind, n in self.operations.items() if n)
+        counts = ", ".join(f"{kind}={times}" for kind, times in self.operations.items() if times)
         return f"Work({counts})"

@@ -11,7 +11,7 @@ from archsim.hardware import Processor
 
 
 class _End:
-    """What is received from a channel or wires that have been closed. Test for it with `is`."""
+    """What is received from a channel that has been closed. Test for it with `value is END`."""
 
     def __repr__(self) -> str:
         return "END"

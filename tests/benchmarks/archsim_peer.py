@@ -108,11 +108,14 @@ def pyramid(size, windows):
 
     def level(n):
         banks = [system.bank(f"within {n}", n * n)]
-        banks += [system.bank(f"between {n}", len(pairs(n)[0]))] if n > 1 else []
+        if n > 1:
+            ways, _, _ = pairs(n)
+            banks.append(system.bank(f"between {n}", len(ways)))
         return banks, [system.outputs(bank) if n > 1 else None for bank in banks]
 
     # A leaf reads its pixels by index; the last pixel of a window is a zero for unused inputs.
-    n, zero = size // 2, size * size
+    n = size // 2
+    zero = size * size
     (within, *between), below = level(n)
     corners = (2 * size * np.arange(n)[:, None] + 2 * np.arange(n)).reshape(-1, 1)
     at = PerLane(corners + np.array([0, 1, size, size + 1]))
@@ -165,7 +168,8 @@ def pyramid(size, windows):
 
 
 def pixel_windows(size, count):
-    x, pixels = 1, []
+    x = 1
+    pixels = []
     for _ in range(count * size * size):
         x = (1103515245 * x + 12345) % 2**31
         pixels.append((x >> 16) % 256 - 128)
@@ -193,15 +197,16 @@ def simulate(name, a, b):
     if name == "pyramid":
         pyramid(8, pixel_windows(8, 1))[0].run()
         b = pixel_windows(a, b)
-    t0 = time.process_time()
+    began = time.process_time()
     system, actors = model(a, b)
-    t1 = time.process_time()
+    built = time.process_time()
     record = system.run()
-    checksum, messages = sum(actor.result for actor in actors), record.messages
-    t2 = time.process_time()
+    checksum = sum(actor.result for actor in actors)
+    messages = record.messages
+    ended = time.process_time()
     if name == "pyramid" and checksum != sum(direct(window, a) for window in b):
         sys.exit("the root values differ from y'By")
-    times = {"setup_s": round(t1 - t0, 4), "run_s": round(t2 - t1, 4)}
+    times = {"setup_s": round(built - began, 4), "run_s": round(ended - built, 4)}
     return {"end_ns": record.cycles, "checksum": checksum, "messages": messages, **times}
 
 

@@ -67,10 +67,13 @@ def peers(folder):
         "SimGrid": compiled("simgrid_peer", "simgrid", folder),
         "SystemC": compiled("systemc_peer", "systemc", folder),
     }
-    environment, rows = os.environ | {"SC_COPYRIGHT_MESSAGE": "DISABLE"}, []
+    environment = os.environ | {"SC_COPYRIGHT_MESSAGE": "DISABLE"}
+    rows = []
     for case in (*NETWORKS, *PYRAMIDS):
-        best, answers = {}, set()
-        for name in (list(programs) if case in NETWORKS else ["archsim", "SystemC"]) * REPEATS:
+        best = {}
+        answers = set()
+        simulators = list(programs) if case in NETWORKS else ["archsim", "SystemC"]
+        for name in simulators * REPEATS:
             for command in programs[name]:
                 run = json.loads(
                     subprocess.check_output([*command, *case.split()], env=environment)
@@ -121,11 +124,9 @@ def textures(side):
 
 
 def overhead(_):
-    arrays, (image, train), options = (
-        np.random.default_rng(0).random((3, 400, 400)),
-        textures(512),
-        hierarchy.Options(),
-    )
+    arrays = np.random.default_rng(0).random((3, 400, 400))
+    image, train = textures(512)
+    options = hierarchy.Options()
     cases = {}
     for function in product, smooth:
         forms = archsim.kernel(function), numba.njit(function, boundscheck=True)
@@ -154,7 +155,7 @@ def overhead(_):
         )
     rows = [(name, *cpu_seconds(*pair)) for name, pair in cases.items()]
     rows = [(name, seconds(ours), seconds(bare), times(ours / bare)) for name, ours, bare in rows]
-    return Table(["Case", "Counted or simulated", "Not", "Ratio"], rows).markdown()
+    return Table(["Case", "Counted or simulated", "Plain", "Ratio"], rows).markdown()
 
 
 def measured(words, folder, cache=None):
@@ -175,7 +176,8 @@ def scale(folder):
         'machine = "pyramid"\n[workload]\nname = "hierarchical"\nwindow = 1024\n'
         f'[input]\nimage = "large.npy"\ntrain = ["{train}/train-0.png", "{train}/train-1.png"]'
     )
-    peer, run = [HERE / "archsim_peer.py"], ["-m", "archsim", "run"]
+    peer = [HERE / "archsim_peer.py"]
+    run = ["-m", "archsim", "run"]
     farm = [*run, "grass-earth", "--machine", "t800-grid", "--json"]
     wavefront = [*run, "markov-mesh", "--json", *sized(512), "--set"]
     cases = {
@@ -189,17 +191,19 @@ def scale(folder):
         "Ring, 1 million messages": [*peer, "ring", "16", "1000000"],
         "Ring, 10 million messages": [*peer, "ring", "16", "10000000"],
     }
-    rows = [(name, *measured(words, folder)) for name, words in cases.items()]
-    return Table(
-        ["Case", "Wall time", "Memory"], [(n, seconds(t), f"{m / 1e6:,.0f} MB") for n, t, m in rows]
-    ).markdown()
+    rows = []
+    for name, words in cases.items():
+        wall_time, memory = measured(words, folder)
+        rows.append((name, seconds(wall_time), f"{memory / 1e6:,.0f} MB"))
+    return Table(["Case", "Wall time", "Memory"], rows).markdown()
 
 
 def commands(folder):
     shutil.copytree(SHIPPED / "scenarios/images/disc-128-gravel-grass", folder, dirs_exist_ok=True)
     rows = []
     for number, line in enumerate(COMMANDS):
-        words, cache = ["-m", "archsim", *shlex.split(line)], folder / f"cache-{number}"
+        words = ["-m", "archsim", *shlex.split(line)]
+        cache = folder / f"cache-{number}"
         first, *later = (measured(words, folder, cache)[0] for _ in range(3))
         rows.append((f"`{line}`", seconds(first), seconds(min(later))))
     return Table(["`archsim`", "First run", "Later"], rows).markdown()
