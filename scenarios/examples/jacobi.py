@@ -16,37 +16,45 @@ def average(old, new):
 
 
 async def strip(node: Actor, group: Group, halos: dict[tuple[int, int], Channel], parts, steps):
-    """Each strip has a row of halo above and below. A host has no strip."""
+    """Update one strip, which has a row of halo above and below. A host has no strip."""
     with node.phase("distribute"):
         old = await group.scatter(node, parts)
+    interior = None
     if old is not None:
-        k, new = group.position[node.index], old.copy()
-        sides = [side for side in ((k - 1, 1, 0), (k + 1, -2, -1)) if (k, side[0]) in halos]
+        me = group.position[node.index]
+        above, below = me - 1, me + 1
+        neighbours = [other for other in (above, below) if (me, other) in halos]
+        edge_row = {above: 1, below: -2}
+        halo_row = {above: 0, below: -1}
+        new = old.copy()
         for _ in range(steps):
             with node.phase("average"):
                 await node.run(average, old, new)
             with node.phase("exchange"):
                 rows = await node.parallel(
-                    send={halos[k, other]: new[edge] for other, edge, _ in sides},
-                    receive=[halos[other, k] for other, _, _ in sides],
+                    send={halos[me, other]: new[edge_row[other]] for other in neighbours},
+                    receive=[halos[other, me] for other in neighbours],
                 )
-            for (_, _, halo), row in zip(sides, rows, strict=True):
-                new[halo] = row
+            for other, row in zip(neighbours, rows, strict=True):
+                new[halo_row[other]] = row
             old, new = new, old
+        interior = old[1:-1, 1:-1]
     with node.phase("collect"):
-        return await group.gather(node, old if old is None else old[1:-1, 1:-1])
+        return await group.gather(node, interior)
 
 
 def jacobi(system: System, side: PositiveInt = 64, steps: PositiveInt = 50):
     plate = np.zeros((side + 2, side + 2))
     plate[0] = 100
     group = Group(system, system.machine.workers[:side])
-    nodes = group.members
-    edges = np.linspace(0, side, len(nodes) + 1).astype(int)
+    members = group.members
+    edges = np.linspace(0, side, len(members) + 1).astype(int)
     parts = [plate[top : bottom + 2] for top, bottom in pairwise(edges)]
-    pairs = [pair for k in range(1, len(nodes)) for pair in ((k - 1, k), (k, k - 1))]
-    halos = {(a, b): system.channel(nodes[a], nodes[b]) for a, b in pairs}
-    root, *_ = [system.start(node, strip, group, halos, parts, steps) for node in group.nodes]
+    halos = {}
+    for upper, lower in pairwise(range(len(members))):
+        halos[upper, lower] = system.channel(members[upper], members[lower])
+        halos[lower, upper] = system.channel(members[lower], members[upper])
+    actors = {node: system.start(node, strip, group, halos, parts, steps) for node in group.nodes}
     system.run()
-    temperature = np.vstack(root.result)
+    temperature = np.vstack(actors[group.root].result)
     return {"temperature": temperature, "mean_temperature": temperature.mean()}

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from pydantic import PositiveInt
 
-from archsim import Actor, System, kernel
+from archsim import Actor, Channel, System, kernel
 
 
 @kernel
@@ -18,27 +18,48 @@ def accumulate(a, b, c):
             c[i, j] = total
 
 
-async def cell(node: Actor, steps: int, sources, sinks, c):
-    """A source is a channel or, at the array's edge, the blocks that are fed in there."""
+async def next_block(source, step: int):
+    """A source is a channel or, at the array's edge, the list of blocks that are fed in there."""
+    if isinstance(source, Channel):
+        return await source.receive()
+    return source[step]
+
+
+async def cell(node: Actor, steps: int, left, above, right, below, c):
+    """Add up one block of the product, and pass on each block of A and B that it uses."""
     for step in range(steps):
-        a, b = [s[step] if isinstance(s, list) else await s.receive() for s in sources]
-        await node.parallel(send={sink: x for sink, x in zip(sinks, (a, b), strict=True) if sink})
+        a = await next_block(left, step)
+        b = await next_block(above, step)
+        onward = {}
+        if right:
+            onward[right] = a
+        if below:
+            onward[below] = b
+        await node.parallel(send=onward)
         await node.run(accumulate, a, b, c)
     return c
 
 
+def blocks(matrix, count: int, axis: int):
+    """Cut a matrix along an axis, into blocks that are each contiguous in memory."""
+    return [block.copy() for block in np.array_split(matrix, count, axis)]
+
+
 def systolic(system: System, size: PositiveInt = 32, seed: int = 0):
     a, b = np.random.default_rng(seed).normal(size=(2, size, size))
-    n = min(math.isqrt(len(system.machine.workers)), size)
-    rows = [[x.copy() for x in np.array_split(row, n, axis=1)] for row in np.array_split(a, n)]
-    columns = [[x.copy() for x in np.array_split(col, n)] for col in np.array_split(b, n, axis=1)]
-    right = {k: system.channel(k, k + 1, capacity=1) for k in range(n * n) if (k + 1) % n}
-    down = {k: system.channel(k, k + n, capacity=1) for k in range(n * n - n)}
-    cells = []
-    for k, (i, j) in enumerate(np.ndindex(n, n)):
-        sources = right[k - 1] if j else rows[i], down[k - n] if i else columns[j]
-        c = np.zeros((len(rows[i][0]), columns[j][0].shape[1]))
-        cells.append(system.start(k, cell, n, sources, (right.get(k), down.get(k)), c))
+    side = min(math.isqrt(len(system.machine.workers)), size)
+    a_rows = blocks(a, side, axis=0)
+    b_columns = blocks(b, side, axis=1)
+    nodes = range(side * side)
+    right = {n: system.channel(n, n + 1, capacity=1) for n in nodes if n % side < side - 1}
+    down = {n: system.channel(n, n + side, capacity=1) for n in nodes if n // side < side - 1}
+    cells = {}
+    for n in nodes:
+        i, j = divmod(n, side)
+        left = right[n - 1] if j > 0 else blocks(a_rows[i], side, axis=1)
+        above = down[n - side] if i > 0 else blocks(b_columns[j], side, axis=0)
+        c = np.zeros((a_rows[i].shape[0], b_columns[j].shape[1]))
+        cells[i, j] = system.start(n, cell, side, left, above, right.get(n), down.get(n), c)
     system.run()
-    product = np.block([[cell.result for cell in cells[i * n : (i + 1) * n]] for i in range(n)])
+    product = np.block([[cells[i, j].result for j in range(side)] for i in range(side)])
     return {"product": product, "largest_error": np.abs(product - a @ b).max()}
