@@ -1,5 +1,9 @@
 """Workloads that each have one known limit, and that compile no kernel."""
 
+from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple
+
 from rigs import plain
 
 import archsim
@@ -40,8 +44,8 @@ def relay(system, words: int = 1, cycles: int = 0, messages: int = 1, direct: bo
             if outbox:
                 await outbox.send([0] * words)
 
-    for k, node in enumerate(chain):
-        system.start(node, stage, links[k], links[k + 1])
+    for node, (inbox, outbox) in zip(chain, pairwise(links), strict=True):
+        system.start(node, stage, inbox, outbox)
     system.run()
 
 
@@ -56,27 +60,36 @@ def giving(**outputs):
     return workload
 
 
+class Case(NamedTuple):
+    limit: str
+    workload: Callable
+    machine: dict
+    keys: dict
+
+
 FOUR = {"nodes": 4}
 LINE = {"nodes": 4, "topology": "pipeline"}
 COSTLY = {"processor": {"messages": {"start": 500, "forward": 5000}}}
-LIMITS = {  # by the name of each case: its limit, workload, machine and keys
-    "balanced": ("computing", bsp, FOUR, {"loads": [100_000]}),
-    "one processor": ("computing", bsp, {"nodes": 1}, {"loads": [1000], "serial": 10}),
-    "imbalance": ("imbalance", bsp, FOUR, {"loads": [10_000, 10_000, 90_000, 10_000]}),
-    "mild imbalance": ("imbalance", bsp, FOUR, {"loads": [60_000, 60_000, 100_000, 60_000]}),
-    "idle": ("idle processors", bsp, FOUR, {"loads": [0, 50_000, 0, 0]}),
-    "serial": ("serial phase", bsp, FOUR, {"loads": [10_000], "serial": 90_000}),
-    "bandwidth": ("links", relay, FOUR, {"words": 1000, "cycles": 100, "messages": 20}),
-    "saturated": ("links", relay, {"nodes": 2}, {"words": 1000, "cycles": 100, "messages": 20}),
-    "latency": ("links", bsp, FOUR | {"link": {"latency": "9 us"}}, {"loads": [100], "rounds": 9}),
-    "overhead": ("message overhead", relay, FOUR | COSTLY, {"cycles": 10, "messages": 50}),
-    "forwarding": ("message overhead", relay, LINE | COSTLY, {"messages": 50, "direct": True}),
-    "dependencies": ("dependencies", relay, FOUR, {"cycles": 50_000}),
-    "timers": ("timers", bsp, FOUR, {"loads": [1000], "nap": 90_000}),
-    "nothing": ("nothing", bsp, {"nodes": 1}, {"loads": [0]}),
+LIMITS = {
+    "balanced": Case("computing", bsp, FOUR, {"loads": [100_000]}),
+    "one processor": Case("computing", bsp, {"nodes": 1}, {"loads": [1000], "serial": 10}),
+    "imbalance": Case("imbalance", bsp, FOUR, {"loads": [10_000, 10_000, 90_000, 10_000]}),
+    "mild imbalance": Case("imbalance", bsp, FOUR, {"loads": [60_000, 60_000, 100_000, 60_000]}),
+    "idle": Case("idle processors", bsp, FOUR, {"loads": [0, 50_000, 0, 0]}),
+    "serial": Case("serial phase", bsp, FOUR, {"loads": [10_000], "serial": 90_000}),
+    "bandwidth": Case("links", relay, FOUR, {"words": 1000, "cycles": 100, "messages": 20}),
+    "saturated": Case("links", relay, {"nodes": 2}, {"words": 1000, "cycles": 100, "messages": 20}),
+    "latency": Case(
+        "links", bsp, FOUR | {"link": {"latency": "9 us"}}, {"loads": [100], "rounds": 9}
+    ),
+    "overhead": Case("message overhead", relay, FOUR | COSTLY, {"cycles": 10, "messages": 50}),
+    "forwarding": Case("message overhead", relay, LINE | COSTLY, {"messages": 50, "direct": True}),
+    "dependencies": Case("dependencies", relay, FOUR, {"cycles": 50_000}),
+    "timers": Case("timers", bsp, FOUR, {"loads": [1000], "nap": 90_000}),
+    "nothing": Case("nothing", bsp, {"nodes": 1}, {"loads": [0]}),
 }
 
 
 def run_case(name, **options):
-    _, workload, machine, keys = LIMITS[name]
-    return archsim.run(workload, plain(**machine), **keys, **options)
+    case = LIMITS[name]
+    return archsim.run(case.workload, plain(**case.machine), **case.keys, **options)

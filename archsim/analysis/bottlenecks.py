@@ -1,91 +1,143 @@
-"""What limits a run: its time as an even share of the computing, plus what was lost."""
+"""What limits a run.
+
+    the run's time = the computing, if spread evenly over the processors + the losses
+
+The time is first divided by what the critical path was doing. The path's computing is then
+divided into the even share and the reasons why it was more than that.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from archsim.analysis.usage import Usage
-from archsim.counting import Array
 
-BALANCED = 0.85  # the even share of a run that is compute-bound and balanced
+BALANCED = 0.85  # the least even share of a run that is called compute-bound
 
 
 class Diagnosis(NamedTuple):
+    """A run's time, in seconds, divided into `even` and the `losses`, which together sum to it."""
+
     limit: str  # "nothing", "computing", or the greatest loss
-    even: float  # the seconds that the computing would take, spread evenly over the processors
-    losses: dict[str, float]  # in seconds. With `even`, they sum to the run's time
-    serial: dict[str, int]  # each phase that only one processor ran, and its node
+    even: float  # what the computing would take, if spread evenly over the processors
+    losses: dict[str, float]  # by cause, the greatest first
+    serial: dict[str, int]  # each phase that only one of several nodes computed, and that node
+
+
+class _PathTime(NamedTuple):
+    """The seconds of the critical path, by what it was doing."""
+
+    computing: float
+    overhead: float
+    links: float
+    cells: float
+    timers: float
 
 
 def diagnose(usage: Usage) -> Diagnosis:
-    chain = _from_path(usage) if usage.result.critical_path else _from_totals(usage)
-    computing = usage.states[usage.workers, 0]
-    working = int(np.count_nonzero(computing))
-    serial = {
-        phase: next(iter(nodes))
-        for phase, nodes in usage.computing.items()
-        if len(nodes) == 1 < working
+    """Divide a run's time into its even share of computing and its losses, and name its limit."""
+    path = _measured_path(usage) if usage.result.critical_path else _estimated_path(usage)
+    even = min(path.computing, float(usage.worker_computing.mean()))
+    serial = _serial_phases(usage)
+    losses = _computing_losses(usage, serial, excess=path.computing - even) | {
+        "message overhead": path.overhead,
+        "links": path.links,
+        "cells": path.cells,
+        "timers": path.timers,
     }
-    shared = usage.states[:, 0].copy()
-    for phase, node in serial.items():
-        shared[node] -= usage.computing[phase][node]
-    shared, among = shared[usage.workers], working or 1
-    # Each cause explains what it can of the chain's computing, and leaves the rest to the next.
-    left = chain.pop("computing")
-    left -= (even := min(left, float(computing.mean())))
-    causes = {
-        "idle processors": computing.sum() / among - computing.mean(),
-        "serial phase": (computing.sum() - shared.sum()) * (1 - 1 / among),
-        "imbalance": shared.max() - shared.sum() / among,
-        "dependencies": left,
+    ranked = sorted(losses, key=lambda cause: -losses[cause])
+    if not usage.seconds:
+        limit = "nothing"
+    elif even >= BALANCED * usage.seconds:
+        limit = "computing"
+    else:
+        limit = ranked[0]
+    return Diagnosis(limit, even, {cause: losses[cause] for cause in ranked}, serial)
+
+
+def _serial_phases(usage: Usage) -> dict[str, int]:
+    if np.count_nonzero(usage.worker_computing) <= 1:
+        return {}
+    by_phase = usage.computing_by_phase
+    return {phase: next(iter(nodes)) for phase, nodes in by_phase.items() if len(nodes) == 1}
+
+
+def _computing_losses(usage: Usage, serial: dict[str, int], excess: float) -> dict[str, float]:
+    """Explain the `excess` of the path's computing over the even share.
+
+    Each cause takes what it can account for, and leaves the rest to the next.
+    """
+    computing = usage.worker_computing
+    working = int(np.count_nonzero(computing)) or 1
+    outside_serial = usage.states.computing.copy()
+    for phase, place in serial.items():
+        outside_serial[place] -= usage.computing_by_phase[phase][place]
+    parallel = outside_serial[usage.workers]
+    upper_bounds = {
+        "idle processors": computing.sum() / working - computing.mean(),
+        "serial phase": (computing.sum() - parallel.sum()) * (1 - 1 / working),
+        "imbalance": parallel.max() - parallel.sum() / working,
+        "dependencies": excess,
     }
     losses = {}
-    for cause, most in causes.items():
-        losses[cause] = float(np.clip(most, 0, left))
-        left -= losses[cause]
-    losses = dict(sorted((losses | chain).items(), key=lambda loss: -loss[1]))
-    limit = "computing" if even >= BALANCED * usage.seconds else next(iter(losses))
-    return Diagnosis(limit if usage.seconds else "nothing", even, losses, serial)
+    for cause, bound in upper_bounds.items():
+        losses[cause] = float(np.clip(bound, 0, excess))
+        excess -= losses[cause]
+    return losses
 
 
-def _from_path(usage: Usage) -> dict[str, float]:
-    """Divide the critical path. A queue for a processor counts as whatever kept it busy."""
-    kinds, parts = usage.on_path("by_kind"), usage.on_path("by_part")
-    handling, computing = _handling(usage).sum(), usage.states[: len(usage.nodes), 0]
-    on_processors = max(parts["processors"] - kinds["timer"] - kinds["message handling"], 0)
-    queued = min(kinds["queueing for a processor"], on_processors)
-    beyond_computing = min(on_processors - computing.max(), handling - kinds["message handling"])
+def _measured_path(usage: Usage) -> _PathTime:
+    """Divide the critical path. A queue for a processor counts as whatever kept that busy."""
+    kinds = usage.on_path("by_kind")
+    parts = usage.on_path("by_part")
+    computing = usage.states.computing
+    handling = usage.handling.sum()
+    computing_or_queued = max(parts["processors"] - kinds["timer"] - kinds["message handling"], 0)
+    queued = min(kinds["queueing for a processor"], computing_or_queued)
+
+    # The path does not say what a queue was behind. Messages get their share of the processors'
+    # time, or else as much as the busiest node's computing cannot explain, if that is more.
     in_proportion = queued * handling / ((handling + computing.sum()) or 1)
-    queued = min(queued, max(beyond_computing, in_proportion))  # that was behind messages
-    return {
-        "computing": float(on_processors - queued),
-        "message overhead": float(kinds["message handling"] + queued),
-        "links": parts["links"],
-        "cells": sum(t for part, t in parts.items() if part not in ("processors", "links")),
-        "timers": kinds["timer"],
-    }
+    unexplained = min(computing_or_queued - computing.max(), handling - kinds["message handling"])
+    behind_messages = min(queued, max(unexplained, in_proportion))
+    return _PathTime(
+        computing=float(computing_or_queued - behind_messages),
+        overhead=float(kinds["message handling"] + behind_messages),
+        links=parts["links"],
+        cells=sum(spent for part, spent in parts.items() if part not in ("processors", "links")),
+        timers=kinds["timer"],
+    )
 
 
-def _from_totals(usage: Usage) -> dict[str, float]:
-    """Estimate the path: the busiest node's own time, and a mix of the others' while it waits."""
-    handling = _handling(usage)
-    computing, communicating = usage.states[: len(usage.nodes), :2].T
-    spent = np.array([computing, np.minimum(handling, communicating), communicating - handling])
-    spent = spent.clip(0)
-    own = spent[:, spent.sum(axis=0).argmax()]
-    others = spent.sum(axis=1) - own
-    others[2] /= 2  # a transfer holds up both of its ends
+def _estimated_path(usage: Usage) -> _PathTime:
+    """Estimate the path as the busiest node's own time, and a mix of the others' while it waits."""
+    communicating = usage.states.communicating
+    # The rows are computing, message overhead and links, and the columns are nodes.
+    spent = np.array(
+        [
+            usage.states.computing,
+            np.minimum(usage.handling, communicating),
+            np.maximum(communicating - usage.handling, 0),
+        ]
+    )
+    busiest = spent.sum(axis=0).argmax()
+    own = spent[:, busiest]
+    # A transfer holds up both of its ends, so the others' time on links counts half.
+    others = (spent.sum(axis=1) - own) * (1, 1, 0.5)
     waited = max(usage.seconds - own.sum(), 0)
-    explained = own + others * min(waited / (others.sum() or 1), 1)
+    computing, overhead, links = own + others * min(waited / (others.sum() or 1), 1)
+
     # A processor that awaits a message is also waiting for those that forward it.
-    on_links = sum(usage.result.details["timeline"]["links"].values()) / usage.result.ticks_a_second
-    forwarded = explained[2] * usage.forwarding / ((usage.forwarding + on_links) or 1)
-    explained += 0, forwarded, -forwarded
-    rest = max(usage.seconds - explained.sum(), 0)
-    chain = dict(zip(("computing", "message overhead", "links"), explained.tolist(), strict=True))
-    return chain | {"cells": 0.0, "timers": 0.0, "cells" if usage.banks else "timers": float(rest)}
+    on_links = sum(usage.hop_ticks.values()) / usage.result.ticks_a_second
+    forwarded = links * usage.forwarding / ((usage.forwarding + on_links) or 1)
+    overhead += forwarded
+    links -= forwarded
 
-
-def _handling(usage: Usage) -> Array:
-    ticks = usage.result.details["timeline"]["handling"][: len(usage.nodes)]
-    return np.asarray(np.array(ticks, float) / usage.result.ticks_a_second)
+    rest = float(max(usage.seconds - (computing + overhead + links), 0))
+    return _PathTime(
+        computing=float(computing),
+        overhead=float(overhead),
+        links=float(links),
+        cells=rest if usage.banks else 0.0,
+        timers=0.0 if usage.banks else rest,
+    )

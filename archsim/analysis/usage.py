@@ -3,76 +3,134 @@
 import functools
 import math
 from collections import Counter, defaultdict
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from archsim.counting import Array
-from archsim.engine.log import STATES
 from archsim.hardware import SWITCH
 from archsim.scenario.results import Result
 
-Entry = dict[str, Any]  # of a node or a link in result.json
+Entry = dict[str, Any]  # of a node, a bank or a link in result.json
+# A result of format 1 gives this as the topology of every machine that has cells.
+CELL_TOPOLOGY = "pyramid"
+
+
+class StateSeconds(NamedTuple):
+    """The seconds spent in each state. Each field is an array with one value for each node."""
+
+    computing: Array
+    communicating: Array
+    waiting: Array
+    idle: Array
+
+    @classmethod
+    def of(cls, entries: Sequence[Entry], cycle: float) -> Self:
+        """Convert the cycles of nodes or banks, given the seconds in one cycle."""
+        cycles = {state: [entry["cycles"][state] for entry in entries] for state in cls._fields}
+        return cls(**{state: np.array(counts, float) * cycle for state, counts in cycles.items()})
 
 
 class Level(NamedTuple):
-    """The cells at one height of a pyramid, in every copy of it."""
+    """The banks of cells that a workload gave one level number, taken together."""
 
     level: int
     cells: int
     operations: Counter[str]
-    busy: float  # the mean seconds for which a cell computed
-    on_path: float | None  # its seconds on the critical path
+    mean_computing: float  # the seconds for which the mean cell computed
+    on_path: float | None  # its seconds on the critical path, if that was kept
 
 
 class Usage:
-    """Times are in seconds, and a share is of the whole run."""
+    """A view of a result for analysis. Times are in seconds, and a share is of the whole run.
+
+    A *place* is an index of `result.nodes`. The topology's own nodes come first, then the nodes
+    that are attached to it, such as a host or a port, and then the banks of cells.
+    """
 
     def __init__(self, result: Result) -> None:
-        self.result, self.seconds = result, float(result.seconds)
-        self.is_pyramid = result.machine["topology"] == "pyramid"
-        self.in_topology = math.prod(result.machine["shape"])
-        size = 1 + max((max(edge) for edge in result.details["edges"]), default=0)
-        self.nodes: list[Entry] = result.nodes[:size]
-        self.banks: list[Entry] = result.nodes[size:]
+        self.result = result
+        self.seconds = float(result.seconds)
         self.cycle = self.seconds / (result.cycles or 1)
-        cycles = [[node["cycles"][state] for state in STATES] for node in result.nodes]
-        self.states: Array = np.array(cycles, float) * self.cycle  # by node or bank, and by state
+        # In a machine with cells, the topology's nodes are controllers and the others are ports.
+        self.has_cells: bool = result.machine["topology"] == CELL_TOPOLOGY
+        self.topology_size: int = math.prod(result.machine["shape"])
+        self.edges: list[list[int]] = result.details["edges"]
+
+        node_count = 1 + max((max(edge) for edge in self.edges), default=0)
+        self.nodes: list[Entry] = result.nodes[:node_count]
+        self.banks: list[Entry] = result.nodes[node_count:]
+        self.states = StateSeconds.of(self.nodes, self.cycle)
         # A host that only hands out the input, or a port, is not a processor going to waste.
-        self.workers = [k for k in range(size) if k < self.in_topology or self.states[k, 0]]
+        self.workers = [
+            place
+            for place in range(node_count)
+            if place < self.topology_size or self.states.computing[place]
+        ]
 
     def share(self, seconds: float) -> float:
+        """Return a time as a fraction of the run's."""
         return float(seconds / self.seconds) if self.seconds else 0.0
 
     def name(self, place: int) -> str:
+        """Return the name of a node, of a bank or of the switch."""
         return "switch" if place == SWITCH else str(self.result.nodes[place]["name"])
 
     def link_name(self, link: Entry) -> str:
+        """Return a link's name, such as `node 0 → node 1`."""
         return f"{self.name(link['source'])} → {self.name(link['target'])}"
 
     def on_path(self, division: str) -> Counter[str]:
-        """Return the seconds of one division of the critical path, which is empty if not kept."""
-        ticks = (self.result.critical_path or {}).get(division, {})
-        return Counter({part: t / self.result.ticks_a_second for part, t in ticks.items()})
+        """Return the seconds in one division of the critical path, such as `by_phase`.
+
+        The answer is empty if the run kept no path.
+        """
+        path = self.result.critical_path
+        ticks = path[division] if path else {}
+        return Counter({part: count / self.result.ticks_a_second for part, count in ticks.items()})
+
+    @property
+    def cell_count(self) -> int:
+        """The number of cells in all the banks."""
+        return sum(bank["count"] for bank in self.banks)
 
     @property
     def utilisation(self) -> float:
         """The share of their time for which the processors, cells included, computed."""
-        count = len(self.workers) + sum(bank["count"] for bank in self.banks)
-        return min(self.share(self.states[:, 0].sum() / count), 1.0)
+        computing = StateSeconds.of(self.result.nodes, self.cycle).computing
+        processors = len(self.workers) + self.cell_count
+        return min(self.share(computing.sum() / processors), 1.0)
+
+    @property
+    def worker_computing(self) -> Array:
+        """The seconds for which each of `workers` computed."""
+        return self.states.computing[self.workers]
+
+    @property
+    def handling(self) -> Array:
+        """The seconds that each node's processor gave to starting, copying and forwarding."""
+        ticks = self.result.details["timeline"]["handling"][: len(self.nodes)]
+        return np.asarray(np.array(ticks, float) / self.result.ticks_a_second)
 
     @property
     def forwarding(self) -> float:
         """The seconds that processors gave, in all, to passing on others' messages."""
         return float(self.result.phases.get("forwarding", {}).get("processor_seconds", 0))
 
+    @property
+    def hop_ticks(self) -> dict[str, int]:
+        """The ticks of all hops over links, divided into `latency` and the time for `bytes`."""
+        return dict(self.result.details["timeline"]["links"])
+
     @functools.cached_property
     def busiest_links(self) -> list[Entry]:
+        """The links that were used, the busiest first."""
         return sorted(self.result.links, key=lambda link: (-link["busy_seconds"], -link["bytes"]))
 
     @functools.cached_property
-    def computing(self) -> dict[str, dict[int, float]]:
-        """The seconds for which each node, but no bank, computed in each phase."""
+    def computing_by_phase(self) -> dict[str, dict[int, float]]:
+        """For each phase, the place of each node that computed in it, and for how long."""
         phases = defaultdict[str, dict[int, float]](dict)
         for place, node in enumerate(self.nodes):
             for phase, spent in node["phases"].items():
@@ -82,13 +140,23 @@ class Usage:
 
     @functools.cached_property
     def levels(self) -> list[Level]:
-        """From the leaves up."""
-        path, found = self.on_path("by_part"), []
-        for level in sorted({bank["level"] for bank in self.banks} - {None}):
-            banks = [bank for bank in self.banks if bank["level"] == level]
-            cells = sum(bank["count"] for bank in banks)
-            counts = (Counter(p["operations"]) for bank in banks for p in bank["phases"].values())
-            busy = sum(bank["cycles"]["computing"] for bank in banks) * self.cycle / cells
-            on_path = path[f"level {level}"] if path else None
-            found.append(Level(level, cells, sum(counts, Counter[str]()), busy, on_path))
-        return found
+        """The levels of cells, from the lowest number up."""
+        numbers = {bank["level"] for bank in self.banks if bank["level"] is not None}
+        return [self._level(number) for number in sorted(numbers)]
+
+    def _level(self, number: int) -> Level:
+        banks = [bank for bank in self.banks if bank["level"] == number]
+        cells = sum(bank["count"] for bank in banks)
+        operations = Counter[str]()
+        for bank in banks:
+            for phase in bank["phases"].values():
+                operations += Counter(phase["operations"])
+        computing = sum(bank["cycles"]["computing"] for bank in banks) * self.cycle
+        path = self.on_path("by_part")
+        return Level(
+            level=number,
+            cells=cells,
+            operations=operations,
+            mean_computing=computing / cells,
+            on_path=path[f"level {number}"] if path else None,
+        )

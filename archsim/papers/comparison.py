@@ -6,6 +6,7 @@ from typing import NamedTuple
 import archsim
 from archsim.analysis.bottlenecks import diagnose
 from archsim.analysis.usage import Usage
+from archsim.report.comparison_report import ComparisonReport
 from archsim.report.figures import svg
 from archsim.report.markdown import Page, render
 from archsim.report.tables import Table
@@ -54,7 +55,10 @@ def page() -> Page:
         ring_seconds=_ring_seconds(textures),
         sections=[_section(name, comparison) for name, comparison in comparisons.items()],
     )
-    charts = {f"{name}.svg": svg(comparison.figure()) for name, comparison in comparisons.items()}
+    charts = {
+        f"{name}.svg": svg(ComparisonReport(comparison).figure())
+        for name, comparison in comparisons.items()
+    }
     return Page(text, charts | {"runs.csv": _csv(comparisons)})
 
 
@@ -97,12 +101,13 @@ def _ring_seconds(comparison: archsim.Comparison) -> dict[str, float]:
 
 
 def _section(scenario: str, comparison: archsim.Comparison) -> ScenarioSection:
+    report = ComparisonReport(comparison)
     return ScenarioSection(
         scenario=scenario,
         results=comparison.results,
-        run_table=comparison.table(leaving_out=("Error", "Answer")),
-        difference_table=comparison.differences(),
-        notes=[*comparison.cautions(), *comparison.notes()],
+        run_table=report.table(leaving_out=("Error", "Answer")),
+        difference_table=report.differences(),
+        notes=[*report.cautions(), *report.notes()],
         identical_answers=comparison.document["identical_answers"],
     )
 

@@ -1,1 +1,1 @@
-"""Figures, pages and traces."""
+"""Show results to people: findings in words, tables, figures, pages, CSV files and traces."""

@@ -1,168 +1,279 @@
-"""A run's time, drawn: by node as it passes, by phase, by level, and beside other runs."""
+"""Charts of a run's time: by node as it passes, by phase, by level of cells, and beside others."""
 
-from collections.abc import Iterable
-from typing import Any
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from archsim.analysis.comparison import MESSAGES, WAITING
+from archsim.analysis.comparison import MESSAGES, WAITING, Part
 from archsim.analysis.usage import Usage
 from archsim.counting import Array
-from archsim.report.figures import COLOURS, FAINT, GREY, INK, WIDTH, figure
+from archsim.report.figures import (
+    BLUE,
+    DARK_GREY,
+    FAINT,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PINK,
+    SKY_BLUE,
+    WIDTH,
+    YELLOW,
+    figure,
+)
 from archsim.report.run_tables import longest_phases
 from archsim.report.text import clipped, number, seconds, time_unit
 
-STATES = {"computing": COLOURS[4], "communicating": COLOURS[1], "waiting": FAINT}
-QUEUEING = COLOURS[3]
-STEPS = {  # the kinds of step on the critical path that have each colour
-    STATES["computing"]: ("computing",),
-    STATES["communicating"]: ("transfer", "message handling"),
-    QUEUEING: ("queueing for a link", "queueing for a processor"),
-    STATES["waiting"]: ("timer",),
+STATE_COLOURS = {"computing": SKY_BLUE, "communicating": ORANGE, "waiting": FAINT}
+QUEUEING_COLOUR = PINK
+PATH_KINDS = {  # the kinds of step on the critical path that have each colour
+    STATE_COLOURS["computing"]: ("computing",),
+    STATE_COLOURS["communicating"]: ("transfer", "message handling"),
+    QUEUEING_COLOUR: ("queueing for a link", "queueing for a processor"),
+    STATE_COLOURS["waiting"]: ("timer",),
 }
-PIXELS, GAP = 24, 3  # of a row of the timeline, and between rows
-MAX_ROWS, MAX_NAMES, MAX_JOINS = 96, 24, 400
+PHASE_COLOURS = (BLUE, SKY_BLUE, GREEN, PINK, YELLOW, DARK_GREY)
+PART_COLOURS = {MESSAGES: ORANGE, WAITING: FAINT}
+
+ROW_PIXELS = 24  # the height of a row of the timeline
+GAP_PIXELS = 3  # between its rows
+MAX_ROWS = 96
+MAX_ROW_NAMES = 24
+MAX_JOINS = 400  # more lines than this from row to row would hide the rows
+VISIBLE_SHARE = 0.02  # a colour that never fills this much of a bin is left out of the legend
+MAX_LINEAR_RATIO = 50  # of the slowest run to the fastest, past which the scale is logarithmic
+
+Step = dict[str, Any]  # of the critical path in details.json
+
+
+class _Extent(NamedTuple):
+    """Where a picture goes in the coordinates of its axes, in matplotlib's order."""
+
+    left: float
+    right: float
+    bottom: float
+    top: float
 
 
 def timeline(usage: Usage) -> Figure:
-    """Each row stacks the states of each slice of time, with the critical path drawn over it."""
-    result, book = usage.result, usage.result.details["timeline"]
-    rows, steps = book["rows"][:MAX_ROWS], result.details["critical_path"]
-    unit, scale = time_unit(usage.seconds)
-    drawing = figure(WIDTH, 1 + min(0.24 * len(rows), 4.8) + 0.35 * bool(steps))
-    axes = drawing.subplots()
-    shares = np.array([[row[state] for state in STATES] for row in rows]) / 100
-    edges = np.arange(shares.shape[2] + 1) * book["bin_seconds"] / scale
-    _stack(axes, shares, STATES.values(), (0, edges[-1], len(rows) - 0.5, -0.5))
-    every = -(-len(rows) // MAX_NAMES)
-    names = {float(k): clipped(row["name"], 28) for k, row in enumerate(rows) if k % every == 0}
-    handles: list[Any] = [Patch(color=colour, label=state) for state, colour in STATES.items()]
-    handles.append(Patch(facecolor="white", edgecolor=GREY, linewidth=0.5, label="idle"))
-    top = -0.5
+    """Draw what each node did as time passed, with the critical path above the rows and over them.
+
+    Time is cut into bins. In each bin, a row stacks the share that it spent in each state.
+    """
+    result = usage.result
+    recorded = result.details["timeline"]
+    rows = recorded["rows"][:MAX_ROWS]
+    steps = result.details["critical_path"]
+    unit, unit_seconds = time_unit(usage.seconds)
+    inches = 1 + min(0.24 * len(rows), 4.8)
     if steps:
-        height, tick = max(len(rows) / 20, 1), 1 / (result.ticks_a_second * scale)
-        top -= 1.4 * height
-        names[top + height / 2] = "critical path"
-        kinds = _path_shares(steps, (edges / tick).clip(max=result.ticks))
-        _stack(axes, kinds[None], STEPS, (0, edges[-1], top + height, top))
-        handles += [Patch(color=QUEUEING, label="queueing on the path")] * int(
-            kinds[2].max() > 0.02
-        )
-        handles.append(_path_line(axes, steps, tick))
+        inches += 0.35
+    drawing = figure(WIDTH, inches)
+    axes = drawing.subplots()
+
+    # Row k is centred on y = k, and y grows downwards.
+    top = -0.5
+    bottom = len(rows) - 0.5
+    shares = np.array([[row[state] for state in STATE_COLOURS] for row in rows]) / 100
+    bin_count = len(rows[0]["computing"])
+    bin_edges = np.arange(bin_count + 1) * recorded["bin_seconds"] / unit_seconds
+    end = bin_edges[-1]
+    _draw_stacks(axes, shares, STATE_COLOURS.values(), _Extent(0, end, bottom, top))
+    named_rows = range(0, len(rows), math.ceil(len(rows) / MAX_ROW_NAMES))
+    names = {float(row): clipped(rows[row]["name"], 28) for row in named_rows}
+    legend: list[Artist] = [
+        Patch(color=colour, label=state) for state, colour in STATE_COLOURS.items()
+    ]
+    legend.append(Patch(facecolor="white", edgecolor=GREY, linewidth=0.5, label="idle"))
+
+    if steps:
+        strip_height = max(len(rows) / 20, 1)
+        top -= 1.4 * strip_height
+        names[top + strip_height / 2] = "critical path"
+        tick_length = 1 / (result.ticks_a_second * unit_seconds)
+        path = _path_shares(steps, (bin_edges / tick_length).clip(max=result.ticks))
+        strip = _Extent(0, end, top + strip_height, top)
+        _draw_stacks(axes, np.array([list(path.values())]), path.keys(), strip)
+        if path[QUEUEING_COLOUR].max() > VISIBLE_SHARE:
+            legend.append(Patch(color=QUEUEING_COLOUR, label="queueing on the path"))
+        legend.append(_draw_path_line(axes, steps, tick_length))
+
     axes.set_yticks(list(names), list(names.values()))
-    axes.set(xlim=(0, usage.seconds / scale), ylim=(len(rows) - 0.5, top), xlabel=f"time, {unit}")
+    axes.set(xlim=(0, usage.seconds / unit_seconds), ylim=(bottom, top), xlabel=f"time, {unit}")
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
-    _legend(drawing, handles)
+    _add_legend(drawing, legend, columns=6)
     return drawing
 
 
-def _stack(axes: Axes, shares: Array, colours: Iterable[str], extent: Any) -> None:
-    """Draw shares, by row, colour and bin, as one picture. Any of the first gets a pixel."""
+def _draw_stacks(axes: Axes, shares: Array, colours: Iterable[str], extent: _Extent) -> None:
+    """Draw `shares[row, colour, bin]` as one picture, stacking the colours from the bottom up."""
     palette = np.asarray(255 * to_rgba_array([*colours, "white"])[:, :3], np.uint8)
-    tops = np.maximum(shares.cumsum(axis=1).clip(0, 1) * PIXELS, shares[:, :1] > 0)
-    heights = np.arange(PIXELS + GAP)[::-1] - GAP // 2 + 0.5
-    entries = (heights[None, :, None, None] > tops[:, None]).sum(axis=2)
-    entries[:, heights < 0] = -1
-    axes.imshow(
-        palette[np.concatenate(entries)], extent=extent, aspect="auto", interpolation="none"
+    white = len(palette) - 1
+    # The height of each line of pixels above the foot of its row, from the top line down.
+    heights = np.arange(ROW_PIXELS + GAP_PIXELS)[::-1] - GAP_PIXELS // 2 + 0.5
+    strips = []
+    for row in shares:
+        tops = row.cumsum(axis=0).clip(0, 1) * ROW_PIXELS
+        tops = np.maximum(tops, row[0] > 0)  # the first colour shows, however small its share
+        # A pixel's entry in the palette is the number of colours that end below it.
+        strip = (heights[:, None, None] > tops).sum(axis=1)
+        strip[heights < 0] = white
+        strips.append(strip)
+    axes.imshow(palette[np.concatenate(strips)], extent=extent, aspect="auto", interpolation="none")
+
+
+def _path_shares(steps: Sequence[Step], bin_edges: Array) -> dict[str, Array]:
+    """Return, for each colour, the share of each bin that the path has. Edges are in ticks."""
+    step_ends = np.array([0, *(step["end"] for step in steps)], float)
+    bin_widths = np.diff(bin_edges).clip(min=1)
+    shares = {}
+    for colour, kinds in PATH_KINDS.items():
+        ticks = [sum(step["kinds"].get(kind, 0) for kind in kinds) for step in steps]
+        ticks_so_far = np.interp(bin_edges, step_ends, np.cumsum([0.0, *ticks]))
+        shares[colour] = np.diff(ticks_so_far) / bin_widths
+    return shares
+
+
+def _draw_path_line(axes: Axes, steps: Sequence[Step], tick_length: float) -> Line2D:
+    """Draw the path thick along a row and thin between rows, and return the thick line."""
+    whole: list[tuple[float, float]] = []
+    along_rows: list[tuple[float, float]] = []
+    for step in steps:
+        if not step["rows"]:  # a wire between cells has none
+            continue
+        first_row = step["rows"][0]
+        last_row = step["rows"][-1]
+        ends = [(step["start"] * tick_length, first_row), (step["end"] * tick_length, last_row)]
+        whole += ends
+        if first_row == last_row:
+            along_rows += [*ends, (np.nan, np.nan)]  # which breaks the line
+
+    times, rows = np.reshape(whole, (-1, 2)).T
+    if np.count_nonzero(np.diff(rows)) <= MAX_JOINS:
+        axes.plot(times, rows, color=INK, linewidth=0.6)
+    times, rows = np.reshape(along_rows, (-1, 2)).T
+    (line,) = axes.plot(
+        times, rows, label="critical path", color=INK, linewidth=1.8, solid_capstyle="butt"
     )
-
-
-def _path_shares(steps: list[Any], edges: Array) -> Array:
-    """Return the share of each bin for which the path has each colour."""
-    ends = np.array([0, *(step["end"] for step in steps)], float)
-    spent = [[sum(s["kinds"].get(k, 0) for k in kinds) for s in steps] for kinds in STEPS.values()]
-    so_far = [np.interp(edges, ends, np.cumsum([0.0, *ticks])) for ticks in spent]
-    return np.asarray(np.diff(so_far) / np.diff(edges).clip(min=1))
-
-
-def _path_line(axes: Axes, steps: list[Any], tick: float) -> Line2D:
-    """The line is thick along a row, and thin where it passes to another."""
-    points = [
-        [(step["start"] * tick, step["rows"][0]), (step["end"] * tick, step["rows"][-1])]
-        for step in steps
-        if step["rows"]
-    ]
-    corners = np.reshape(points, (-1, 2))
-    if np.count_nonzero(np.diff(corners[:, 1])) <= MAX_JOINS:  # or they would hide the rows
-        axes.plot(*corners.T, color=INK, linewidth=0.6)
-    along = np.reshape([[a, b, (np.nan, np.nan)] for a, b in points if a[1] == b[1]], (-1, 2))
-    style: Any = {"color": INK, "linewidth": 1.8, "solid_capstyle": "butt"}
-    return axes.plot(*along.T, label="critical path", **style)[0]
+    return line
 
 
 def phases(usage: Usage) -> Figure:
-    spent = {name: phase["seconds"] for name, phase in longest_phases(usage).items()}
-    drawing = figure(6, 0.8 + 0.26 * len(spent))
+    """Draw a bar for the time that each phase took on its busiest processor."""
+    longest = longest_phases(usage)
+    times = [phase["seconds"] for phase in longest.values()]
+    drawing = figure(6, 0.8 + 0.26 * len(times))
     axes = drawing.subplots()
-    unit, scale = time_unit(max(spent.values()))
-    bars = axes.barh(range(len(spent)), [t / scale for t in spent.values()])
-    axes.bar_label(bars, list(map(seconds, spent.values())), padding=3, fontsize=9)
-    _name_rows(axes, spent)
+    unit, unit_seconds = time_unit(max(times))
+    _draw_labelled_bars(axes, [time / unit_seconds for time in times], map(seconds, times))
+    _name_rows(axes, longest.keys())
     axes.set(xlabel=f"time on the phase's busiest processor, {unit}", xmargin=0.15)
     return drawing
 
 
-def pyramid(usage: Usage) -> Figure:
-    """Each level is as wide as the logarithm of its cells."""
-    levels = usage.levels[:MAX_NAMES]
-    drawing = figure(WIDTH, 0.7 + 0.3 * len(levels))
-    shape, work, time = drawing.subplots(1, 3, width_ratios=(3, 2, 2), sharey=True)
-    rows, widths = range(len(levels)), np.log2([level.cells for level in levels]) + 1.5
-    bars = shape.barh(rows, widths, left=-widths / 2, height=0.92, color=COLOURS[4])
-    shape.bar_label(bars, [number(each.cells) for each in levels], label_type="center", fontsize=9)
-    shape.set_yticks(rows, [f"level {level.level}" for level in levels])
-    counts = [level.operations.total() for level in levels]
-    work.bar_label(work.barh(rows, counts), list(map(number, counts)), padding=3, fontsize=9)
-    kept = bool(usage.result.critical_path)
-    spent = [(level.on_path or 0) if kept else level.busy for level in levels]
-    time.bar_label(time.barh(rows, spent), list(map(seconds, spent)), padding=3, fontsize=9)
-    titles = "cells", "operations", "time on the critical path" if kept else "time a cell computes"
-    for axes, title in zip((shape, work, time), titles, strict=True):
-        axes.set_title(title, fontsize=10, loc="center" if axes is shape else "left")
-        axes.set(xticks=[], xmargin=0.02 if axes is shape else 0.35)
-        axes.tick_params(length=0)
-        axes.spines[:].set_visible(False)
-    return drawing
+def levels(usage: Usage) -> Figure:
+    """Draw three panels with a row for each level of cells: its size, its work and its time."""
+    shown = usage.levels[:MAX_ROW_NAMES]
+    rows = range(len(shown))
+    drawing = figure(WIDTH, 0.7 + 0.3 * len(shown))
+    cell_axes, work_axes, time_axes = drawing.subplots(1, 3, width_ratios=(3, 2, 2), sharey=True)
 
+    # Centred bars, each as wide as the logarithm of its cells, show the machine's outline.
+    cells = [level.cells for level in shown]
+    widths = np.log2(cells) + 1.5
+    bars = cell_axes.barh(rows, widths, left=-widths / 2, height=0.92, color=SKY_BLUE)
+    cell_axes.bar_label(bars, [number(count) for count in cells], label_type="center", fontsize=9)
+    cell_axes.set_yticks(rows, [f"level {level.level}" for level in shown])
+    _style_panel(cell_axes, "cells", align="center", margin=0.02)
 
-def comparison(names: list[str], parts: dict[str, list[float]]) -> Figure:
-    """Each run's time, and beside it the share of each part."""
-    drawing = figure(WIDTH, 1.35 + 0.3 * len(names))
-    total, shares = drawing.subplots(1, 2, sharey=True)
-    rows, spent = range(len(names)), np.reshape([*parts.values()], (-1, len(names))).sum(axis=0)
-    if spent.max() > 50 * spent.min() > 0:  # the length of a bar means nothing on this scale
-        total.plot(spent, rows, "o", color=GREY)
-        total.set(
-            xscale="log", xlim=(spent.min() / 2, spent.max() * 6), xlabel="time, s (log scale)"
-        )
-        total.grid(axis="y", color=FAINT)
+    operations = [level.operations.total() for level in shown]
+    _draw_labelled_bars(work_axes, operations, map(number, operations))
+    _style_panel(work_axes, "operations", align="left", margin=0.35)
+
+    if usage.result.critical_path:
+        title = "time on the critical path"
+        times = [level.on_path or 0 for level in shown]
     else:
-        unit, scale = time_unit(spent.max())
-        total.barh(rows, spent, color=GREY)
-        total.xaxis.set_major_formatter(lambda value, _: f"{value / scale:g}")
-        total.set(xlabel=f"time, {unit}", xlim=(0, 1.2 * spent.max() or 1))
-    for row, time in enumerate(spent):
-        offset: Any = {"xytext": (7, 0), "textcoords": "offset points", "va": "center"}
-        total.annotate(seconds(time), (time, row), fontsize=9, **offset)
-    colours = iter(COLOURS[k] for k in (0, 4, 2, 3, 6, 7))
-    fixed, left, handles = {MESSAGES: COLOURS[1], WAITING: FAINT}, np.zeros(len(names)), []
-    for part, times in parts.items():
-        widths = 100 * np.array(times) / np.where(spent, spent, 1)
-        handles.append(Patch(color=fixed.get(part) or next(colours), label=part))
-        shares.barh(rows, widths, left=left, color=handles[-1].get_facecolor())
-        left = left + widths
-    _name_rows(total, names)
-    shares.set(xlim=(0, 100), xlabel="share of that time, %")
-    shares.tick_params(axis="y", length=0)
-    _legend(drawing, handles, 4)
+        title = "time a cell computes"
+        times = [level.mean_computing for level in shown]
+    _draw_labelled_bars(time_axes, times, map(seconds, times))
+    _style_panel(time_axes, title, align="left", margin=0.35)
     return drawing
+
+
+def _style_panel(axes: Axes, title: str, align: Any, margin: float) -> None:
+    """Give a panel of labelled bars a title, and no scale or frame."""
+    axes.set_title(title, fontsize=10, loc=align)
+    axes.set(xticks=[], xmargin=margin)
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+
+
+def comparison(names: Sequence[str], parts: Mapping[Part, list[float]]) -> Figure:
+    """Draw each run's time, and beside it each part's share. A part has a time for each run."""
+    drawing = figure(WIDTH, 1.35 + 0.3 * len(names))
+    total_axes, share_axes = drawing.subplots(1, 2, sharey=True)
+    totals = np.reshape(list(parts.values()), (-1, len(names))).sum(axis=0)
+    _draw_totals(total_axes, totals)
+    legend = _draw_shares(share_axes, parts, totals)
+    _name_rows(total_axes, names)
+    _add_legend(drawing, legend, columns=4)
+    return drawing
+
+
+def _draw_totals(axes: Axes, totals: Array) -> None:
+    rows = range(len(totals))
+    fastest = totals.min()
+    slowest = totals.max()
+    if fastest > 0 and slowest > MAX_LINEAR_RATIO * fastest:
+        # Dots, since the length of a bar means nothing on a logarithmic scale.
+        axes.plot(totals, rows, "o", color=GREY)
+        axes.set(xscale="log", xlim=(fastest / 2, slowest * 6), xlabel="time, s (log scale)")
+        axes.grid(axis="y", color=FAINT)
+    else:
+        unit, unit_seconds = time_unit(slowest)
+        axes.barh(rows, totals, color=GREY)
+        axes.xaxis.set_major_formatter(lambda value, _: f"{value / unit_seconds:g}")
+        axes.set(xlabel=f"time, {unit}", xlim=(0, 1.2 * slowest or 1))
+    for row, total in enumerate(totals):
+        axes.annotate(
+            seconds(total),
+            (total, row),
+            xytext=(7, 0),
+            textcoords="offset points",
+            va="center",
+            fontsize=9,
+        )
+
+
+def _draw_shares(axes: Axes, parts: Mapping[Part, list[float]], totals: Array) -> list[Artist]:
+    """Stack the parts of each run into one bar of 100%, and return their entries for a legend."""
+    phase_colours = iter(PHASE_COLOURS)
+    left = np.zeros(len(totals))
+    legend: list[Artist] = []
+    for part, times in parts.items():
+        colour = PART_COLOURS.get(part) or next(phase_colours)
+        widths = 100 * np.array(times) / np.where(totals, totals, 1)
+        axes.barh(range(len(totals)), widths, left=left, color=colour)
+        legend.append(Patch(color=colour, label=part.name))
+        left = left + widths
+    axes.set(xlim=(0, 100), xlabel="share of that time, %")
+    axes.tick_params(axis="y", length=0)
+    return legend
+
+
+def _draw_labelled_bars(axes: Axes, lengths: Sequence[float], labels: Iterable[str]) -> None:
+    bars = axes.barh(range(len(lengths)), lengths)
+    axes.bar_label(bars, list(labels), padding=3, fontsize=9)
 
 
 def _name_rows(axes: Axes, names: Iterable[str]) -> None:
@@ -173,7 +284,7 @@ def _name_rows(axes: Axes, names: Iterable[str]) -> None:
     axes.tick_params(axis="y", length=0)
 
 
-def _legend(drawing: Figure, handles: list[Any], columns: int = 6) -> None:
-    labels = [clipped(handle.get_label(), 30) for handle in handles]
+def _add_legend(drawing: Figure, handles: list[Artist], columns: int) -> None:
+    labels = [clipped(str(handle.get_label()), 30) for handle in handles]
     place: Any = "outside upper center"
     drawing.legend(handles, labels, loc=place, ncols=columns, frameon=False, fontsize=9)

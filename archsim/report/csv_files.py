@@ -1,22 +1,20 @@
-"""A run's numbers in full, as CSV."""
+"""A run's numbers in full, as CSV files."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from archsim.analysis.usage import Usage
+from archsim.analysis.usage import StateSeconds, Usage
+from archsim.report.run_tables import further_answers
 from archsim.report.tables import Table
-
-Rows = Iterator[Sequence[object]]  # the header first
 
 
 def csv_files(usage: Usage) -> dict[str, bytes]:
-    sheets = {name: rows(usage) for name, rows in SHEETS.items()}
-    return {
-        name: Table(list(map(str, next(rows))), list(rows)).csv() for name, rows in sheets.items()
-    }
+    """Return the content of each CSV file, by its name."""
+    return {name: table(usage).csv() for name, table in CSV_TABLES.items()}
 
 
 def totals(usage: Usage) -> dict[str, Any]:
+    """Return the figures of a whole run, by the names of their columns."""
     result = usage.result
     keys = "seconds", "cycles", "processors", "messages", "link_bytes", "cost", "joules"
     return {
@@ -26,47 +24,62 @@ def totals(usage: Usage) -> dict[str, Any]:
         "utilisation": usage.utilisation,
         "pixel_error": result.answer["pixel_error"],
         **result.operations,
+        **{f"answer.{name}": value for name, value in further_answers(result).items()},
         **{f"metrics.{name}": value for name, value in result.metrics.items()},
     }
 
 
-def _summary(usage: Usage) -> Rows:
-    figures: Mapping[str, Any] = {"title": usage.result.title, **totals(usage)}
-    yield list(figures)
-    yield list(figures.values())
+def table_of(records: Sequence[Mapping[str, Any]]) -> Table:
+    """Return a table with a row for each record, and a column for each key that any has."""
+    header = list(dict.fromkeys(key for record in records for key in record))
+    return Table(header, [[record.get(key) for key in header] for record in records])
 
 
-def _phases(usage: Usage) -> Rows:
-    yield "phase", "seconds", "processor_seconds", *usage.result.operations
-    for name, phase in usage.result.phases.items():
-        yield name, phase["seconds"], phase["processor_seconds"], *phase["operations"].values()
+def _summary(usage: Usage) -> Table:
+    return table_of([{"title": usage.result.title, **totals(usage)}])
 
 
-def _nodes(usage: Usage) -> Rows:
+def _phases(usage: Usage) -> Table:
+    rows = [
+        (name, phase["seconds"], phase["processor_seconds"], *phase["operations"].values())
+        for name, phase in usage.result.phases.items()
+    ]
+    return Table(("phase", "seconds", "processor_seconds", *usage.result.operations), rows)
+
+
+def _nodes(usage: Usage) -> Table:
     keys = "name", "processor", "count", "level", "bytes_sent", "bytes_received", "memory"
-    yield *keys, *(f"{state}_cycles" for state in usage.nodes[0]["cycles"])
-    for node in usage.result.nodes:
-        yield *map(node.get, keys), *node["cycles"].values()
+    records = [
+        {key: node.get(key) for key in keys}
+        | {f"{state}_cycles": node["cycles"][state] for state in StateSeconds._fields}
+        for node in usage.result.nodes
+    ]
+    return table_of(records)
 
 
-def _links(usage: Usage) -> Rows:
+def _links(usage: Usage) -> Table:
     keys = "messages", "bytes", "busy_seconds"
-    yield "source", "target", *keys
-    for link in usage.result.links:
-        yield usage.name(link["source"]), usage.name(link["target"]), *map(link.get, keys)
+    rows = [
+        (usage.name(link["source"]), usage.name(link["target"]), *(link[key] for key in keys))
+        for link in usage.result.links
+    ]
+    return Table(("source", "target", *keys), rows)
 
 
-def _path(usage: Usage) -> Rows:
-    yield "division", "name", "ticks", "seconds"
-    for division in ("kind", "phase", "part", "place") if usage.result.critical_path else ():
-        for name, ticks in usage.result.critical_path[f"by_{division}"].items():
-            yield division, name, ticks, ticks / usage.result.ticks_a_second
+def _critical_path(usage: Usage) -> Table:
+    result = usage.result
+    rows = []
+    if result.critical_path:
+        for division in "kind", "phase", "part", "place":
+            for name, ticks in result.critical_path[f"by_{division}"].items():
+                rows.append((division, name, ticks, ticks / result.ticks_a_second))
+    return Table(("division", "name", "ticks", "seconds"), rows)
 
 
-SHEETS = {
+CSV_TABLES = {
     "summary.csv": _summary,
     "phases.csv": _phases,
     "nodes.csv": _nodes,
     "links.csv": _links,
-    "critical-path.csv": _path,
+    "critical-path.csv": _critical_path,
 }

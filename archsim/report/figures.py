@@ -8,6 +8,7 @@ import matplotlib
 import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.text import Text
@@ -17,8 +18,12 @@ from archsim.errors import printable
 
 # Okabe and Ito's colours, which stay distinct in the common kinds of colour blindness.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#555555")
-INK, GREY, FAINT = "#1c2530", "#8a939e", "#e4e7eb"
+BLUE, ORANGE, GREEN, PINK, SKY_BLUE, RED, YELLOW, DARK_GREY = COLOURS
+INK = "#1c2530"
+GREY = "#8a939e"
+FAINT = "#e4e7eb"
 WIDTH = 11  # the inches of a figure that fills a page
+# Text in an SVG stays text, and its identifiers are the same each time.
 _SAVING: Any = {"svg.fonttype": "none", "svg.hashsalt": "archsim", "text.parse_math": False}
 
 
@@ -30,12 +35,15 @@ def figure(width: float, height: float) -> Figure:
 
 
 def svg(drawing: Figure) -> bytes:
-    content = _saved(drawing, "svg", 150, dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+    """Return a figure as SVG. The same figure always gives the same bytes."""
+    no_metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+    content = _saved(drawing, "svg", dpi=150, metadata=no_metadata)
     return printable(content.decode()).encode()  # XML cannot hold a tick label's control characters
 
 
 def png(drawing: Figure, dpi: int = 150) -> bytes:
-    return _saved(drawing, "png", dpi, {"Software": None})
+    """Return a figure as PNG, at so many dots an inch."""
+    return _saved(drawing, "png", dpi=dpi, metadata={"Software": None})
 
 
 def show_image(axes: Axes, image: Array, title: str = "") -> None:
@@ -60,13 +68,18 @@ def _style(axes: Axes) -> None:
     axes.set_axisbelow(True)
 
 
+def _use_plain_log_labels(axis: Axis) -> None:
+    """Replace the default labels of a logarithmic axis, which are mathtext."""
+    if isinstance(axis.get_major_formatter(), ticker.LogFormatter):
+        axis.set_major_formatter(lambda value, _: f"{value:,.10g}")
+    if isinstance(axis.get_minor_formatter(), ticker.LogFormatter):
+        axis.set_minor_formatter(ticker.LogFormatter(minor_thresholds=(1, 0.4)))
+
+
 def _saved(drawing: Figure, kind: str, dpi: int, metadata: dict[str, Any]) -> bytes:
-    for axis in (axis for axes in drawing.axes for axis in (axes.xaxis, axes.yaxis)):
-        # The default labels of a logarithmic axis are mathtext.
-        if isinstance(axis.get_major_formatter(), ticker.LogFormatter):
-            axis.set_major_formatter(lambda value, _: f"{value:,.10g}")
-        if isinstance(axis.get_minor_formatter(), ticker.LogFormatter):
-            axis.set_minor_formatter(ticker.LogFormatter(minor_thresholds=(1, 0.4)))
+    for axes in drawing.axes:
+        _use_plain_log_labels(axes.xaxis)
+        _use_plain_log_labels(axes.yaxis)
     stream = io.BytesIO()
     with matplotlib.rc_context(_SAVING), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # an SVG viewer has more fonts

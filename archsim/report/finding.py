@@ -1,6 +1,7 @@
 """Say in words what limits a run, and what to change."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,22 +10,20 @@ from archsim.analysis.bottlenecks import Diagnosis, diagnose
 from archsim.analysis.usage import Usage
 from archsim.report.text import clipped, listed, percent, plural, seconds, size, times
 
-LOSSES = {
-    "idle processors": "idle processors",
-    "serial phase": "a serial phase",
-    "imbalance": "load imbalance",
-    "dependencies": "dependencies",
-    "links": "its links",
-    "message overhead": "message overhead",
-    "cells": "its cells",
-    "timers": "timers",
-}
-MOSTLY = 2 / 3
+MOSTLY_COMPUTING = 2 / 3  # the even share above which a run is "mostly compute-bound"
 SATURATED = 0.5  # the share of the run for which a link is busy when its rate is what matters
+CHIEF_PHASE = 0.2  # the least share of the computing for which a phase is named
 
 
 class Finding(NamedTuple):
-    limit: str  # a key of LOSSES, or "computing", "controller" or "nothing"
+    """What limits a run, as `result.finding` gives it. It prints as its cause and its advice.
+
+    `limit` is for programs. It is one of `computing`, `idle processors`, `serial phase`,
+    `imbalance`, `dependencies`, `links`, `message overhead`, `cells`, `timers`, `controller` and
+    `nothing`. `cause` is a sentence that gives the evidence, and `advice` says what to change.
+    """
+
+    limit: str
     cause: str
     advice: str
 
@@ -32,198 +31,260 @@ class Finding(NamedTuple):
         return f"{self.cause} {self.advice}"
 
 
+class _Account(NamedTuple):
+    """The words for one loss."""
+
+    evidence: str  # a clause
+    advice: str  # a sentence
+
+
+class _Loss(NamedTuple):
+    name: str  # as it follows "limited by"
+    account: Callable[[Usage, Diagnosis], _Account]
+
+
 def finding(usage: Usage) -> Finding:
+    """Name what limits a run, with the evidence and some advice."""
     diagnosis = diagnose(usage)
-    limit, even, losses, _ = diagnosis
-    if limit == "nothing":
+    if diagnosis.limit == "nothing":
         return Finding(
-            limit,
-            "This run took no simulated time, so nothing limits it.",
-            "Plain Python is free: put the work in a kernel, or declare it with node.spend.",
+            limit="nothing",
+            cause="This run took no simulated time, so nothing limits it.",
+            advice="Plain Python is free: put the work in a kernel, or declare it with node.spend.",
         )
-    if usage.is_pyramid and usage.seconds - losses["links"] - losses["cells"] > max(
-        losses["links"], losses["cells"], 2 * losses["timers"]
-    ):
-        return _controller(usage, diagnosis)
-    if limit == "computing":
-        return _computing(usage, diagnosis)
-    evidence, advice = _EVIDENCE[limit](usage, diagnosis)
-    lost = "about " * (not usage.result.critical_path) + percent(usage.share(losses[limit]))
-    opening = (
-        f"This run is mostly compute-bound, but loses {lost} of its time to {LOSSES[limit]}"
-        if usage.share(even) > MOSTLY
-        else f"This run is limited by {LOSSES[limit]}, at a cost of {lost} of its time"
-    )
-    return Finding(limit, f"{opening}: {evidence}.", advice)
+    if _controllers_dominate(usage, diagnosis):
+        return _controller_finding(usage, diagnosis)
+    if diagnosis.limit == "computing":
+        return _computing_finding(usage, diagnosis)
+    return _loss_finding(usage, diagnosis)
 
 
 def explanation(usage: Usage) -> str:
-    """Return what the reruns of `--explain` found, or else say if the path needs that option."""
-    result, words = usage.result, []
-    if usage.seconds and "what_if" in result.document:
+    """Say what the reruns of `--explain` found, and whether the finding is only an estimate."""
+    result = usage.result
+    was_rerun = "what_if" in result.document
+    sentences = []
+    if usage.seconds and was_rerun:
         reruns = (
             f"with {change} it takes {seconds(rerun['seconds'])} "
             f"({percent(usage.share(rerun['seconds']))} of the time)"
             for change, rerun in result.what_if.items()
         )
-        words.append(f"Rerun {listed(reruns)}.")
+        sentences.append(f"Rerun {listed(reruns)}.")
     if result.critical_path is None:
-        words.append("The critical path was too long to keep, so this is estimated from totals.")
-        words += ["Run with --explain to keep it."] * ("what_if" not in result.document)
-    return " ".join(words)
+        sentences.append(
+            "The critical path was too long to keep, so this is estimated from totals."
+        )
+        if not was_rerun:
+            sentences.append("Run with --explain to keep it.")
+    return " ".join(sentences)
 
 
-def _phases(usage: Usage) -> list[tuple[str, float]]:
-    """Return the phases in which nodes computed, longest first, with their shares of that."""
-    spent = {phase: sum(nodes.values()) for phase, nodes in usage.computing.items()}
+def _phase_shares(usage: Usage) -> dict[str, float]:
+    """Return each phase's share of the nodes' computing, the greatest first."""
+    spent = {phase: sum(nodes.values()) for phase, nodes in usage.computing_by_phase.items()}
     total = sum(spent.values())
-    return [(f"“{clipped(phase)}”", t / total) for phase, t in Counter(spent).most_common()]
+    return {phase: time / total for phase, time in Counter(spent).most_common()}
 
 
-def _computing(usage: Usage, diagnosis: Diagnosis) -> Finding:
-    count, busy, phases = len(usage.workers), percent(usage.share(diagnosis.even)), _phases(usage)
-    cause = (
-        f"This run is compute-bound: its one processor computes for {busy} of the time"
-        if count == 1
-        else f"This run is compute-bound and balanced: its {count:,} processors compute for "
-        f"{busy} of the time"
-    )
-    if len(phases) > 1:
-        cause += f", and {percent(phases[0][1])} of that is in phase {phases[0][0]}"
-    advice = f"Cut the work{' there' * (len(phases) > 1)}, or use faster processors or more of them"
-    messages = diagnosis.losses["links"] + diagnosis.losses["message overhead"]
+def _quoted(phase: str) -> str:
+    return f"“{clipped(phase)}”"
+
+
+def _computing_finding(usage: Usage, diagnosis: Diagnosis) -> Finding:
+    count = len(usage.workers)
+    busy = percent(usage.share(diagnosis.even))
+    if count == 1:
+        cause = f"This run is compute-bound: its one processor computes for {busy} of the time"
+    else:
+        cause = (
+            f"This run is compute-bound and balanced: its {count:,} processors compute for "
+            f"{busy} of the time"
+        )
+    advice = "Cut the work"
+    shares = _phase_shares(usage)
+    if len(shares) > 1:
+        longest = next(iter(shares))
+        cause += f", and {percent(shares[longest])} of that is in phase {_quoted(longest)}"
+        advice += " there"
+    advice += ", or use faster processors or more of them"
     if count > 1 and usage.result.critical_path:
+        messages = diagnosis.losses["links"] + diagnosis.losses["message overhead"]
         advice += f"; messages are only {percent(usage.share(messages))} of the critical path"
     return Finding("computing", f"{cause}.", f"{advice}.")
 
 
-def _controller(usage: Usage, diagnosis: Diagnosis) -> Finding:
-    count, cells = usage.in_topology, diagnosis.losses["cells"]
-    working = int(np.count_nonzero(usage.states[:count, 0]))
-    own = usage.seconds - cells - diagnosis.losses["links"]
-    phases = listed(phase for phase, share in _phases(usage) if share >= 0.2)
-    cause = (
-        f"This run is limited by its controller{'s' * (count > 1)}, whose own work takes "
-        f"{percent(usage.share(own))} of the time{f', chiefly in {phases}' * bool(phases)}"
-    )
+def _controller_seconds(usage: Usage, diagnosis: Diagnosis) -> float:
+    """Return the time that a machine with cells spent outside its cells and its links."""
+    return usage.seconds - diagnosis.losses["links"] - diagnosis.losses["cells"]
+
+
+def _controllers_dominate(usage: Usage, diagnosis: Diagnosis) -> bool:
+    """Say whether the controllers' time exceeds the cells' and the links', and is mostly work."""
+    if not usage.has_cells:
+        return False
+    own = _controller_seconds(usage, diagnosis)
+    losses = diagnosis.losses
+    return own > max(losses["links"], losses["cells"]) and losses["timers"] < own / 2
+
+
+def _controller_finding(usage: Usage, diagnosis: Diagnosis) -> Finding:
+    count = usage.topology_size
+    noun = "controllers" if count > 1 else "controller"
+    own = percent(usage.share(_controller_seconds(usage, diagnosis)))
+    cause = f"This run is limited by its {noun}, whose own work takes {own} of the time"
+    chief = [phase for phase, share in _phase_shares(usage).items() if share >= CHIEF_PHASE]
+    if chief:
+        cause += f", chiefly in {listed(map(_quoted, chief))}"
     if usage.result.critical_path:
-        cause += f"; the ring of cells takes {seconds(cells)} ({percent(usage.share(cells))})"
-    advice = (
-        f"Only {working:,} of the {count:,} controllers had work, so use faster ones, or smaller "
-        "windows to make more jobs."
-        if working < count
-        else "Use faster controllers, or more of them (machine.controllers) while there are "
-        "windows to go round; faster cells will do little."
-    )
+        cells = diagnosis.losses["cells"]
+        cause += f"; its cells take {seconds(cells)} ({percent(usage.share(cells))})"
+
+    working = int(np.count_nonzero(usage.states.computing[:count]))
+    if working < count:
+        advice = (
+            f"Only {working:,} of the {count:,} controllers had work, so use faster ones, or "
+            "split the work into more jobs."
+        )
+    else:
+        advice = (
+            "Use faster controllers, or more of them (machine.controllers) while there are "
+            "jobs to go round; faster cells will do little."
+        )
     return Finding("controller", f"{cause}.", advice)
 
 
-def _idle(usage: Usage, _: Diagnosis) -> tuple[str, str]:
-    working = int(np.count_nonzero(usage.states[usage.workers, 0]))
+def _loss_finding(usage: Usage, diagnosis: Diagnosis) -> Finding:
+    loss = _LOSSES[diagnosis.limit]
+    lost = percent(usage.share(diagnosis.losses[diagnosis.limit]))
+    if not usage.result.critical_path:
+        lost = f"about {lost}"
+    if usage.share(diagnosis.even) > MOSTLY_COMPUTING:
+        opening = f"This run is mostly compute-bound, but loses {lost} of its time to {loss.name}"
+    else:
+        opening = f"This run is limited by {loss.name}, at a cost of {lost} of its time"
+    account = loss.account(usage, diagnosis)
+    return Finding(diagnosis.limit, f"{opening}: {account.evidence}.", account.advice)
+
+
+def _idle(usage: Usage, _: Diagnosis) -> _Account:
+    working = int(np.count_nonzero(usage.worker_computing))
     evidence = f"only {working:,} of its {len(usage.workers):,} processors had any work"
     if usage.result.workload["mapping"] == "serial":
-        return evidence, "Choose a mapping other than serial, or a machine with one processor."
-    return evidence, f"Split the work into more jobs, or keep only {plural(working, 'processor')}."
+        advice = "Choose a mapping other than serial, or a machine with one processor."
+    else:
+        advice = f"Split the work into more jobs, or keep only {plural(working, 'processor')}."
+    return _Account(evidence, advice)
 
 
-def _serial(usage: Usage, diagnosis: Diagnosis) -> tuple[str, str]:
-    phase, node = max(diagnosis.serial.items(), key=lambda p: usage.computing[p[0]][p[1]])
-    return (
-        f"“{clipped(phase)}” runs on {usage.name(node)} alone, for "
-        f"{seconds(usage.computing[phase][node])} of the {seconds(usage.seconds)}",
+def _serial(usage: Usage, diagnosis: Diagnosis) -> _Account:
+    spent = {
+        phase: usage.computing_by_phase[phase][place] for phase, place in diagnosis.serial.items()
+    }
+    longest = max(spent, key=lambda phase: spent[phase])
+    return _Account(
+        f"{_quoted(longest)} runs on {usage.name(diagnosis.serial[longest])} alone, for "
+        f"{seconds(spent[longest])} of the {seconds(usage.seconds)}",
         "Spread that phase over the processors, or overlap it with other work; adding "
         "processors will not shorten it.",
     )
 
 
-def _imbalance(usage: Usage, _: Diagnosis) -> tuple[str, str]:
-    computing = usage.states[: len(usage.nodes), 0]
-    most, mean = computing.max(), computing[computing > 0].mean()
-    return (
-        f"{usage.name(int(computing.argmax()))} computes for {seconds(most)}, "
-        f"{times(most / mean)} the mean of {seconds(mean)}",
+def _imbalance(usage: Usage, _: Diagnosis) -> _Account:
+    computing = usage.states.computing
+    busiest = int(computing.argmax())
+    mean = computing[computing > 0].mean()
+    return _Account(
+        f"{usage.name(busiest)} computes for {seconds(computing[busiest])}, "
+        f"{times(computing[busiest] / mean)} the mean of {seconds(mean)}",
         "Divide the work more evenly, or into smaller jobs that are handed out on demand.",
     )
 
 
-def _dependencies(usage: Usage, _: Diagnosis) -> tuple[str, str]:
-    most = percent(usage.share(usage.states[usage.workers, 0].max()))
-    return (
-        f"processors wait for one another's results, so that the busiest is only {most} used",
+def _dependencies(usage: Usage, _: Diagnosis) -> _Account:
+    used = percent(usage.share(usage.worker_computing.max()))
+    return _Account(
+        f"processors wait for one another's results, so that the busiest is only {used} used",
         "Pass results on sooner and in smaller pieces, or keep more independent work in flight.",
     )
 
 
-def _links(usage: Usage, _: Diagnosis) -> tuple[str, str]:
+def _links(usage: Usage, _: Diagnosis) -> _Account:
     link = usage.busiest_links[0]
-    name, busy = usage.link_name(link), usage.share(link["busy_seconds"])
-    if usage.is_pyramid:
-        return (
-            f"loading and read-out outweigh the ring, and keep {name} {percent(busy)} busy",
-            "Use a faster bus and ports (machine.bus, machine.pixel_port, machine.read_out_port).",
+    name = usage.link_name(link)
+    busy = usage.share(link["busy_seconds"])
+    if usage.has_cells:
+        return _Account(
+            "transfers to and from the ports take longer than the cells do, and keep "
+            f"{name} {percent(busy)} busy",
+            "Use a faster bus (machine.bus) and faster ports.",
         )
     if busy >= SATURATED:
-        return (
+        return _Account(
             f"{name} is busy for {percent(busy)} of the run, carrying {size(link['bytes'])}",
             "Use faster links, send less, or spread the traffic over more routes.",
         )
     busiest = f"though the busiest link, {name}, is busy for only {percent(busy)} of the run"
-    hops = usage.result.details["timeline"]["links"]
-    if hops["latency"] > hops["bytes"]:
-        return (
+    if usage.hop_ticks["latency"] > usage.hop_ticks["bytes"]:
+        return _Account(
             f"processors wait on the latency of each hop, {busiest}",
             "Send fewer messages over shorter routes, or overlap them with computing; a higher "
             "data rate will do little.",
         )
-    return (
+    return _Account(
         f"processors stand waiting for data to arrive, {busiest}",
         "Overlap transfers with computing and with each other, send less, or use faster links.",
     )
 
 
-def _overhead(usage: Usage, _: Diagnosis) -> tuple[str, str]:
-    result = usage.result
-    if 2 * usage.forwarding * result.ticks_a_second > sum(result.details["timeline"]["handling"]):
-        return (
+def _overhead(usage: Usage, _: Diagnosis) -> _Account:
+    if usage.forwarding > usage.handling.sum() / 2:
+        return _Account(
             "processors are kept busy forwarding one another's messages",
             "Send fewer and larger messages, shorten their routes, or use cut-through switching.",
         )
-    mean = sum(node["bytes_sent"] for node in result.nodes) / (result.messages or 1)
-    return (
+    result = usage.result
+    mean_bytes = sum(node["bytes_sent"] for node in result.nodes) / (result.messages or 1)
+    return _Account(
         f"processors are kept busy starting and copying {plural(result.messages, 'message')} "
-        f"that average {size(mean)}",
+        f"that average {size(mean_bytes)}",
         "Send fewer and larger messages.",
     )
 
 
-def _cells(usage: Usage, _: Diagnosis) -> tuple[str, str]:
-    cells, parts = sum(bank["count"] for bank in usage.banks), usage.result.parts
-    counts = [parts[unit]["count"] for unit in ("multipliers", "adders")]
-    if min(counts) < parts["processors"]["count"]:
-        shared = (count - parts["processors"]["count"] + cells for count in counts)
-        return (
-            "{:,} cells queue for {} and {}".format(
-                cells, *map(plural, shared, ("multiplier", "adder"))
-            ),
+def _cells(usage: Usage, _: Diagnosis) -> _Account:
+    cells = usage.cell_count
+    parts = usage.result.parts
+    # The count of each unit includes one for each processor that is not a cell.
+    other_processors = parts["processors"]["count"] - cells
+    multipliers = parts["multipliers"]["count"] - other_processors
+    adders = parts["adders"]["count"] - other_processors
+    if min(multipliers, adders) < cells:
+        return _Account(
+            f"{cells:,} cells queue for {plural(multipliers, 'multiplier')} and "
+            f"{plural(adders, 'adder')}",
             "Give them more multipliers and adders.",
         )
-    return (
+    return _Account(
         f"the processors wait while data passes through {plural(cells, 'cell')}",
         "Use faster cells and wires, or keep more data in flight through them.",
     )
 
 
-def _timers(usage: Usage, _: Diagnosis) -> tuple[str, str]:
-    return (
+def _timers(usage: Usage, _: Diagnosis) -> _Account:
+    return _Account(
         "actors sleep, or wait for a time-out",
         "Shorten those waits; faster processors or links will not.",
     )
 
 
-_EVIDENCE = dict(
-    zip(
-        LOSSES,
-        (_idle, _serial, _imbalance, _dependencies, _links, _overhead, _cells, _timers),
-        strict=True,
-    )
-)
+_LOSSES = {
+    "idle processors": _Loss("idle processors", _idle),
+    "serial phase": _Loss("a serial phase", _serial),
+    "imbalance": _Loss("load imbalance", _imbalance),
+    "dependencies": _Loss("dependencies", _dependencies),
+    "links": _Loss("its links", _links),
+    "message overhead": _Loss("message overhead", _overhead),
+    "cells": _Loss("its cells", _cells),
+    "timers": _Loss("timers", _timers),
+}

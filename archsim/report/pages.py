@@ -20,6 +20,7 @@ _TEMPLATES = jinja2.Environment(
 
 
 def render(template: str, **values: Any) -> bytes:
+    """Fill a template. Every value is escaped, and no control character is left in the page."""
     return printable(_TEMPLATES.get_template(template).render(values)).encode()
 
 
@@ -35,6 +36,7 @@ def embedded(picture: bytes) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"
 
 
+# Templates call each of these by its own name.
 _FILTERS = embedded, text.number, text.percent, text.plural, text.seconds, text.size, text.times
 _TEMPLATES.filters |= {function.__name__: function for function in _FILTERS}
 _TEMPLATES.globals["Table"] = Table

@@ -1,8 +1,9 @@
-"""A run's input, its labels and errors, and any other picture that it returned."""
+"""The gallery of a report: a run's input, its labels and errors, and its other arrays."""
 
 import io
+import math
 from collections.abc import Iterator, Mapping
-from itertools import islice, starmap
+from itertools import islice
 from typing import NamedTuple
 
 import matplotlib
@@ -15,137 +16,184 @@ from archsim.report.figures import coloured, figure, show_image
 from archsim.report.text import clipped, number, percent
 from archsim.scenario.results import Result
 
-SIDE = 512  # a larger picture is reduced. At a byte a pixel, MAX_PICTURES then fit in 3.5 MB
-MAX_PICTURES, MAX_LAYERS = 10, 4
-OVERLAYS = ("outline", "contours")
-MARK = 255  # the entry of a palette that marks a pixel: a line, an error or a missing value
+MAX_SIDE = 512  # a larger picture is reduced. At a byte a pixel, MAX_PICTURES then fit in 3.5 MB
+MIN_SIDE = 8  # a smaller array is not shown
+MAX_PICTURES = 10
+MAX_LAYERS = 4  # of an array of three dimensions
+OVERLAYS = ("outline", "contours")  # the names of arrays that are drawn over the input
+
+# A picture has a byte for each pixel, which is an entry of one of these palettes.
 GREYS = np.arange(256).repeat(3).reshape(-1, 3)
 RAMP = matplotlib.colormaps["viridis"](np.arange(256), bytes=True)[:, :3]
+LABEL_COLOURS = coloured(np.arange(256))
+PALE_GREY = 236  # the entry of GREYS behind marked pixels
+MARK = 255  # the entry that marks a pixel, which is given one of the colours below
+ERROR_COLOUR = (213, 60, 0)
+LINE_COLOUR = (255, 214, 0)
+NOT_FINITE_COLOUR = (255, 255, 255)
 
 
 class Picture(NamedTuple):
+    """One picture of a gallery."""
+
     caption: str
     pixels: Image.Image
     detailed: bool = False  # has thin lines, and so is shown large
 
     @property
     def png(self) -> bytes:
+        """The picture as a PNG file."""
         stream = io.BytesIO()
         self.pixels.save(stream, "PNG")
         return stream.getvalue()
 
 
 def pictures(result: Result) -> list[Picture]:
-    return list(islice(_pictures(result), MAX_PICTURES))
+    """Return the gallery of one run."""
+    return list(islice(_all_pictures(result), MAX_PICTURES))
 
 
 def disagreements(results: Mapping[str, Result]) -> list[Picture]:
     """Return the first run's labels, and where those of each other run differ from them."""
-    (baseline, first), *others = ((clipped(n), _segmentation(r)) for n, r in results.items())
-    if first is None:
+    baseline_name, *other_names = results
+    baseline = _label_map(results[baseline_name])
+    if baseline is None:
         return []
-    found = [_labelled(f"Labels of {baseline}", first)]
-    for name, labels in others:
-        if labels is not None and not np.array_equal(labels, first):
-            found.append(_labelled(f"Labels of {name}", labels))
-            if labels.shape == first.shape:
-                found.append(_marked(f"Where {name} differs", labels != first))
-    return found[:MAX_PICTURES]
+    gallery = [_of_labels(f"Labels of {clipped(baseline_name)}", baseline)]
+    for name in other_names:
+        labels = _label_map(results[name])
+        if labels is None or np.array_equal(labels, baseline):
+            continue
+        gallery.append(_of_labels(f"Labels of {clipped(name)}", labels))
+        if labels.shape == baseline.shape:
+            gallery.append(_of_errors(f"Where {clipped(name)} differs", labels != baseline))
+    return gallery[:MAX_PICTURES]
 
 
-def _segmentation(result: Result) -> Array | None:
-    labels = result.labels
-    is_one = labels is not None and labels.ndim == 2 and labels.dtype == np.uint8 and labels.size
-    return labels if is_one else None
-
-
-def sheet(shown: list[Picture]) -> Figure:
-    """Lay pictures out as one figure."""
-    columns = min(len(shown), 4)
-    rows = -(-len(shown) // columns)
+def gallery_figure(gallery: list[Picture]) -> Figure:
+    """Lay pictures out as one figure, four to a row."""
+    columns = min(len(gallery), 4)
+    rows = math.ceil(len(gallery) / columns)
     drawing = figure(2.6 * columns, 2.8 * rows)
-    for k, picture in enumerate(shown):
-        pixels = np.asarray(picture.pixels.convert("RGB"))
-        show_image(drawing.add_subplot(rows, columns, k + 1), pixels, clipped(picture.caption, 34))
+    for position, picture in enumerate(gallery, start=1):
+        axes = drawing.add_subplot(rows, columns, position)
+        show_image(axes, np.asarray(picture.pixels.convert("RGB")), clipped(picture.caption, 34))
     return drawing
 
 
-def _labelled(caption: str, labels: Array) -> Picture:
-    return Picture(caption, _paletted(_sampled(labels) % 256, coloured(np.arange(256))))
+def _label_map(result: Result) -> Array | None:
+    """Return a run's `labels`, if they are a picture with a byte for each pixel."""
+    labels = result.labels
+    if labels is None or labels.ndim != 2 or labels.dtype != np.uint8 or not labels.size:
+        return None
+    return labels
 
 
-def _marked(caption: str, marks: Array) -> Picture:
-    return Picture(caption, _paletted(np.where(_sampled(marks), MARK, 236), GREYS, (213, 60, 0)))
-
-
-def _pictures(result: Result) -> Iterator[Picture]:
-    image, truth, labels = *map(result.pictures.get, ("image", "truth")), _segmentation(result)
+def _all_pictures(result: Result) -> Iterator[Picture]:
+    image = result.pictures.get("image")
+    truth = result.pictures.get("truth")
+    labels = _label_map(result)
     if image is not None:
-        yield Picture("Input, {1} × {0}".format(*image.shape), _paletted(_sampled(image), GREYS))
+        height, width = image.shape
+        yield Picture(f"Input, {width} × {height}", _paletted(_reduced(image), GREYS))
     if labels is not None:
-        yield _labelled("Labels", labels)
-        if truth is not None:
-            yield _labelled("Truth" + ", renumbered to match" * result.answer["matched"], truth)
-            yield _marked(f"Errors, {percent(result.answer['pixel_error'])}", labels != truth)
-    for name, array in sorted(result.arrays.items(), key=lambda item: item[0] not in OVERLAYS):
+        yield _of_labels("Labels", labels)
+    if labels is not None and truth is not None:
+        caption = "Truth, renumbered to match" if result.answer["matched"] else "Truth"
+        yield _of_labels(caption, truth)
+        yield _of_errors(f"Errors, {percent(result.answer['pixel_error'])}", labels != truth)
+
+    overlays_first = sorted(result.arrays, key=lambda name: name not in OVERLAYS)
+    for name in overlays_first:
+        array = result.arrays[name]
         if name in OVERLAYS and image is not None and array.shape == image.shape:
-            grey = np.where(_any_in_blocks(array != 0), MARK, _sampled(image).clip(0, MARK - 1))
-            yield Picture(f"{name}, over the input", _paletted(grey, GREYS, (255, 214, 0)), True)
-        elif array.ndim in (2, 3) and min(array.shape[-2:]) >= 8 and array.size:
-            draw = _labelled if _are_labels(name, array, labels) else _ramped
-            yield from starmap(draw, [] if array is labels else _layers(clipped(name), array))
+            yield _of_lines(f"{name}, over the input", array != 0, image)
+        elif array is not labels and _is_drawable(array):
+            draw = _of_labels if _looks_like_labels(name, array, labels) else _of_values
+            for caption, layer in _layers(clipped(name), array).items():
+                yield draw(caption, layer)
 
 
-def _are_labels(name: str, array: Array, labels: Array | None) -> bool:
-    if array.dtype.kind not in "iu" or array.min() < 0:
+def _is_drawable(array: Array) -> bool:
+    return array.ndim in (2, 3) and array.size > 0 and min(array.shape[-2:]) >= MIN_SIDE
+
+
+def _looks_like_labels(name: str, array: Array, labels: Array | None) -> bool:
+    """Guess, from its name or its likeness to the run's labels, that an array holds labels."""
+    if not np.issubdtype(array.dtype, np.integer) or array.min() < 0:
         return False
-    alike = labels is not None and array.shape[-2:] == labels.shape and array.max() <= labels.max()
-    return bool(alike) or "label" in name
+    if "label" in name:
+        return True
+    if labels is None:
+        return False
+    return array.shape[-2:] == labels.shape and bool(array.max() <= labels.max())
 
 
-def _layers(name: str, array: Array) -> list[tuple[str, Array]]:
+def _layers(name: str, array: Array) -> dict[str, Array]:
+    """Return, by caption, a flat array itself, or some evenly spaced layers of a deeper one."""
     if array.ndim == 2:
-        return [(name, array)]
+        return {name: array}
     chosen = np.linspace(0, len(array) - 1, min(len(array), MAX_LAYERS)).round().astype(int)
-    return [(f"{name}[{k}]", array[k]) for k in chosen]
+    return {f"{name}[{layer}]": array[layer] for layer in chosen}
 
 
-def _ramped(name: str, array: Array) -> Picture:
-    values = (abs(array) if array.dtype.kind == "c" else array).astype(float)
+def _of_labels(caption: str, labels: Array) -> Picture:
+    return Picture(caption, _paletted(_reduced(labels) % len(LABEL_COLOURS), LABEL_COLOURS))
+
+
+def _of_errors(caption: str, wrong: Array) -> Picture:
+    entries = np.where(_reduced(wrong), MARK, PALE_GREY)
+    return Picture(caption, _paletted(entries, GREYS, ERROR_COLOUR))
+
+
+def _of_lines(caption: str, on_line: Array, image: Array) -> Picture:
+    entries = np.where(_reduced_lines(on_line), MARK, _reduced(image).clip(0, MARK - 1))
+    return Picture(caption, _paletted(entries, GREYS, LINE_COLOUR), detailed=True)
+
+
+def _of_values(name: str, array: Array) -> Picture:
+    """Draw numbers, or the magnitudes of complex ones, from dark for the least to bright."""
+    values = (abs(array) if np.iscomplexobj(array) else array).astype(float)
     finite = values[np.isfinite(values)]
-    low, high = (finite.min(), finite.max()) if finite.size else (0.0, 0.0)
-    shares = (_sampled(values) / 2 - low / 2) / (
-        (high / 2 - low / 2) or 1
-    )  # halves cannot overflow
-    pixels = _paletted(np.where(np.isfinite(shares), shares * (MARK - 1), MARK), RAMP, (255,) * 3)
-    return Picture(f"{name}, {number(low)} (dark) to {number(high)}", pixels)
+    low = finite.min() if finite.size else 0.0
+    high = finite.max() if finite.size else 0.0
+    # Differences are taken between halves, which cannot overflow.
+    half_range = high / 2 - low / 2
+    shares = (_reduced(values) / 2 - low / 2) / (half_range or 1)
+    entries = np.where(np.isfinite(shares), shares * (MARK - 1), MARK)
+    caption = f"{name}, {number(low)} (dark) to {number(high)}"
+    return Picture(caption, _paletted(entries, RAMP, NOT_FINITE_COLOUR))
 
 
-def _step(array: Array) -> int:
-    return -(-int(max(array.shape)) // SIDE)
+def _stride(array: Array) -> int:
+    return math.ceil(int(max(array.shape)) / MAX_SIDE)
 
 
-def _sampled(array: Array) -> Array:
-    reduced = array[:: _step(array), :: _step(array)]
-    return reduced.astype(np.int64) if array.dtype.kind in "iu" else reduced
+def _reduced(array: Array) -> Array:
+    """Keep evenly spaced pixels, so that no side is too long. Integers are widened to 64 bits."""
+    stride = _stride(array)
+    kept = array[::stride, ::stride]
+    return kept.astype(np.int64) if np.issubdtype(array.dtype, np.integer) else kept
 
 
-def _any_in_blocks(marks: Array) -> Array:
-    """Reduce as `_sampled` does, but lose no thin line."""
-    step = _step(marks)
-    if max(marks.shape) > SIDE / 2:  # and make it two pixels wide
-        marks = marks.copy()
-        marks[step:] |= marks[:-step]
-        marks[:, step:] |= marks[:, :-step]
-    for axis, length in enumerate(marks.shape):
-        marks = np.logical_or.reduceat(marks, np.arange(0, length, step), axis)
-    return marks
+def _reduced_lines(on_line: Array) -> Array:
+    """Reduce to the size that `_reduced` gives, but lose no thin line."""
+    stride = _stride(on_line)
+    if max(on_line.shape) > MAX_SIDE / 2:  # a line in a large picture is made two pixels wide
+        on_line = on_line.copy()
+        on_line[stride:] |= on_line[:-stride]
+        on_line[:, stride:] |= on_line[:, :-stride]
+    for axis, length in enumerate(on_line.shape):
+        on_line = np.logical_or.reduceat(on_line, np.arange(0, length, stride), axis)
+    return on_line
 
 
-def _paletted(entries: Array, palette: Array, mark: tuple[int, ...] = ()) -> Image.Image:
+def _paletted(
+    entries: Array, palette: Array, mark_colour: tuple[int, int, int] | None = None
+) -> Image.Image:
     colours = palette.astype(np.uint8)
-    if mark:
-        colours[MARK] = mark
+    if mark_colour is not None:
+        colours[MARK] = mark_colour
     pixels = Image.fromarray(entries.astype(np.uint8))
     pixels.putpalette(colours.tobytes())
     return pixels

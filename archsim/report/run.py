@@ -1,13 +1,17 @@
-"""The report of one run: a page, its numbers and figures as files, and a terminal summary."""
+"""The report of one run: a page, its numbers and figures as files, and a terminal summary.
 
-from collections.abc import Callable, Mapping
+Matplotlib and Jinja are slow to import, so the modules that draw are imported only for a page.
+"""
+
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from archsim.analysis.usage import Usage
-from archsim.report import run_tables as tables
-from archsim.report.csv_files import SHEETS, csv_files
+from archsim.errors import printable
+from archsim.report import run_tables
+from archsim.report.csv_files import CSV_TABLES, csv_files
 from archsim.report.finding import Finding, explanation, finding
-from archsim.report.sections import sections
+from archsim.report.sections import additions
 from archsim.report.tables import Table
 from archsim.report.text import clipped, paragraph
 from archsim.scenario.rerun import RERUN, toml
@@ -16,45 +20,46 @@ from archsim.scenario.results import DOCUMENT, Result
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from archsim.report.pictures import Picture
+
 PAGE = "report.html"
 FIGURES = ("timeline", "phases", "topology", "pyramid")
 RESULT_FILES = (  # that saving a result may write
-    *(DOCUMENT, "details.json", "arrays.npz", "labels.png", RERUN, PAGE, *SHEETS),
+    DOCUMENT,
+    "details.json",
+    "arrays.npz",
+    "labels.png",
+    RERUN,
+    PAGE,
+    *CSV_TABLES,
     *(f"figures/{name}.svg" for name in FIGURES),
 )
+PNG_DPI = 300
+MAX_TITLE_LENGTH = 300
 MAX_SCENARIO_LENGTH = 6000
+MAX_SUMMARY_PHASES = 8
+UNNAMED_MACHINE = "custom"  # the name in a result of a machine that is built on no model
 
 
 def files(result: Result, *, with_png: bool = False) -> dict[str, bytes]:
-    """Return the report's files."""
-    from archsim.report import network, pages, pictures
+    """Return the report's page, CSV files and figures, by their paths in the result's folder."""
+    from archsim.report import pictures
     from archsim.report.figures import png, svg
 
-    usage, shown = Usage(result), pictures.pictures(result)
-    drawings = _drawings(usage)
-    drawn = {name: svg(draw(usage)) for name, draw in drawings.items()}
-    made = csv_files(usage) | {f"figures/{name}.svg": data for name, data in drawn.items()}
+    usage = Usage(result)
+    gallery = pictures.pictures(result)
+    drawers = _drawers(usage)
+    svgs = {name: svg(draw(usage)) for name, draw in drawers.items()}
+    contents = csv_files(usage)
+    for name, content in svgs.items():
+        contents[f"figures/{name}.svg"] = content
     if with_png:
-        made |= {f"figures/{name}.png": png(draw(usage), 300) for name, draw in drawings.items()}
-        made |= {"figures/pictures.png": png(pictures.sheet(shown), 300)} if shown else {}
-    scenario = toml(result.scenario["table"])
-    made[PAGE] = pages.render(
-        "run.html",
-        title=clipped(result.title, 300),
-        subject=subject(result),
-        result=result.document,
-        usage=usage,
-        finding=finding(usage),
-        explanation=explanation(usage),
-        tables=tables,
-        pictures=shown,
-        drawn=drawn,
-        is_mapped=network.is_mapped(usage),
-        scenario=scenario[:MAX_SCENARIO_LENGTH] + "…" * (len(scenario) > MAX_SCENARIO_LENGTH),
-        reruns=RERUN in result.attachments,
-        sections=[(each, each.figure and svg(each.figure())) for each in sections(result)],
-    )
-    return made
+        for name, draw in drawers.items():
+            contents[f"figures/{name}.png"] = png(draw(usage), PNG_DPI)
+        if gallery:
+            contents["figures/pictures.png"] = png(pictures.gallery_figure(gallery), PNG_DPI)
+    contents[PAGE] = _page(usage, svgs, gallery)
+    return contents
 
 
 def framed_page(result: Result) -> str:
@@ -65,46 +70,80 @@ def framed_page(result: Result) -> str:
 
 
 def finding_of(result: Result) -> Finding:
+    """Return what limits a run."""
     return finding(Usage(result))
-
-
-def _drawings(usage: Usage) -> Mapping[str, Callable[[Usage], "Figure"]]:
-    from archsim.report import charts, network
-
-    wanted = {
-        charts.timeline: usage.seconds,
-        charts.phases: any(phase["seconds"] for phase in usage.result.phases.values()),
-        network.topology: len(usage.nodes) > 1,
-        charts.pyramid: usage.levels,
-    }
-    return {name: draw for name, draw in zip(FIGURES, wanted, strict=True) if wanted[draw]}
-
-
-def subject(result: Result) -> str:
-    """Return what ran, and on what."""
-    workload = result.workload
-    mapping = f", {workload['mapping']} mapping," if workload["mapping"] else ""
-    name, machine = (_file_name(each["name"]) for each in (workload, result.machine))
-    return f"{name}{mapping} on {'a custom machine' if machine == 'custom' else machine}"
-
-
-def _file_name(name: str) -> str:
-    return clipped(name.replace("\\", "/").rpartition("/")[2], 60)
 
 
 def summary(result: Result) -> str:
     """Return the finding and the main figures, for a terminal."""
     usage = Usage(result)
-    headlines = tables.headlines(usage)
+    headlines = run_tables.headlines(usage)
     blocks = [
-        f"{paragraph(clipped(result.title, 300))}\n{paragraph(subject(result))}",
+        f"{paragraph(clipped(result.title, MAX_TITLE_LENGTH))}\n{paragraph(_subject(result))}",
         paragraph(f"{finding(usage)} {explanation(usage)}"),
         Table(list(headlines), [list(headlines.values())]).text(),
     ]
-    phases = [row[:3] for row in tables.phases(usage).rows[:8]]
-    if len(phases) > 1:
-        blocks.append(Table(("Phase", "Busiest processor", "Of the run"), phases).text())
-    blocks += [section.table.text() for section in sections(result) if section.table]
+    if len(result.phases) > 1:
+        blocks.append(run_tables.phase_times(usage, MAX_SUMMARY_PHASES).text())
+    added = additions(result, with_figures=False)
+    blocks += [section.table.text() for section in added.sections if section.table is not None]
     if result.metrics:
-        blocks.append(tables.named("Metric", result.metrics).text())
+        blocks.append(run_tables.named_values("Metric", result.metrics).text())
+    blocks += [printable(error) for error in added.errors]
     return "\n\n".join(blocks)
+
+
+def _drawers(usage: Usage) -> dict[str, Callable[[Usage], "Figure"]]:
+    """Return the function that draws each of `FIGURES` for which this run has anything to show."""
+    from archsim.report import charts, network
+
+    drawers: dict[str, Callable[[Usage], Figure]] = {}
+    if usage.seconds:
+        drawers["timeline"] = charts.timeline
+    if any(phase["seconds"] for phase in usage.result.phases.values()):
+        drawers["phases"] = charts.phases
+    if len(usage.nodes) > 1:
+        drawers["topology"] = network.topology
+    if usage.levels:
+        drawers["pyramid"] = charts.levels
+    return drawers
+
+
+def _page(usage: Usage, svgs: dict[str, bytes], gallery: list["Picture"]) -> bytes:
+    from archsim.report import network, pages
+
+    result = usage.result
+    scenario = toml(result.scenario["table"])
+    if len(scenario) > MAX_SCENARIO_LENGTH:
+        scenario = scenario[:MAX_SCENARIO_LENGTH] + "…"
+    return pages.render(
+        "run.html",
+        title=clipped(result.title, MAX_TITLE_LENGTH),
+        subject=_subject(result),
+        result=result.document,
+        usage=usage,
+        finding=finding(usage),
+        explanation=explanation(usage),
+        tables=run_tables,
+        pictures=gallery,
+        svgs=svgs,
+        drawn_as_maps=network.is_drawn_as_maps(usage),
+        scenario=scenario,
+        has_scenario_file=RERUN in result.attachments,
+        added=additions(result, with_figures=True),
+    )
+
+
+def _subject(result: Result) -> str:
+    """Say what ran, and on what."""
+    workload = _file_name(result.workload["name"])
+    if mapping := result.workload["mapping"]:
+        workload += f", {mapping} mapping,"
+    if result.machine["name"] == UNNAMED_MACHINE:
+        return f"{workload} on a custom machine"
+    return f"{workload} on {_file_name(result.machine['name'])}"
+
+
+def _file_name(name: str) -> str:
+    """Drop any folders from a name, whichever system wrote it."""
+    return clipped(name.replace("\\", "/").split("/")[-1], 60)

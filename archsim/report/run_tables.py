@@ -1,4 +1,4 @@
-"""A run's numbers as tables, rounded for reading."""
+"""A run's numbers as tables, rounded for reading. `templates/run.html` sets them in order."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -8,31 +8,53 @@ from typing import Any
 import numpy as np
 
 from archsim.analysis.bottlenecks import diagnose
-from archsim.analysis.usage import Usage
+from archsim.analysis.usage import StateSeconds, Usage
 from archsim.counting import Array
-from archsim.engine.log import STATES
 from archsim.report.tables import Code, Share, Table
-from archsim.report.text import clipped, listed, number, percent, plural, seconds, size
+from archsim.report.text import (
+    MISSING,
+    clipped,
+    dimensions,
+    listed,
+    number,
+    percent,
+    plural,
+    seconds,
+    shown,
+    size,
+)
+from archsim.scenario.results import Result
 
 MAX_ROWS = 40
-BUDGET = {
+MAX_PATH_ROWS = 7
+MAX_LINKS = 6
+MAX_LINES = 10
+MAX_NODES = 20  # a larger machine's table has only the busiest and the least busy
+MAX_FURTHER_HEADLINES = 6
+MAX_LISTED_VALUES = 6  # a larger array is described by its range
+NEGLIGIBLE_SHARE = 1e-6
+
+# The entries of `answer` that result format 1 defines. Any other is from a plug-in's scorer.
+STANDARD_ANSWERS = ("sha256", "pixel_error", "matched", "pixel_error_if_matched")
+LOSS_NAMES = {
     "idle processors": "processors with no work",
     "serial phase": "serial phases",
     "imbalance": "load imbalance",
     "dependencies": "waiting for others' results",
     "links": "transfers, and queueing for links",
+    "message overhead": "message overhead",
     "cells": "cells and their wires",
+    "timers": "timers",
 }
 
 
-def shown(value: object) -> str:
-    """Return a metric or a key as a cell."""
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        return number(value) if isinstance(value, int) else f"{value:,.6g}"
-    return "–" if value is None else clipped(str(value), 200)
+def further_answers(result: Result) -> dict[str, Any]:
+    """Return the entries that scorers added to a result's `answer`, beyond the standard ones."""
+    return {name: value for name, value in result.answer.items() if name not in STANDARD_ANSWERS}
 
 
 def headlines(usage: Usage) -> dict[str, str]:
+    """Return the main figures of a run and the scores of its answer, by their headings."""
     result = usage.result
     figures = {
         "Time": seconds(result.seconds),
@@ -43,103 +65,135 @@ def headlines(usage: Usage) -> dict[str, str]:
         "Link traffic": size(result.link_bytes),
     }
     error = result.answer["pixel_error"]
-    figures |= {} if error is None else {"Pixel error": percent(error)}
-    if (swapped := result.answer.get("pixel_error_if_matched", 1)) < (error or 0) / 2:
-        figures["If the truth's classes are swapped"] = percent(swapped)
+    if error is not None:
+        figures["Pixel error"] = percent(error)
+        error_if_matched = result.answer.get("pixel_error_if_matched", error)
+        if error_if_matched < error / 2:
+            figures["If the truth's classes are swapped"] = percent(error_if_matched)
+    for name, value in islice(further_answers(result).items(), MAX_FURTHER_HEADLINES):
+        heading = clipped(name)
+        if heading in figures:
+            heading = f"answer.{heading}"
+        figures[heading] = clipped(shown(value))
     return figures
 
 
-def budget(usage: Usage) -> Table:
-    _, even, losses, _ = diagnose(usage)
-    own = "computing, if spread evenly" if len(usage.workers) > 1 else "computing"
-    parts = {own: even} | {BUDGET.get(cause, cause): lost for cause, lost in losses.items()}
-    return _shares(usage, "Time goes to", {k: t for k, t in parts.items() if usage.share(t) > 1e-6})
+def losses(usage: Usage) -> Table:
+    """Divide the run's time into its even share of computing, and each loss."""
+    diagnosis = diagnose(usage)
+    computing = "computing, if spread evenly" if len(usage.workers) > 1 else "computing"
+    parts = {computing: diagnosis.even}
+    for cause, lost in diagnosis.losses.items():
+        parts[LOSS_NAMES[cause]] = lost
+    visible = {part: time for part, time in parts.items() if usage.share(time) > NEGLIGIBLE_SHARE}
+    return _shares(usage, "Time goes to", visible, MAX_ROWS)
 
 
-def path(usage: Usage, division: str) -> Table:
-    return _shares(usage, division.capitalize(), usage.on_path(f"by_{division}"), 7)
+def critical_path(usage: Usage, division: str) -> Table:
+    """Divide the critical path by `kind`, `phase` or `place`."""
+    return _shares(usage, division.capitalize(), usage.on_path(f"by_{division}"), MAX_PATH_ROWS)
 
 
-def _shares(usage: Usage, name: str, parts: Mapping[str, float], most: int = MAX_ROWS) -> Table:
-    rows = [(clipped(part), spent) for part, spent in islice(parts.items(), most)]
-    if len(parts) > most:
-        rows[-1] = "the rest", sum(islice(parts.values(), most - 1, None))
-    return Table((name, "Time", "Share"), [(k, seconds(t), Share(usage.share(t))) for k, t in rows])
+def _shares(usage: Usage, heading: str, parts: Mapping[str, float], max_rows: int) -> Table:
+    """Tabulate times with their shares of the run. The last row gathers any that do not fit."""
+    kept = list(parts.items())
+    if len(kept) > max_rows:
+        rest = sum(time for _, time in kept[max_rows - 1 :])
+        kept = [*kept[: max_rows - 1], ("the rest", rest)]
+    rows = [(clipped(part), seconds(time), Share(usage.share(time))) for part, time in kept]
+    return Table((heading, "Time", "Share"), rows)
 
 
-def longest_phases(usage: Usage) -> dict[str, Any]:
-    ranked = sorted(usage.result.phases.items(), key=lambda phase: -phase[1]["seconds"])
-    return dict(ranked[:MAX_ROWS])
+def longest_phases(usage: Usage, count: int = MAX_ROWS) -> dict[str, Any]:
+    """Return the result's entries for its longest phases, the longest first."""
+    phases = usage.result.phases
+    ranked = sorted(phases, key=lambda name: -phases[name]["seconds"])
+    return {name: phases[name] for name in ranked[:count]}
+
+
+def phase_times(usage: Usage, count: int = MAX_ROWS) -> Table:
+    """Tabulate the time that each of the longest phases took on its busiest processor."""
+    rows = [
+        (clipped(name), seconds(phase["seconds"]), Share(usage.share(phase["seconds"])))
+        for name, phase in longest_phases(usage, count).items()
+    ]
+    return Table(("Phase", "Busiest processor", "Of the run"), rows)
 
 
 def phases(usage: Usage) -> Table:
+    """Extend `phase_times` with each phase's time on all processors, and its operations."""
+    times = phase_times(usage)
     kinds = [kind for kind, count in usage.result.operations.items() if count]
-    rows = [
-        (
-            clipped(name),
-            seconds(phase["seconds"]),
-            Share(usage.share(phase["seconds"])),
-            seconds(phase["processor_seconds"]),
-            *(number(phase["operations"][kind]) for kind in kinds),
-        )
-        for name, phase in longest_phases(usage).items()
-    ]
-    return Table(("Phase", "Busiest processor", "Of the run", "All processors", *kinds), rows)
+    rows = []
+    for row, phase in zip(times.rows, longest_phases(usage).values(), strict=True):
+        counts = [number(phase["operations"][kind]) for kind in kinds]
+        rows.append((*row, seconds(phase["processor_seconds"]), *counts))
+    return Table((*times.header, "All processors", *kinds), rows)
 
 
-def work(usage: Usage) -> Table:
-    """Counted work against declared."""
-    result, declared = usage.result, usage.result.declared
-    cycles = sum(p["cycles"]["computing"] for node in result.nodes for p in node["phases"].values())
+def counted_and_declared(usage: Usage) -> Table:
+    """Set the work that kernels counted beside the work that the workload declared."""
+    result = usage.result
+    cycles = sum(
+        phase["cycles"]["computing"] for node in result.nodes for phase in node["phases"].values()
+    )
     total = cycles * usage.cycle
-    claimed = min(declared["processor_seconds"], total) if any(result.lines) else total
+    # With no kernel, all the work was declared, whatever rounding to cycles makes of the total.
+    declared = min(result.declared["processor_seconds"], total) if result.lines else total
+
+    def row(name: str, time: float, operations: Mapping[str, int]) -> tuple[object, ...]:
+        counts = [f"{count:,} {kind}" for kind, count in operations.items() if count]
+        return name, seconds(time), Share(time / (total or 1)), ", ".join(counts) or "none"
+
     rows = [
-        (name, seconds(spent), Share(spent / (total or 1)), _operations(operations))
-        for name, spent, operations in (
-            ("counted in kernels", total - claimed, result.operations),
-            ("declared by the workload", claimed, declared["operations"]),
-        )
+        row("counted in kernels", total - declared, result.operations),
+        row("declared by the workload", declared, result.declared["operations"]),
     ]
     return Table(("Work", "All processors", "Share", "Operations"), rows)
 
 
-def _operations(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count) or "none"
-
-
 def levels(usage: Usage) -> Table:
+    """Tabulate the cells, operations and time of each level of cells, from the highest down."""
     rows = [
         (
             level.level,
             number(level.cells),
-            *(number(level.operations[kind]) for kind in ("mul", "add")),
-            seconds(level.busy),
-            "–" if level.on_path is None else seconds(level.on_path),
+            number(level.operations["mul"]),
+            number(level.operations["add"]),
+            seconds(level.mean_computing),
+            MISSING if level.on_path is None else seconds(level.on_path),
         )
-        for level in usage.levels[::-1][:MAX_ROWS]
+        for level in islice(reversed(usage.levels), MAX_ROWS)
     ]
     return Table(("Level", "Cells", "mul", "add", "Mean cell computes", "On the path"), rows)
 
 
-def busiest_nodes(usage: Usage) -> Table:
-    """Every node of a small machine; of a large one, those that computed most and least."""
+def nodes(usage: Usage) -> Table:
+    """Tabulate every node of a small machine, or those that computed most and least."""
+    states = usage.states
     places = list(range(len(usage.nodes)))
-    if len(places) > 20:
-        ranked = np.argsort(-usage.states[places, 0], kind="stable").tolist()
+    if len(places) > MAX_NODES:
+        ranked = np.argsort(-states.computing, kind="stable").tolist()
         places = ranked[:10] + ranked[-5:]
     rows = [
         (
-            clipped(usage.name(k)),
-            Share(usage.share(usage.states[k, 0])),
-            *(percent(usage.share(spent)) for spent in usage.states[k, 1:]),
-            *(size(usage.nodes[k][key]) for key in ("bytes_sent", "bytes_received", "memory")),
+            clipped(usage.name(place)),
+            Share(usage.share(states.computing[place])),
+            percent(usage.share(states.communicating[place])),
+            percent(usage.share(states.waiting[place])),
+            percent(usage.share(states.idle[place])),
+            size(usage.nodes[place]["bytes_sent"]),
+            size(usage.nodes[place]["bytes_received"]),
+            size(usage.nodes[place]["memory"]),
         )
-        for k in places
+        for place in places
     ]
-    return Table(("Node", *map(str.capitalize, STATES), "Sent", "Received", "Memory"), rows)
+    state_headings = [state.capitalize() for state in StateSeconds._fields]
+    return Table(("Node", *state_headings, "Sent", "Received", "Memory"), rows)
 
 
 def busiest_links(usage: Usage) -> Table:
+    """Tabulate the links that were busy for longest, with their traffic."""
     rows = [
         (
             clipped(usage.link_name(link), 60),
@@ -147,12 +201,13 @@ def busiest_links(usage: Usage) -> Table:
             size(link["bytes"]),
             number(link["messages"]),
         )
-        for link in usage.busiest_links[:6]
+        for link in usage.busiest_links[:MAX_LINKS]
     ]
     return Table(("Busiest links", "Busy", "Carried", "Messages"), rows)
 
 
-def lines(usage: Usage) -> Table:
+def costliest_lines(usage: Usage) -> Table:
+    """Tabulate the lines of kernel source that took the most counted time."""
     rows = [
         (
             Share(line["share"]),
@@ -160,80 +215,103 @@ def lines(usage: Usage) -> Table:
             f"{clipped(line['file'])}:{line['line']}",
             Code(clipped(line["text"], 120)),
         )
-        for line in usage.result.lines[:10]
+        for line in usage.result.lines[:MAX_LINES]
     ]
     return Table(("Of counted work", "Kernel", "Where", "Line"), rows)
 
 
-def facts(usage: Usage) -> dict[str, str]:
+def machine_facts(usage: Usage) -> dict[str, str]:
+    """Describe the machine's processors and its network, by heading."""
     machine = usage.result.machine
+    # Ports are nodes, but they are not processors.
+    processors = usage.nodes[: usage.topology_size] if usage.has_cells else usage.nodes
     kinds = Counter[str]()
-    for node in [*usage.nodes[: usage.in_topology if usage.is_pyramid else None], *usage.banks]:
-        kinds[clipped(node["processor"])] += node["count"]
-    offline = usage.result.workload["offline"]
-    grid = machine["topology"] in ("mesh", "torus")
-    shape = " × ".join(map(str, machine["shape"])) + " " if grid else ""
-    network = {
-        "Topology": shape + machine["topology"] + ", with a host" * bool(machine["root"]),
-        "Switching": machine["switching"],
-        "Routing": machine["routing"],
-    }
-    return {
+    for entry in processors + usage.banks:
+        kinds[clipped(entry["processor"])] += entry["count"]
+    facts = {
         "Processors": listed(f"{count:,} × {kind}" for kind, count in kinds.most_common(8)),
         "Clock": machine["clock"],
         "Memory placement": machine["memory"],
-        **(network if len(usage.nodes) > 1 else {}),
-        **({"Offline, and not timed": clipped(offline)} if offline else {}),
     }
+    if len(usage.nodes) > 1:
+        facts["Topology"] = _topology(machine)
+        facts["Switching"] = machine["switching"]
+        facts["Routing"] = machine["routing"]
+    if offline := usage.result.workload["offline"]:
+        facts["Offline, and not timed"] = clipped(offline)
+    return facts
 
 
-def figures(usage: Usage, basis: str) -> Table:
-    """The figures of the machine's model that have a source, or those that are assumed."""
+def _topology(machine: Mapping[str, Any]) -> str:
+    words: str = machine["topology"]
+    if machine["topology"] in ("mesh", "torus"):
+        words = f"{dimensions(machine['shape'])} {words}"
+    if machine["root"]:  # which is node 0 unless there is a host
+        words += ", with a host"
+    return words
+
+
+def model_figures(result: Result, basis: str) -> Table:
+    """Tabulate the figures of the machine's model whose basis is `source`, or is `assumption`."""
     rows = [
-        (Code(clipped(each["key"])), clipped(each["value"]), clipped(each["note"], 600))
-        for each in usage.result.machine["figures"]
-        if each["basis"] == basis
+        (Code(clipped(figure["key"])), clipped(figure["value"]), clipped(figure["note"], 600))
+        for figure in result.machine["figures"]
+        if figure["basis"] == basis
     ]
     return Table(("Figure", "Value", "Source" if basis == "source" else "Why"), rows)
 
 
 def parts(usage: Usage) -> Table:
+    """Tabulate the machine's parts, with their prices and power if its model gives any."""
     result = usage.result
-    rows = [
-        (name.replace("_mib", ", MiB"), *(number(part[k]) for k in ("count", "price", "watts")))
+    listed_parts = {
+        name.replace("_mib", ", MiB"): part
         for name, part in result.parts.items()
         if part["price"] or part["watts"] or (part["count"] and name in ("processors", "wires"))
-    ]
+    }
     if not (result.cost or result.watts):
-        return Table(("Part", "Count"), [row[:2] for row in rows])
-    total = "total", "", number(result.cost), number(result.watts)
-    return Table(("Part", "Count", "Price", "Watts"), [*rows, total])
+        counts = [(name, number(part["count"])) for name, part in listed_parts.items()]
+        return Table(("Part", "Count"), counts)
+    rows = [
+        (name, number(part["count"]), number(part["price"]), number(part["watts"]))
+        for name, part in listed_parts.items()
+    ]
+    rows.append(("total", "", number(result.cost), number(result.watts)))
+    return Table(("Part", "Count", "Price", "Watts"), rows)
 
 
-def named(kind: str, values: Mapping[str, Any]) -> Table:
+def named_values(heading: str, values: Mapping[str, Any]) -> Table:
+    """Tabulate metrics or keys, under a heading that says which they are."""
     rows = [(clipped(name), shown(value)) for name, value in islice(values.items(), MAX_ROWS)]
     if len(values) > MAX_ROWS:
         rows.append((f"{len(values) - MAX_ROWS:,} more are in result.json", ""))
-    return Table((kind, "Value"), rows)
+    return Table((heading, "Value"), rows)
 
 
 def arrays(usage: Usage) -> Table:
+    """Tabulate the shape, the type and the values of each array that the workload returned."""
     rows = [
-        (clipped(name), " × ".join(map(str, array.shape)), array.dtype.name, _values(array))
+        (clipped(name), dimensions(array.shape), array.dtype.name, _described_values(array))
         for name, array in islice(usage.result.arrays.items(), MAX_ROWS)
     ]
     return Table(("Array", "Shape", "Type", "Values"), rows)
 
 
-def _values(array: Array) -> str:
-    if array.size <= 6:
+def _described_values(array: Array) -> str:
+    if array.size <= MAX_LISTED_VALUES:
         return ", ".join(map(shown, array.ravel().tolist()))
-    if array.dtype.kind == "b":
+    if array.dtype == bool:
         return f"{percent(array.mean())} true"
-    finite = (abs(array) if array.dtype.kind == "c" else array)[np.isfinite(array)]
-    words = [f"{shown(finite.min().item())} to {shown(finite.max().item())}"] if finite.size else []
-    if array.dtype.kind == "c" and finite.size:
-        words[0] += " in magnitude"
+    finite = array[np.isfinite(array)]
+    clauses = []
+    if finite.size and np.iscomplexobj(finite):
+        clauses.append(f"{_range(abs(finite))} in magnitude")
+    elif finite.size:
+        clauses.append(_range(finite))
     if finite.size < array.size:
-        words.append(f"{plural(array.size - finite.size, 'value')} not finite")
-    return "; ".join(words)
+        clauses.append(f"{plural(array.size - finite.size, 'value')} not finite")
+    return "; ".join(clauses)
+
+
+def _range(values: Array) -> str:
+    return f"{shown(values.min().item())} to {shown(values.max().item())}"

@@ -14,6 +14,7 @@ from archsim.report.text import clipped, percent
 
 MAX_TERMINAL_CELL = 60  # characters
 _NUMBER = re.compile(r"[-+−]?[\d,]*\.?\d+(e[-+]?\d+)?")
+# A number, with any bound before it and any short unit after it, or else a dash or nothing.
 _NUMERIC_CELL = re.compile(rf"[<>]?{_NUMBER.pattern}( ?[^\s\d]{{1,3}})?|[-–]?")
 
 
@@ -36,9 +37,13 @@ class Code(NamedTuple):
 
 
 class Table(NamedTuple):
-    """Rows of cells under a header. A cell is shown as `str` shows it.
+    """Rows of cells under a header, for a report's `Section`, a terminal, Markdown or CSV.
 
-    >>> print(Table(["Node", "Time"], [["host", "2 ms"], ["node 0", "13 ms"]]).text())
+    `header` names the columns, and each of `rows` has one cell for each column. A cell may be any
+    value, and is shown as `str` shows it. A column of numbers is aligned right.
+
+    >>> import archsim
+    >>> print(archsim.Table(["Node", "Time"], [["host", "2 ms"], ["node 0", "13 ms"]]).text())
     Node     Time
     host     2 ms
     node 0  13 ms
@@ -55,7 +60,7 @@ class Table(NamedTuple):
         ]
 
     def text(self) -> str:
-        """Return the table for a terminal."""
+        """Return the table for a terminal, with its columns aligned and long cells cut short."""
         columns = []
         cells_by_column = zip(self.header, *self.rows, strict=True)
         for cells, is_numeric in zip(cells_by_column, self.numeric_columns(), strict=True):

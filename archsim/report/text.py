@@ -6,7 +6,13 @@ from collections.abc import Iterable
 
 from archsim.errors import printable
 
-_TIMES = {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
+MISSING = "–"  # stands in a table for a value that a run does not have
+TERMINAL_WIDTH = 96
+# Each unit with its size, from the largest down.
+_TIME_UNITS = {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
+_BYTE_UNITS = {"TB": 1e12, "GB": 1e9, "MB": 1e6, "kB": 1e3, "B": 1}
+# An underscore has no meaning in Markdown when it stands between two letters or digits.
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def number(value: float) -> str:
@@ -18,17 +24,17 @@ def number(value: float) -> str:
 
 def seconds(value: float) -> str:
     """Return a time to three figures: 1,234 s, 4.57 ms or 50 ns."""
-    return _scaled(value, _TIMES) if value else "0 s"
+    return _scaled(value, _TIME_UNITS) if value else "0 s"
 
 
 def time_unit(value: float) -> tuple[str, float]:
     """Return the unit in which a time reads best, and the seconds in it."""
-    return _unit(value, _TIMES)
+    return _unit(value, _TIME_UNITS)
 
 
 def size(value: float) -> str:
     """Return a count of bytes in decimal units: 512 B or 1.05 MB."""
-    return _scaled(value, {"TB": 1e12, "GB": 1e9, "MB": 1e6, "kB": 1e3, "B": 1})
+    return _scaled(value, _BYTE_UNITS)
 
 
 def percent(fraction: float) -> str:
@@ -37,22 +43,43 @@ def percent(fraction: float) -> str:
         return "<0.1%"
     if 0.999 < fraction < 1:
         return ">99.9%"
-    fine = 0 < abs(fraction) < 0.0995 or 0.99 < fraction < 1
-    return f"{fraction:,.1%}" if fine else f"{fraction:,.0%}"
+    if 0 < abs(fraction) < 0.0995 or 0.99 < fraction < 1:
+        return f"{fraction:,.1%}"
+    return f"{fraction:,.0%}"
 
 
 def times(ratio: float) -> str:
+    """Return a ratio to three figures: 2.46×."""
     return f"{number(float(ratio))}×"
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    """Return a count with its noun: 1 cell or 1,024 cells."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def dimensions(shape: Iterable[int]) -> str:
+    """Return a shape: 4 × 8."""
+    return " × ".join(map(str, shape))
+
+
+def shown(value: object) -> str:
+    """Return any value that a workload gave, such as a metric or a key, as a table's cell."""
+    if value is None:
+        return MISSING
+    if isinstance(value, float):
+        return f"{value:,.6g}"
+    if isinstance(value, int) and not isinstance(value, bool):
+        return number(value)
+    return clipped(str(value), 200)
 
 
 def listed(items: Iterable[str]) -> str:
     """Return "a", "a and b" or "a, b and c"."""
-    *others, last = [*items] or [""]
-    return f"{', '.join(others)} and {last}" if others else last
+    words = list(items)
+    if len(words) <= 1:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} and {words[-1]}"
 
 
 def clipped(name: str, length: int = 40) -> str:
@@ -64,12 +91,12 @@ def clipped(name: str, length: int = 40) -> str:
 def markdown(text: object) -> str:
     """Escape text so that Markdown shows it as it is, on one line."""
     line = " ".join(printable(str(text)).split())
-    return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", line)
+    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", line)
 
 
 def paragraph(words: str) -> str:
     """Wrap prose for a terminal."""
-    return printable(textwrap.fill(words, 96, break_on_hyphens=False))
+    return printable(textwrap.fill(words, TERMINAL_WIDTH, break_on_hyphens=False))
 
 
 def _scaled(value: float, units: dict[str, float]) -> str:
@@ -78,5 +105,9 @@ def _scaled(value: float, units: dict[str, float]) -> str:
 
 
 def _unit(value: float, units: dict[str, float]) -> tuple[str, float]:
-    fitting = (unit for unit in units.items() if abs(value) >= 0.9995 * unit[1])
-    return next(fitting, [*units.items()][-1])
+    """Return the largest unit in which a value rounds to at least 1, or else the smallest."""
+    for unit, scale in units.items():
+        if abs(value) >= 0.9995 * scale:
+            return unit, scale
+    smallest = list(units)[-1]
+    return smallest, units[smallest]

@@ -19,9 +19,9 @@ def test_the_limit_is_found_from_the_path_and_also_without_it(case, monkeypatch)
     lost = run_case(case)
     assert (lost.critical_path is None) == bool(lost.seconds)
     for result in kept, lost:
-        limit, even, losses, _ = diagnose(Usage(result))
-        assert limit == LIMITS[case][0]
-        assert even + sum(losses.values()) == pytest.approx(result.seconds)
+        diagnosis = diagnose(Usage(result))
+        assert diagnosis.limit == LIMITS[case].limit
+        assert diagnosis.even + sum(diagnosis.losses.values()) == pytest.approx(result.seconds)
     assert ("--explain" in str(lost)) == bool(lost.seconds)
 
 
@@ -29,10 +29,12 @@ def test_losses_match_a_hand_count():
     """Node 0 works alone for 400 ns, and then nodes 0 to 2 for 100, 200 and 600. Links are free."""
     machine = archsim.machine(processor={"clock": "1 GHz", "costs": {"other": 1}}, nodes=4)
     result = archsim.run(bsp, machine, loads=[100, 200, 600, 0], serial=400)
-    _, even, losses, serial = diagnose(Usage(result))
-    assert (result.cycles, serial) == (1000, {"set up": 0})
-    assert even * 1e9 == pytest.approx(1300 / 4)
-    assert {cause: lost * 1e9 for cause, lost in losses.items() if lost > 1e-15} == pytest.approx(
+    diagnosis = diagnose(Usage(result))
+    assert result.cycles == 1000
+    assert diagnosis.serial == {"set up": 0}
+    assert diagnosis.even * 1e9 == pytest.approx(1300 / 4)
+    nanoseconds = {cause: lost * 1e9 for cause, lost in diagnosis.losses.items() if lost > 1e-15}
+    assert nanoseconds == pytest.approx(
         {"idle processors": 1300 / 3 - 1300 / 4, "serial phase": 400 * 2 / 3, "imbalance": 300}
     )
 
@@ -50,11 +52,12 @@ def test_every_division_of_the_time_sums_to_it(loads, serial, nap, topology, sta
     machine = plain(processor=costs, nodes=5, topology=topology, host={})
     result = archsim.run(bsp, machine, loads=loads, serial=serial, nap=nap)
     divisions = dict(result.critical_path)
-    assert sum(sum(p.values()) for p in divisions.pop("by_kind_and_phase").values()) == result.ticks
+    by_kind_and_phase = divisions.pop("by_kind_and_phase")
+    assert sum(sum(phases.values()) for phases in by_kind_and_phase.values()) == result.ticks
     assert {sum(parts.values()) for parts in divisions.values()} == {result.ticks}
-    _, even, losses, _ = diagnose(Usage(result))
-    assert min(losses.values()) >= 0
-    assert even + sum(losses.values()) == pytest.approx(result.seconds)
+    diagnosis = diagnose(Usage(result))
+    assert min(diagnosis.losses.values()) >= 0
+    assert diagnosis.even + sum(diagnosis.losses.values()) == pytest.approx(result.seconds)
     assert result.finding.advice
 
 
@@ -99,7 +102,7 @@ def test_reruns_bear_the_finding_out(case, helps, does_not):
     [
         ({}, "controller", "machine.controllers"),
         ({"controllers": 8}, "controller", "Only 4 of the 8 controllers"),
-        ({"bus.rate": "20 kB/s"}, "links", "loading and read-out"),
+        ({"bus.rate": "20 kB/s"}, "links", "a faster bus (machine.bus) and faster ports"),
         ({"cell.clock": "100 Hz"}, "cells", "faster cells"),
         ({"cell.clock": "100 kHz", "multipliers": 1}, "cells", "6 multipliers and 6,459 adders"),
     ],
@@ -107,7 +110,8 @@ def test_reruns_bear_the_finding_out(case, helps, does_not):
 def test_what_limits_a_pyramid(changes, limit, words, monkeypatch):
     overrides = {f"machine.{key}": value for key, value in changes.items()}
     found = archsim.run("pyramid", overrides=overrides).finding
-    assert (found.limit, words in str(found)) == (limit, True)
+    assert found.limit == limit
+    assert words in str(found)
     monkeypatch.setattr(jobs, "DEFAULT_SPANS", 0)
     assert archsim.run("pyramid", overrides=overrides).finding.limit == limit
 

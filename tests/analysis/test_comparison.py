@@ -6,6 +6,7 @@ from bottlenecks import bsp, giving, run_case
 from rigs import plain
 
 import archsim
+from archsim.report.comparison import files
 from archsim.scenario import jobs
 
 
@@ -68,7 +69,7 @@ def test_the_differences_sum_to_the_difference_with_or_without_a_path(monkeypatc
     assert comparison.runs[-1]["difference"]["computing: set up"] == pytest.approx(-90e-6)
     assert comparison.runs[-1]["difference"]["computing: work"] == pytest.approx(80e-6)
     assert len(set(column(comparison, "name"))) == 6
-    assert b"No critical path was kept" in comparison.files()["report.html"]
+    assert b"No critical path was kept" in files(comparison)["report.html"]
 
 
 def test_a_machine_that_cannot_run_the_mapping_runs_its_default_and_says_so():
@@ -113,9 +114,23 @@ def test_one_machine_is_compared_with_the_scenarios_own():
     ],
 )
 def test_answers_are_compared(first, other, verdict):
-    comparison = archsim.compare(*(archsim.run(giving(**o), plain()) for o in (first, other)))
+    results = [archsim.run(giving(**outputs), plain()) for outputs in (first, other)]
+    comparison = archsim.compare(*results)
     assert verdict in words(comparison)
     assert comparison.json()
+
+
+def test_the_verdict_names_the_phase_or_the_part_that_saves_most():
+    by_phase = archsim.compare(run_case("serial"), run_case("idle"))
+    assert "It saves most on computing in “set up”: 90 µs, but gives" in words(by_phase)
+    by_waiting = archsim.compare(run_case("one processor"), run_case("timers"))
+    assert "It saves most on queueing and waiting: 90 µs" in words(by_waiting)
+
+
+def test_a_comparison_shows_only_its_documented_names():
+    comparison = archsim.compare(run_case("serial"), run_case("idle"))
+    public = {name for name in dir(comparison) if not name.startswith("_")}
+    assert public == {"runs", "results", "document", "json", "save"}
 
 
 def test_different_inputs_are_called_out():

@@ -8,20 +8,25 @@ import subprocess
 from collections import Counter
 from html.parser import HTMLParser
 from itertools import combinations
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from bottlenecks import bsp, giving, relay, run_case
+from markupsafe import Markup
 from PIL import Image
 from rigs import plain
 
 import archsim
+from archsim import plugins
 from archsim.analysis.usage import Usage
-from archsim.report import charts, network
+from archsim.report import charts, figures, network
+from archsim.report.comparison import files as comparison_files
 from archsim.report.pictures import pictures
 from archsim.report.run import files as report_files
-from archsim.report.sections import sections
+from archsim.report.sections import additions
+from archsim.scenario.answers import Score, Scorer
 
 HOSTILE = "=<script>alert(1)</script>&\"'$x_{$\x1b[31m"
 
@@ -29,7 +34,8 @@ HOSTILE = "=<script>alert(1)</script>&\"'$x_{$\x1b[31m"
 class Page(HTMLParser):
     def __init__(self, content):
         super().__init__()
-        self.tags, self.text = [], ""
+        self.tags = []
+        self.text = ""
         self.feed(content if isinstance(content, str) else content.decode())
 
     def handle_starttag(self, tag, attrs):
@@ -39,7 +45,7 @@ class Page(HTMLParser):
         self.text += data
 
 
-def sheet(content):
+def csv_rows(content):
     return list(csv.DictReader(io.StringIO(content.decode())))
 
 
@@ -69,25 +75,28 @@ def test_the_pyramid_by_level_matches_a_hand_count(pyramid):
     assert [level.cells for level in usage.levels][-3:] == [16 + 42, 4 + 6, 1]
     in_ring = sum(pyramid.phases[phase]["operations"]["mul"] for phase in ("within", "between"))
     assert sum(level.operations["mul"] for level in usage.levels) == in_ring
-    shares = {name: share.fraction for name, _, share in sections(pyramid)[0].table.rows}
+    (ring,) = additions(pyramid, with_figures=False).sections
+    shares = {name: share.fraction for name, _, share in ring.table.rows}
     assert sum(shares.values()) == pytest.approx(1)
     loaded = 4 * 2 * (64 * 64 + 12) * 4  # windows, classes, words and bytes, at 40 MB/s
     assert shares["loading"] * pyramid.seconds == pytest.approx(loaded / 40e6, rel=0.01)
     assert 0 < shares["the ring"] < shares["loading"] / 10
 
 
-def test_every_number_in_a_sheet_is_non_zero_somewhere_and_the_books_balance(pyramid):
+def test_every_number_in_a_csv_file_is_non_zero_somewhere_and_the_totals_agree(pyramid):
     files = report_files(pyramid)
     for name in "nodes.csv", "links.csv", "critical-path.csv":
-        rows = sheet(files[name])
+        rows = csv_rows(files[name])
         for key in rows[0]:
             assert any(row[key] not in ("", "0", "0.0") for row in rows), (name, key)
-    nodes = sheet(files["nodes.csv"])
+    nodes = csv_rows(files["nodes.csv"])
     sent, received = (sum(int(n[key]) for n in nodes) for key in ("bytes_sent", "bytes_received"))
     assert sent == received
-    assert sum(int(row["mul"]) for row in sheet(files["phases.csv"])) == pyramid.operations["mul"]
-    assert sum(int(r["ticks"]) for r in sheet(files["critical-path.csv"])) == 4 * pyramid.ticks
-    (summary,) = sheet(files["summary.csv"])
+    assert (
+        sum(int(row["mul"]) for row in csv_rows(files["phases.csv"])) == pyramid.operations["mul"]
+    )
+    assert sum(int(r["ticks"]) for r in csv_rows(files["critical-path.csv"])) == 4 * pyramid.ticks
+    (summary,) = csv_rows(files["summary.csv"])
     assert float(summary["seconds"]) == pyramid.seconds
     assert all(
         float(summary[key]) for key in ("cycles", "messages", "link_bytes", "cost", "joules")
@@ -131,7 +140,7 @@ def test_a_long_path_is_stored_in_slices_that_keep_every_kinds_time():
     }
     strip = charts.timeline(Usage(result)).axes[0].images[1].get_array()
     orange = (strip == (0xE6, 0x9F, 0x00)).all(axis=2).sum(axis=0)
-    assert orange.mean() / charts.PIXELS == pytest.approx(40 / 90, abs=0.03)
+    assert orange.mean() / charts.ROW_PIXELS == pytest.approx(40 / 90, abs=0.03)
 
 
 def test_a_users_text_stays_text():
@@ -153,7 +162,7 @@ def test_a_users_text_stays_text():
     machine = {"model": "t800-grid", "graph": [[HOSTILE, "b"]], "description": HOSTILE}
     result = archsim.run(workload, machine, overrides={"title": HOSTILE})
     comparison = archsim.compare(result, result)
-    for shown, files in (result, report_files(result)), (comparison, comparison.files()):
+    for shown, files in (result, report_files(result)), (comparison, comparison_files(comparison)):
         page = Page(files["report.html"])
         assert "script" not in dict(page.tags)
         assert "<script>alert(1)</script>" in page.text
@@ -164,6 +173,78 @@ def test_a_users_text_stays_text():
             if name.endswith(".csv"):
                 cells = csv.reader(io.StringIO(content.decode()))
                 assert not any(cell.startswith("=") for row in cells for cell in row)
+
+
+@pytest.fixture
+def plug_in(monkeypatch):
+    """Return a function that registers an object as an entry point would."""
+    installed = plugins.registered
+    added = {}
+
+    def register(hook, name, value):
+        entry = SimpleNamespace(value="theirs:thing", load=lambda: value)
+        added.setdefault(hook, {}).setdefault(name, []).append(entry)
+
+    monkeypatch.setattr(plugins, "registered", lambda hook: installed(hook) | added.get(hook, {}))
+    return register
+
+
+def test_a_scorers_entries_are_among_the_headlines_and_in_the_summary_file(plug_in):
+    entries = {"residual": 0.125, "Time": "short", HOSTILE: HOSTILE}
+    plug_in(plugins.Hook.SCORERS, "field", Scorer(lambda array, inputs, notes: Score(entries)))
+    result = archsim.run(giving(field=[1.0, 2.0]), plain())
+    files = report_files(result)
+    page = files["report.html"].decode()
+    assert "<dt>residual</dt><dd>0.125</dd>" in page
+    assert "<dt>Time</dt><dd>10 ns</dd>" in page
+    assert "<dt>answer.Time</dt><dd>short</dd>" in page
+    assert "<script" not in page
+    assert "0.125" in str(result)
+    (summary,) = csv_rows(files["summary.csv"])
+    assert summary["answer.residual"] == "0.125"
+
+
+def test_a_section_is_shown_and_its_text_stays_text(plug_in):
+    def draw():
+        drawing = figures.figure(2, 2)
+        drawing.subplots().set_title(HOSTILE)
+        return drawing
+
+    words = Markup(HOSTILE)  # which a template would trust
+    table = archsim.Table([words, "Other"], [[words, {"fraction": "a", "code": "b"}]])
+    plug_in(plugins.Hook.SECTIONS, "all", lambda _: archsim.Section(words, words, table, draw))
+    plug_in(plugins.Hook.SECTIONS, "all", lambda _: None)
+    result = run_case("nothing")
+    page = Page(report_files(result)["report.html"])
+    assert "script" not in dict(page.tags)
+    assert page.text.count("<script>alert(1)</script>") == 5  # the title is also a caption
+    assert "{'fraction': 'a', 'code': 'b'}" in page.text
+    assert "<script>alert(1)</script>" in str(result)
+    assert "\x1b" not in page.text + str(result)
+
+
+@pytest.mark.parametrize(
+    ("make", "cause", "in_summary"),
+    [
+        (lambda result: result.metrics["absent"], "KeyError: 'absent'", True),
+        (lambda _: "words", "it returned a str, and not a Section or None", True),
+        (lambda _: archsim.Section("", "", archsim.Table("ab", [[1]])), "a row has 1", True),
+        (lambda _: archsim.Section("", figure=lambda: 1 / 0), "ZeroDivisionError", False),
+    ],
+)
+def test_a_section_that_fails_is_named_and_loses_nothing_else(
+    make, cause, in_summary, plug_in, tmp_path
+):
+    plug_in(plugins.Hook.SECTIONS, "all", make)
+    plug_in(plugins.Hook.SECTIONS, "all", lambda _: archsim.Section("A sound section"))
+    result = run_case("nothing")
+    result.save(tmp_path)
+    assert archsim.load(tmp_path).document == result.document
+    text = Page((tmp_path / "report.html").read_bytes()).text
+    assert "The report section theirs:thing failed" in text
+    assert cause in text
+    assert "A sound section" in text
+    assert (cause in str(result)) == in_summary
 
 
 @pytest.mark.parametrize(
@@ -252,14 +333,15 @@ def test_a_notebook_gets_the_report_in_a_frame():
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
 def test_a_browser_draws_the_finding_the_labels_and_the_timeline(pyramid, tmp_path):
     pyramid.save(tmp_path / "out")
-    as_root = hasattr(os, "geteuid") and os.geteuid() == 0
     command = [
         *(shutil.which("chromium"), "--headless", "--disable-gpu", "--disable-quic"),
         *("--no-first-run", "--disable-background-networking", "--disable-component-update"),
-        *("--disable-sync", f"--user-data-dir={tmp_path / 'profile'}", *["--no-sandbox"] * as_root),
+        *("--disable-sync", f"--user-data-dir={tmp_path / 'profile'}"),
         *("--window-size=1200,1500", f"--screenshot={tmp_path / 'page.png'}"),
         (tmp_path / "out" / "report.html").as_uri(),
     ]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        command.insert(1, "--no-sandbox")
     subprocess.run(command, check=True, capture_output=True, timeout=120)
     with Image.open(tmp_path / "page.png") as screenshot:
         pixels = np.asarray(screenshot.convert("RGB"), int)

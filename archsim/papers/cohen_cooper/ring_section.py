@@ -1,4 +1,8 @@
-"""The section that a run on the pyramid adds to its report."""
+"""The section that a run on the pyramid adds to its report.
+
+The ring is the stage of the method that the pyramid's cells compute. Setting its time beside the
+rest shows how little of a whole run the cells can speed up.
+"""
 
 from archsim.analysis.bottlenecks import diagnose
 from archsim.analysis.usage import Usage
@@ -9,7 +13,10 @@ from archsim.scenario.results import Result
 
 
 def ring_section(result: Result) -> Section | None:
-    """Divide the critical path, with the ring apart from getting data in and out."""
+    """Divide the critical path between loading, the ring, read-out and the controller.
+
+    A run with another mapping, or one that kept no path, has no such section.
+    """
     if result.workload["mapping"] != "pyramid" or not result.critical_path:
         return None
     usage = Usage(result)
@@ -26,8 +33,8 @@ def ring_section(result: Result) -> Section | None:
     parts["the controller"] = result.seconds - sum(parts.values())
     rows = [(name, seconds(spent), Share(usage.share(spent))) for name, spent in parts.items()]
     return Section(
-        "The ring and its controller",
-        "The ring is all the levels of cells. This divides the critical path between it, the ports "
-        "that feed it, and the controller, which subtracts the means and decides the labels.",
-        Table(("Part", "Time", "Share"), rows),
+        title="The ring and its controller",
+        text="The ring is all the levels of cells. This divides the critical path between it, the "
+        "ports that feed it, and the controller, which subtracts the means and decides the labels.",
+        table=Table(("Part", "Time", "Share"), rows),
     )
