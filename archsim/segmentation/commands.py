@@ -65,7 +65,7 @@ def segment(
     saves: Saves = None,
 ) -> None:
     """Label each pixel of a picture by its texture, with no simulation."""
-    from archsim.segmentation.checksums import check_png, write_pngs
+    from archsim.segmentation.pngs import check_png, write_pngs
     from archsim.segmentation.segmenting import solve
 
     train, models, saves = train or [], models or [], saves or []
@@ -153,7 +153,7 @@ Files = Annotated[
 def save_model(result: Folder, files: Files) -> None:
     """Save the Markov mesh models that a run learned, to fuse later through input.models."""
     from archsim.scenario.results import Result
-    from archsim.segmentation.mesh.arrays import models_in
+    from archsim.segmentation.mesh.storage import models_in
 
     if not (models := models_in(Result.load(result).arrays)):
         raise InputError(f"{result}: this result holds no Markov mesh model")

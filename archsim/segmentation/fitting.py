@@ -1,7 +1,6 @@
-"""Where a workload's classes come from. All of this is offline set-up."""
+"""Where the classes of Cohen and Cooper's methods come from. All of this is offline set-up."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
@@ -19,41 +18,43 @@ from archsim.segmentation.fields import (
     fit_likelihood,
     fit_pseudo_likelihood,
 )
+from archsim.segmentation.limits import blaming_key
+from archsim.segmentation.pictures import LUMA
 
 T = TypeVar("T")
 OneOrMore = Annotated[
     tuple[T, ...], BeforeValidator(lambda given: given if np.iterable(given) else [given])
 ]
-LUMA = np.array([299, 587, 114])  # so that pure red, green and blue stay apart in a mask
 UNSUPERVISED = {
     "clusters": hierarchy.start_from_clusters,
     "grey-levels": hierarchy.start_from_grey_levels,
 }
 
 
-@contextmanager
-def refusing(key: str) -> Iterator[None]:
-    """Blame a key for any value that the arithmetic refuses."""
-    try:
-        yield
-    except InputError:
-        raise
-    except ValueError as error:
-        raise InputError(f"{key}: {error}") from None
-
-
 class Sources(NamedTuple):
-    """What `[input]` says of the classes."""
+    """The inputs that can describe the classes. Each is empty if it was not given."""
 
-    train: Sequence[Array]
-    fields: Sequence[Field]
-    examples: Sequence[Array]
-    example_labels: Sequence[Array]
+    train: Sequence[Array] = ()  # a patch of each class
+    fields: Sequence[Field] = ()  # each class's parameters
+    examples: Sequence[Array] = ()  # images that are already segmented
+    example_labels: Sequence[Array] = ()  # and a mask of each
+
+    @property
+    def has_examples(self) -> bool:
+        """Whether any example, or any example's mask, was given."""
+        return len(self.examples) > 0 or len(self.example_labels) > 0
+
+
+class Example(NamedTuple):
+    """An image whose classes are known."""
+
+    image: Array
+    labels: Array
 
 
 @dataclass(frozen=True)
 class Fitting:
-    """`docs/fields.md` describes each key."""
+    """The keys that say how the classes are fitted. `docs/fields.md` describes each."""
 
     estimator: Literal["likelihood", "pseudo-likelihood"] = "likelihood"
     orders: OneOrMore[int] = ()  # of each training patch's field, where they differ
@@ -67,109 +68,100 @@ class Fitting:
     @property
     def notes(self) -> dict[str, Any]:
         """What a result should say about the classes."""
-        offline = "preparing the classes' parameters"
-        return {"labels_are_ordered": self.classes is None, "offline": offline}
+        return {
+            "labels_are_ordered": self.classes is None,
+            "offline": "preparing the classes' parameters",
+        }
 
     def fields(
         self, image: Array, sources: Sources, options: hierarchy.Options
     ) -> Sequence[Field | VaryingField]:
         """Return each class's Gaussian field: as given, fitted, or found in the image."""
-        train, given, examples, example_labels = sources
-        ways = train, given, examples or len(example_labels), self.classes is not None
-        if sum(map(bool, ways)) != 1:
-            raise InputError(
-                "give exactly one of input.train, input.fields, input.examples and workload.classes"
-            )
-        limits.unused(self, 'functional = "auto-binary"', "binary_a", "binary_b")
-        if not train:
-            limits.unused(self, "input.train", "estimator", "orders")
-        if self.classes is None:
-            limits.unused(self, "workload.classes", "start")
-
-        segmented: list[tuple[Array, Array]] = []
-        if train:
-            fields = self._trained(train, options.order)
-        elif given:
-            limits.unused(self, "fields that are fitted, and not given", "trend")
-            limits.classes("input.fields", len(given))
-            fields = list(given)
+        self._check_one_source(sources)
+        examples: list[Example] = []
+        if sources.train:
+            fields = self._from_patches(sources.train, options.order)
+        elif sources.fields:
+            limits.check_unused(self, ["trend"], needs="fields that are fitted, and not given")
+            limits.check_class_count("fields", len(sources.fields))
+            fields = list(sources.fields)
         elif self.classes is None:
-            count, segmented = _segmented(examples, example_labels)
-            with refusing("input.example_labels"):
-                degrees = self._each("trend", count)
-                fields = hierarchy.start_from_examples(segmented, count, options, degrees)
+            count, examples = _labelled_examples(sources)
+            degrees = _for_each_class("trend", self.trend, count)
+            with blaming_key("example_labels"):
+                fields = hierarchy.start_from_examples(examples, count, options, degrees)
         else:
-            limits.classes("workload.classes", self.classes)
-            with refusing("workload.classes"):
-                degrees = self._each("trend", self.classes)
+            limits.check_class_count("classes", self.classes)
+            degrees = _for_each_class("trend", self.trend, self.classes)
+            with blaming_key("classes"):
                 fields = UNSUPERVISED[self.start](image, self.classes, options, degrees)
-        limits.scores("input.image", image.size, len(fields))
+        limits.check_score_count("image", image.size, len(fields))
         if self.start_tile is None:
             return fields
-        limits.tiles("start_tile", self.start_tile, image.shape, len(fields))
-        alike = (pair for pair in reversed(segmented) if pair[0].shape == image.shape)
-        guide, labels = next(alike, (image, None))
-        return hierarchy.varying_start(guide, fields, self.start_tile, options, labels)
+
+        limits.check_tiles("start_tile", self.start_tile, image.shape, len(fields))
+        for example in reversed(examples):
+            if example.image.shape == image.shape:
+                return hierarchy.varying_start(
+                    example.image, fields, self.start_tile, options, example.labels
+                )
+        return hierarchy.varying_start(image, fields, self.start_tile, options)
 
     def binary_textures(self, sources: Sources, order: int) -> list[Prior]:
         """Return each class's auto-binary field: as given, or fitted to its patch."""
-        gaussian = "estimator", "orders", "trend", "classes", "start", "start_tile"
-        limits.unused(self, "Gaussian fields, and not auto-binary ones", *gaussian)
-        given = bool(self.binary_a or self.binary_b)
-        if any(map(len, sources[1:])) or bool(sources.train) == given:
+        gaussian_keys = "estimator", "orders", "trend", "classes", "start", "start_tile"
+        limits.check_unused(self, gaussian_keys, needs="Gaussian fields, and not auto-binary ones")
+        has_parameters = bool(self.binary_a or self.binary_b)
+        if sources.fields or sources.has_examples or bool(sources.train) == has_parameters:
             raise InputError(
-                "workload.functional: auto-binary takes its classes from input.train alone, "
-                "or from workload.binary_a and workload.binary_b"
+                "auto-binary takes its classes from the input train alone, "
+                "or from the keys binary_a and binary_b",
+                "functional",
             )
-        if not given:
-            limits.classes("input.train", len(sources.train))
-            textures = []
-            for k, patch in enumerate(sources.train):
-                with refusing(f"input.train[{k}]"):
-                    textures.append(fit_binary(as_bits(patch), order))
-            return textures
-        if len(self.binary_a) != len(self.binary_b):
-            raise InputError("workload.binary_a: give a number for each list in binary_b")
-        limits.classes("workload.binary_b", len(self.binary_b))
-        pulls = [2 * sum(map(abs, b)) for b in self.binary_b]
-        limits.log_odds("binary_a", self.binary_a, limits.MAX_LOG_ODDS)
-        limits.log_odds("binary_b", pulls, limits.MAX_LOG_ODDS)
-        with refusing("workload.binary_b"):
-            return list(map(Prior.binary, self.binary_a, self.binary_b))
+        if has_parameters:
+            return self._given_binary_textures()
+        limits.check_class_count("train", len(sources.train))
+        textures = []
+        for k, patch in enumerate(sources.train):
+            with blaming_key(f"train[{k}]"):
+                textures.append(fit_binary(as_bits(patch), order))
+        return textures
 
-    def _trained(self, train: Sequence[Array], order: int) -> list[Field]:
-        limits.classes("input.train", len(train))
-        orders = self._each("orders", len(train)) if self.orders else [order] * len(train)
-        limits.within("workload.orders", min(orders), 0, order)
-        limits.within("workload.orders", max(orders), 0, order)
+    def _check_one_source(self, sources: Sources) -> None:
+        """Refuse any number of sources but one, and the keys that it would ignore."""
+        given = [sources.train, sources.fields, sources.has_examples, self.classes is not None]
+        if sum(map(bool, given)) != 1:
+            raise InputError(
+                "give exactly one of the inputs train, fields and examples, or else the key classes"
+            )
+        limits.check_unused(self, ["binary_a", "binary_b"], needs='functional = "auto-binary"')
+        if not sources.train:
+            limits.check_unused(self, ["estimator", "orders"], needs="the input train")
+        if self.classes is None:
+            limits.check_unused(self, ["start"], needs="the key classes")
+
+    def _from_patches(self, patches: Sequence[Array], highest_order: int) -> list[Field]:
+        limits.check_class_count("train", len(patches))
+        orders = _for_each_class("orders", self.orders or [highest_order], len(patches))
+        for order in orders:
+            limits.check_range("orders", order, 0, highest_order)
+        degrees = _for_each_class("trend", self.trend, len(patches))
         fit = fit_likelihood if self.estimator == "likelihood" else fit_pseudo_likelihood
         fields = []
-        for k, degree in enumerate(self._each("trend", len(train))):
-            with refusing(f"input.train[{k}]"):
-                fields.append(fit(train[k], orders[k], degree=degree))
+        for k, patch in enumerate(patches):
+            with blaming_key(f"train[{k}]"):
+                fields.append(fit(patch, orders[k], degree=degrees[k]))
         return fields
 
-    def _each(self, key: str, classes: int) -> list[Any]:
-        values = getattr(self, key)
-        if len(values) not in (1, classes):
-            raise InputError(
-                f"workload.{key}: give one value, or one for each of {classes} classes"
-            )
-        return list(values) * (classes // len(values))
-
-
-def _segmented(
-    examples: Sequence[Array], masks: Sequence[Array]
-) -> tuple[int, list[tuple[Array, Array]]]:
-    """Return how many classes the masks hold, and each example with its labels, darkest first."""
-    masks = [masks] if isinstance(masks, np.ndarray) else masks
-    greys = [mask[..., :3] @ LUMA[: mask.shape[2]] if mask.ndim == 3 else mask for mask in masks]
-    if [grey.shape for grey in greys] != [example.shape for example in examples]:
-        raise InputError("input.example_labels: give a mask of each of input.examples' sizes")
-    levels = np.unique(np.concatenate([grey.ravel() for grey in greys]))
-    limits.classes("input.example_labels", len(levels))
-    labels = (np.searchsorted(levels, grey) for grey in greys)
-    return len(levels), list(zip(examples, labels, strict=True))
+    def _given_binary_textures(self) -> list[Prior]:
+        if len(self.binary_a) != len(self.binary_b):
+            raise InputError("give a number for each list in binary_b", "binary_a")
+        limits.check_class_count("binary_b", len(self.binary_b))
+        from_neighbours = [2 * sum(map(abs, b)) for b in self.binary_b]
+        limits.check_log_odds("binary_a", self.binary_a, limits.MAX_LOG_ODDS)
+        limits.check_log_odds("binary_b", from_neighbours, limits.MAX_LOG_ODDS)
+        with blaming_key("binary_b"):
+            return [Prior.binary(a, b) for a, b in zip(self.binary_a, self.binary_b, strict=True)]
 
 
 def as_bits(picture: Array) -> Array:
@@ -178,3 +170,37 @@ def as_bits(picture: Array) -> Array:
     if (picture[ones] != picture.max()).any():
         raise ValueError("the auto-binary functional needs only black and one lighter level")
     return ones.astype(np.float64)
+
+
+def _for_each_class(key: str, values: Sequence[int], classes: int) -> list[int]:
+    """Return a value for each class, given those or else one for them all."""
+    if len(values) == 1:
+        return [values[0]] * classes
+    if len(values) != classes:
+        raise InputError(f"give one value, or one for each of {classes} classes", key)
+    return list(values)
+
+
+def _labelled_examples(sources: Sources) -> tuple[int, list[Example]]:
+    """Return how many classes the masks hold, and each example with its labels, darkest first."""
+    masks = sources.example_labels
+    if isinstance(masks, np.ndarray):
+        masks = [masks]
+    greys = [_mask_levels(mask) for mask in masks]
+    if [grey.shape for grey in greys] != [image.shape for image in sources.examples]:
+        raise InputError("give a mask for each of the examples, of its size", "example_labels")
+    levels = np.unique(np.concatenate([grey.ravel() for grey in greys]))
+    limits.check_class_count("example_labels", len(levels))
+    examples = [
+        Example(image, np.searchsorted(levels, grey))
+        for image, grey in zip(sources.examples, greys, strict=True)
+    ]
+    return len(levels), examples
+
+
+def _mask_levels(mask: Array) -> Array:
+    """Return a number for each pixel. Unrounded luma keeps pure red, green and blue apart."""
+    if mask.ndim != 3:
+        return mask
+    colours = mask[..., :3]
+    return np.asarray(colours @ LUMA[: colours.shape[2]])

@@ -1,81 +1,99 @@
-"""The papers' methods with no machine. Each takes the keys of its workload, less the mapping's."""
+"""The papers' methods with no machine, for `archsim.segment`.
 
-import re
+The keyword-only parameters of each are the keys of its workload, less those of the mappings.
+"""
+
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
-from typing import Any
+from typing import Any, NamedTuple
 
 from archsim.counting import Array, directly
 from archsim.errors import InputError
-from archsim.scenario.workloads import bind
-from archsim.segmentation import limits, mesh
-from archsim.segmentation.fitting import Fitting, Sources, as_bits
+from archsim.scenario.workloads import bind_keys
+from archsim.segmentation import mesh, setup, urban
+from archsim.segmentation.fitting import Fitting, Sources
 from archsim.segmentation.hierarchy import Options, segment_image
-from archsim.segmentation.relaxation import Procedure, RelaxationOptions, relax
-from archsim.segmentation.setup import Fusion, Regions, checked_options
-from archsim.segmentation.urban import locate
-
-Found = dict[str, Any]  # the fields of an `Answer`
+from archsim.segmentation.relaxation import Procedure, relax
 
 
-def hierarchical(
-    image: Array, options: Options, fitting: Fitting, train: Sequence[Array] = ()
-) -> Found:
-    limits.windows(options, image.shape)
-    sources = Sources(train, (), (), ())
-    if options.functional == "auto-binary":
-        textures = fitting.binary_textures(sources, options.order)
-        return {"labels": directly(segment_image, as_bits(image), textures, options)}
-    classes = fitting.fields(image, sources, options)
-    limits.scores("window", options.window**2, len(classes))
-    return {"labels": directly(segment_image, image, classes, options)}
+class Given(NamedTuple):
+    """The inputs of a method. Pictures are grey, from 0 to 255."""
+
+    image: Array
+    train: Sequence[Array]
+    models: Sequence[mesh.Model]
 
 
-def relaxation(
-    image: Array,
+class Found(NamedTuple):
+    """What a method finds."""
+
+    labels: Array
+    contours: Array | None = None  # of urban land, as `urban.Regions` has them
+    trained: Sequence[mesh.Model] = ()  # one for each patch, from texture fusion
+
+
+def _hierarchical(given: Given, *, options: Options, fitting: Fitting) -> Found:
+    [image], classes = setup.set_up_hierarchical(
+        given.image, Sources(given.train), options, fitting
+    )
+    return Found(directly(segment_image, image, classes, options))
+
+
+def _relaxation(
+    given: Given,
+    *,
     procedure: Procedure,
-    regions: Regions,
+    prior: setup.PriorKeys,
     fitting: Fitting,
     ring: Options,
-    train: Sequence[Array] = (),
     hierarchy: bool = False,
     seam: bool = False,
 ) -> Found:
-    procedure, ring = checked_options(procedure, ring, hierarchy, seam, image.shape)
-    classes = fitting.fields(image, Sources(train, (), (), ()), ring)
-    if procedure.tile is not None:
-        limits.tiles("tile", procedure.tile, image.shape, len(classes))
-    start = directly(segment_image, image, classes, ring) if hierarchy else None
-    prior, window = regions.prior(len(classes)), ring.window if seam else None
-    options = RelaxationOptions(**vars(procedure), prior=prior, seam=window)
-    return {"labels": directly(relax, image, classes, options, start)}
+    sources = Sources(given.train)
+    classes, options = setup.set_up_relaxation(
+        given.image, sources, procedure, prior, fitting, ring, hierarchy=hierarchy, seam=seam
+    )
+    start = directly(segment_image, given.image, classes, ring) if hierarchy else None
+    return Found(directly(relax, given.image, classes, options, start))
 
 
-def markov_mesh(image: Array, method: mesh.Method, states: int = 4) -> Found:
-    return {"labels": directly(mesh.segment, mesh.quantise(image), method, states).labels}
+def _markov_mesh(given: Given, *, method: mesh.Method, states: int = mesh.DEFAULT_STATES) -> Found:
+    levels = setup.set_up_mesh(given.image, states)
+    return Found(directly(mesh.segment, levels, method, states).labels)
 
 
-def texture_fusion(
-    image: Array, fusion: Fusion, train: Sequence[Array] = (), models: Sequence[mesh.Model] = ()
+def _texture_fusion(given: Given, *, fusion: setup.Fusion) -> Found:
+    levels, method, fused, trained = setup.set_up_fusion(
+        given.image, given.train, given.models, fusion
+    )
+    return Found(directly(mesh.label_image, levels, method, fused), trained=trained)
+
+
+def _urban(
+    given: Given,
+    *,
+    method: mesh.Method,
+    states: int = mesh.DEFAULT_STATES,
+    window: int = urban.DEFAULT_WINDOW,
 ) -> Found:
-    trained = fusion.trained(train)
-    model = fusion.fused([*models, *trained])
-    labels = directly(mesh.label_image, mesh.quantise(image), fusion.method, model)
-    return {"labels": labels, "trained": trained}
+    levels = setup.set_up_urban(given.image, states, window)
+    regions = directly(urban.locate, levels, method, states, window)
+    return Found(regions.urban, contours=regions.contours)
 
 
-def urban(image: Array, method: mesh.Method, states: int = 4, window: int = 16) -> Found:
-    regions = directly(locate, mesh.quantise(image), method, states, window)
-    return {"labels": regions.urban, "contours": regions.contours}
+class _Entry(NamedTuple):
+    function: Callable[..., Found]
+    takes_patches: bool
+    count_key: str | None  # the key that a number of classes stands for, if it can find them
 
 
-# Each method, whether it takes patches, and the key that a number of classes stands for.
-METHODS: dict[str, tuple[Callable[..., Found], bool, str | None]] = {
-    "hierarchical": (hierarchical, True, "classes"),
-    "relaxation": (relaxation, True, "classes"),
-    "markov-mesh": (markov_mesh, False, "states"),
-    "texture-fusion": (texture_fusion, True, None),
-    "urban": (urban, False, None),
+METHODS = {
+    "hierarchical": _Entry(_hierarchical, takes_patches=True, count_key="classes"),
+    "relaxation": _Entry(_relaxation, takes_patches=True, count_key="classes"),
+    "markov-mesh": _Entry(_markov_mesh, takes_patches=False, count_key="states"),
+    "texture-fusion": _Entry(_texture_fusion, takes_patches=True, count_key=None),
+    "urban": _Entry(_urban, takes_patches=False, count_key=None),
 }
 
 
@@ -87,35 +105,37 @@ def run(
     models: Sequence[mesh.Model | str | PathLike[str]],
     options: Mapping[str, Any],
 ) -> Found:
-    method, supervised, counted_by = METHODS[name]
-    if train and not supervised:
-        raise InputError(f"train: {name} takes no training patches")
-    if classes and not counted_by:
-        raise InputError(f"classes: {name} cannot find a given number of classes")
-    if classes and counted_by:
-        if options.get(counted_by, classes) != classes:
-            raise InputError(f"{counted_by}: this differs from the number of classes, {classes}")
-        options = {**options, counted_by: classes}
-    if counted_by == "classes" and not (train or options.keys() & {"classes", "binary_a"}):
+    """Run the method of this name on grey pictures. The arguments are `archsim.segment`'s."""
+    function, takes_patches, count_key = METHODS[name]
+    if train and not takes_patches:
+        raise InputError(f"{name} takes no training patches", "train")
+    if classes:
+        if count_key is None:
+            raise InputError(f"{name} cannot find a given number of classes", "classes")
+        if options.get(count_key, classes) != classes:
+            raise InputError(f"this differs from the number of classes, {classes}", count_key)
+        options = {**options, count_key: classes}
+    if count_key == "classes" and not (train or "classes" in options or "binary_a" in options):
         raise InputError("give a training patch for each class, or else the number of classes")
-    for key in sorted(options.keys() & {"train", "models"}):
-        raise InputError(f"{key}: this is an argument of its own, and not an option")
+    if misplaced := options.keys() & {"train", "models"}:
+        raise InputError("this is an argument of its own, and not an option", min(misplaced))
+
+    parameters = inspect.signature(function).parameters.values()
+    keys = [parameter for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY]
+    arguments = bind_keys(keys, options, table="").arguments
     try:
-        given = {"train": train, "models": list(map(_loaded, models))}
-        inputs = {key: value for key, value in given.items() if value}
-        return method(image, **bind(method, options, inputs, seed=0)[0])
-    except ValueError as error:
-        # The checks are the workloads', which name a key by its table in a scenario.
-        raise InputError(
-            re.sub(r"(?<![^\s])(workload|input)(\.(?!json)|: )", "", str(error))
-        ) from None
+        return function(Given(image, train, [_loaded(model) for model in models]), **arguments)
+    except InputError:
+        raise
+    except ValueError as error:  # the arithmetic refused something that no one key accounts for
+        raise InputError(str(error)) from None
 
 
 def _loaded(model: mesh.Model | str | PathLike[str]) -> mesh.Model:
     if isinstance(model, mesh.Model):
         return model
     if not isinstance(model, str | PathLike):
-        raise InputError("models: each should be a mesh model, or the path of a saved one")
+        raise InputError("each should be a mesh model, or the path of a saved one", "models")
     try:
         return mesh.load_model(str(model))
     except OSError as error:

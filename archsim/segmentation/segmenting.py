@@ -20,13 +20,15 @@ from archsim.segmentation.pictures import grey, on_one_scale
 if TYPE_CHECKING:
     from archsim.segmentation.mesh import Model
 
-Picture: TypeAlias = ArrayLike | PathLike[str]
+PictureLike: TypeAlias = ArrayLike | PathLike[str]
 SavedModel: TypeAlias = "Model | str | PathLike[str]"
 METHODS = "robust", "hierarchical", "relaxation", "markov-mesh", "texture-fusion", "urban"
 
 
 @dataclass(frozen=True)
-class Answer:
+class Segmented:
+    """The labels of a picture, and what else `archsim segment` can draw or save."""
+
     labels: Array
     image: Array  # as the method saw it: grey, from 0 to 255
     contours: Array | None = None  # of urban land, as `urban.Regions` has them
@@ -34,87 +36,113 @@ class Answer:
 
 
 def segment(
-    image: Picture,
-    train: Sequence[Picture] = (),
+    image: PictureLike,
+    train: Sequence[PictureLike] = (),
     classes: int | None = None,
     method: str = "robust",
     *,
     models: Sequence[SavedModel] = (),
     options: Mapping[str, Any] | None = None,
 ) -> Array:
-    """Return a label for each pixel, as bytes. See docs/segment.md.
+    """Label each pixel of a picture by its texture, with no simulation.
 
-    Label k is the texture of the patch `train[k]`. With no patches, `classes` textures are found in
-    the image itself. A picture is a grey or colour array, or the path of a file. `options` are the
-    keys of one of the papers' methods, and `models` are saved textures for "texture-fusion".
+    `image` is a grey or colour array, or the path of a file. The result is an array of bytes with
+    the same rows and columns. Give either `train`, a sample patch of each class, or `classes`, the
+    number of textures to find in the image itself. With patches, label k is the texture of
+    `train[k]`.
+
+    `method` is `"robust"`, or one of the papers' methods: `"hierarchical"`, `"relaxation"`,
+    `"markov-mesh"`, `"texture-fusion"` or `"urban"`. `options` holds the keys of a paper's method,
+    and `models` holds saved textures for `"texture-fusion"`. Bad input raises `InputError`.
+
+    >>> import archsim
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> smooth, rough = rng.normal(128, 3, (64, 64)), rng.normal(128, 30, (64, 64))
+    >>> labels = archsim.segment(np.hstack([smooth, rough]), train=[smooth, rough])
+    >>> labels.shape
+    (64, 128)
+    >>> labels[32, [10, 118]].tolist()
+    [0, 1]
     """
     return solve(image, train, classes, method, models, options or {}).labels
 
 
 def solve(
-    image: Picture,
-    train: Sequence[Picture],
+    image: PictureLike,
+    train: Sequence[PictureLike],
     classes: int | None,
     method: str,
     models: Sequence[SavedModel],
     options: Mapping[str, Any],
-) -> Answer:
+) -> Segmented:
+    """Do the work of `segment`, and return the labels with all that goes with them."""
     if method not in METHODS:
-        raise InputError(f"method: there is no {method!r}: {suggestion(str(method), METHODS)}")
-    for name, given in ("train", train), ("models", models):
-        if (
-            isinstance(given, str | PathLike)
-            or not hasattr(given, "__len__")
-            or getattr(given, "ndim", 3) < 3
-        ):
-            raise InputError(f"{name}: should be a list, with an entry for each class")
+        raise InputError(f"there is no {method!r}: {suggestion(str(method), METHODS)}", "method")
+    _check_is_list("train", train)
+    _check_is_list("models", models)
     if len(models) and method != "texture-fusion":
-        raise InputError(f"models: these are for texture-fusion, and not for {method}")
-    classes = _classes_to_find(classes, len(train) + len(models))
-    named = {"image": image} | {f"train[{k}]": patch for k, patch in enumerate(train)}
-    pixels, *patches = on_one_scale([_grey(name, picture) for name, picture in named.items()])
+        raise InputError(f"these are for texture-fusion, and not for {method}", "models")
+    classes = _classes_to_find(classes, known=len(train) + len(models))
+    greys = [_grey("image", image)]
+    greys += [_grey(f"train[{k}]", patch) for k, patch in enumerate(train)]
+    pixels, *patches = on_one_scale(greys)
     if method == "robust":
-        return Answer(_robust(pixels, patches, classes, options), pixels)
+        return Segmented(_robust(pixels, patches, classes, options), pixels)
 
-    from archsim.segmentation import methods as paper_methods
+    from archsim.segmentation import methods  # the default needs none of its slow imports
 
-    found = paper_methods.run(method, pixels, patches, classes, models, options)
-    return Answer(image=pixels, **found)
+    found = methods.run(method, pixels, patches, classes, models, options)
+    return Segmented(found.labels, pixels, found.contours, found.trained)
+
+
+def _check_is_list(key: str, given: object) -> None:
+    """Refuse one picture or one path, where there should be one for each class."""
+    is_path = isinstance(given, str | PathLike)
+    is_one_picture = getattr(given, "ndim", 3) < 3
+    if is_path or is_one_picture or not hasattr(given, "__len__"):
+        raise InputError("should be a list, with an entry for each class", key)
 
 
 def _classes_to_find(classes: int | None, known: int) -> int | None:
+    """Return how many classes are to be found in the image, or None if they are `known`."""
     if classes is None:
         return None
     if isinstance(classes, bool) or not isinstance(classes, Integral) or classes < 1:
-        raise InputError(f"classes: should be a whole number, 1 or more, not {classes!r}")
+        raise InputError(f"should be a whole number, 1 or more, not {classes!r}", "classes")
     if known not in (0, classes):
-        raise InputError(f"classes: this is {classes}, but the textures given number {known}")
+        raise InputError(f"this is {classes}, but the textures given number {known}", "classes")
     return None if known else int(classes)
 
 
-def _grey(name: str, picture: Picture) -> Array:
+def _grey(name: str, picture: PictureLike) -> Array:
     if isinstance(picture, str | PathLike):
-        name, picture = str(picture), read_array(Path(picture))
+        name = str(picture)
+        picture = read_array(Path(picture))
     try:
         samples = np.asarray(picture)
         if samples.dtype.kind not in "biuf":
             raise InputError(f"it holds {samples.dtype}, and not plain numbers")
         return grey(samples)
     except ValueError as error:
-        raise InputError(f"{name}: {error}") from None
+        raise InputError(str(error), name) from None
 
 
 def _robust(
     image: Array, patches: Sequence[Array], classes: int | None, options: Mapping[str, Any]
 ) -> Array:
-    for key in options:
-        raise InputError(f"{key}: the robust method has no options: choose one of the papers'")
-    if not (count := classes or len(patches)):
+    if options:
+        first_key = next(iter(options))
+        raise InputError("the robust method has no options: choose one of the papers'", first_key)
+    count = classes or len(patches)
+    if not count:
         raise InputError("give a training patch for each class, or else the number of classes")
     if count > robust.MAX_CLASSES:
-        raise InputError(f"classes: {count} is past the limit of {robust.MAX_CLASSES}")
+        raise InputError(f"{count} is past the limit of {robust.MAX_CLASSES}", "classes")
     if len(patches) == 1:
-        raise InputError("train: give a patch for each class, the background too, and not just one")
+        raise InputError(
+            "give a patch for each class, the background too, and not just one", "train"
+        )
     # The products are small, and on a busy machine BLAS threads make them many times slower.
     with threadpool_limits(1, "blas"):
         return robust.supervised(image, patches) if patches else robust.unsupervised(image, count)

@@ -10,7 +10,7 @@ from scipy import integrate, ndimage
 from archsim.counting import directly
 from archsim.segmentation.fields import Field, Prior, log_determinant, offsets
 from archsim.segmentation.hierarchy import Options, segment_image
-from archsim.segmentation.hierarchy.binary import bulk
+from archsim.segmentation.hierarchy.models import bulk
 
 
 def segment(image, classes, **options):

@@ -15,6 +15,11 @@ IMAGE, TRUTH, *PATCHES = (
 )
 
 
+def scenario_of(method, train, options):
+    inputs = {"image": IMAGE, "train": train} if train else {"image": IMAGE}
+    return {"machine": {"model": "t800"}, "workload": {"name": method, **options}, "input": inputs}
+
+
 @pytest.mark.parametrize(
     "form",
     [
@@ -53,11 +58,7 @@ def test_the_default_needs_no_compiler_and_no_scipy():
     ],
 )
 def test_the_papers_methods_give_the_labels_of_a_simulation(method, train, options):
-    scenario = {
-        "machine": {"model": "t800"},
-        "workload": {"name": method, **options},
-        "input": {"image": IMAGE, **({"train": train} if train else {})},
-    }
+    scenario = scenario_of(method, train, options)
     labels = archsim.segment(IMAGE, train, method=method, options=options)
     assert np.array_equal(labels, archsim.run(scenario).arrays["labels"])
 
@@ -68,6 +69,41 @@ def test_the_papers_methods_find_a_number_of_classes(method):
     options = {} if method == "markov-mesh" else {"start": "grey-levels"}
     labels = archsim.segment(image, classes=2, method=method, options=options)
     assert np.mean(labels != TRUTH) < 0.06
+
+
+@pytest.mark.parametrize(
+    ("method", "train", "options", "key", "table"),
+    [
+        ("hierarchical", PATCHES, {"window": 4096}, "window", "workload"),
+        ("hierarchical", PATCHES, {"order": 7}, "order", "workload"),
+        ("hierarchical", PATCHES, {"last_block": 32}, "last_block", "workload"),
+        ("hierarchical", PATCHES, {"connected": [2]}, "connected", "workload"),
+        ("hierarchical", PATCHES, {"functional": "auto-binary"}, "image", "input"),
+        (
+            "hierarchical",
+            [IMAGE, IMAGE[:2]],
+            {"estimator": "pseudo-likelihood"},
+            "train[1]",
+            "input",
+        ),
+        ("relaxation", PATCHES, {"tile": 16}, "tile", "workload"),
+        ("relaxation", PATCHES, {"refits": 1, "tile": 8, "start_tile": 64}, "tile", "workload"),
+        ("relaxation", PATCHES, {"data_term": "energy", "degrees": 5}, "degrees", "workload"),
+        ("markov-mesh", [], {"iterations": -1}, "iterations", "workload"),
+        ("markov-mesh", [], {"states": 17}, "states", "workload"),
+        ("texture-fusion", PATCHES, {"order": 4}, "order", "workload"),
+        ("texture-fusion", PATCHES, {"stay": 1, "iterations": 0}, "stay", "workload"),
+        ("urban", [], {"window": 5}, "window", "workload"),
+    ],
+)
+def test_a_scenario_refuses_the_same_key_in_its_table(method, train, options, key, table):
+    with pytest.raises(archsim.InputError) as direct:
+        archsim.segment(IMAGE, train, method=method, options=options)
+    with pytest.raises(archsim.InputError) as simulated:
+        archsim.run(scenario_of(method, train, options))
+    assert direct.value.key == key
+    assert simulated.value.key == f"{table}.{key}"
+    assert simulated.value.cause == direct.value.cause
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Cohen and Cooper's hierarchical segmentation, on one processor, a farm or the pyramid."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any, Literal
 
@@ -9,16 +9,17 @@ from archsim.engine import Actor, Farm, System
 from archsim.errors import InputError
 from archsim.papers.cohen_cooper import pyramid
 from archsim.papers.cohen_cooper.frames import Stream
-from archsim.papers.cohen_cooper.machine import PyramidCells
-from archsim.papers.cohen_cooper.stages import Probe
-from archsim.papers.cohen_cooper.windows import Windows
-from archsim.papers.layouts import chosen_mapping, serial
-from archsim.segmentation import limits
-from archsim.segmentation.fields import Field
-from archsim.segmentation.fitting import Fitting, Sources, as_bits, refusing
-from archsim.segmentation.hierarchy import Options, Ring, Texture, ring_terms
+from archsim.papers.cohen_cooper.stages import StageLabels
+from archsim.papers.cohen_cooper.windows import WindowJobs
+from archsim.papers.workloads import chosen_mapping, run_on_root, scenario_keys
+from archsim.segmentation.fields import Field, Prior
+from archsim.segmentation.fitting import Fitting, Sources
+from archsim.segmentation.hierarchy import Options, ring_terms
 from archsim.segmentation.inputs import Picture
-from archsim.segmentation.relaxation import corners, seam_corner
+from archsim.segmentation.relaxation import corners
+from archsim.segmentation.setup import set_up_hierarchical
+
+Task = Callable[..., Awaitable[Array]]
 
 
 def hierarchical(
@@ -39,61 +40,59 @@ def hierarchical(
 
     Windows are seamed in a stream of frames, and not in one image, unless `seam` is given.
     """
-    layout = chosen_mapping(system, mapping, "farm", has_pyramid=True)
-    limits.windows(options, image.shape)
-    sources, pictures = Sources(train, fields, examples, example_labels), frames or [image]
-    classes: Sequence[Texture]
-    if options.functional == "auto-binary":
-        if seam:
-            raise InputError("workload.seam: seaming weighs Gaussian fields, not auto-binary ones")
-        with refusing("input.frames" if frames else "input.image"):
-            pictures = list(map(as_bits, pictures))
-        classes, seams = fitting.binary_textures(sources, options.order), []
+    chosen = chosen_mapping(system, mapping, "farm", has_pyramid=True)
+    is_gaussian = options.functional != "auto-binary"
+    if seam is None:
+        seam = is_gaussian and bool(frames)
+    if seam and not is_gaussian:
+        raise InputError("seaming weighs Gaussian fields, not auto-binary ones", "workload.seam")
+    sources = Sources(train, fields, examples, example_labels)
+    with scenario_keys():
+        pictures, classes = set_up_hierarchical(image, sources, options, fitting, frames)
+
+    gaussian = [texture for texture in classes if not isinstance(texture, Prior)]
+    seams = corners(image.shape, gaussian, options.window) if seam else []
+    stage_labels = StageLabels(image.shape, wanted=stages)
+    stream = Stream(pictures, WindowJobs(image.shape, classes, options, stage_labels), seams)
+    if chosen == "serial":
+        run_on_root(system, alone, stream)
+    elif chosen == "farm":
+        _run_farm(system, stream, partial(stream.work, ring_terms))
     else:
-        classes = gaussian = fitting.fields(image, sources, options)
-        seam = bool(frames) if seam is None else seam
-        seams = corners(image.shape, gaussian, options.window) if seam else []
-    windows = Windows(classes, options, Probe(image.shape, stages))
-    stream = Stream(pictures, windows.all, seams)
+        _run_farm(system, stream, _pyramid_workers(system, stream, options))
 
-    async def work(
-        ring: Ring, node: Actor, frame: int, k: int, pixels: Array, *start: Array
-    ) -> Array:
-        if start:
-            return await seam_corner(node, seams[k], pixels, *start)
-        return await windows.segment(node, k, pixels, ring, seen=frame == len(pictures) - 1)
-
-    async def alone(node: Actor) -> None:
-        while job := stream.next_job(node):
-            stream.finish(node, job, await work(ring_terms, node, *job))
-
-    async def dispatcher(node: Actor, farm: Farm) -> None:
-        await farm.serve(node, partial(stream.next_job, node), partial(stream.finish, node))
-
-    if layout == "serial":
-        serial(system, alone)
-    else:
-        if layout == "farm":
-            farm = Farm(system, stream.jobs, partial(work, ring_terms))
-        else:
-            nodes = _controllers(system, stream.jobs)
-            ports = pyramid.build(system, nodes, stream.windows[0].models, options)
-            farm = Farm(
-                system,
-                stream.jobs,
-                [(n, partial(work, p)) for n, p in zip(nodes, ports, strict=True)],
-            )
-        system.start(system.machine.root, dispatcher, farm, priority="high")
-        system.run()
-    outputs = {"mapping": layout, "labels": stream.labels[-1], "windows": len(stream.windows)}
+    outputs = {"mapping": chosen, "labels": stream.labels[-1], "windows": len(stream.windows)}
     if frames:
         outputs |= {"frame_labels": stream.labels, **stream.rates(system.record)}
-    return outputs | fitting.notes | windows.probe.arrays
+    return outputs | fitting.notes | stage_labels.arrays
 
 
-def _controllers(system: System, jobs: int) -> list[int]:
-    """Return each worker's node. There are enough to keep every controller and every copy busy."""
-    machine = system.machine
-    assert isinstance(machine.cells, PyramidCells)
-    workers = min(jobs, max(len(machine.processors), len(machine.cells.ports)))
-    return [worker % len(machine.processors) for worker in range(workers)]
+async def alone(node: Actor, stream: Stream) -> None:
+    """Do every job in turn, on one processor."""
+    while job := stream.next_job(node):
+        stream.finish(node, job, await stream.work(ring_terms, node, *job))
+
+
+def _run_farm(system: System, stream: Stream, tasks: Task | list[tuple[int, Task]]) -> None:
+    """Hand the jobs to workers, given one task for them all, or each one's node and task."""
+    farm = Farm(system, stream.most_jobs_at_once, tasks)
+
+    async def dispatcher(node: Actor) -> None:
+        finish: Callable[..., None] = partial(stream.finish, node)
+        await farm.serve(node, partial(stream.next_job, node), finish)
+
+    system.start(system.machine.root, dispatcher, priority="high")
+    system.run()
+
+
+def _pyramid_workers(system: System, stream: Stream, options: Options) -> list[tuple[int, Task]]:
+    """Build the pyramid, and return the node and the task of each worker that feeds it.
+
+    There are enough workers to keep every controller and every copy busy.
+    """
+    controllers = len(system.machine.processors)
+    copies = len(pyramid.cells_of(system).ports)
+    workers = min(stream.most_jobs_at_once, max(controllers, copies))
+    nodes = [worker % controllers for worker in range(workers)]
+    rings = pyramid.build(system, nodes, stream.windows[0].models, options)
+    return [(node, partial(stream.work, ring)) for node, ring in zip(nodes, rings, strict=True)]

@@ -16,7 +16,7 @@ from archsim.segmentation.hierarchy import Bank, Models, Options, blank_terms, w
 
 
 async def cell(node: Lanes, bank: Bank, weights: Taps, inputs: Taps, output: Outputs) -> None:
-    """A within- or between-processor."""
+    """Be a within- or between-processor: for each load, take weights and inputs and give a term."""
     with node.phase(bank.phase):
         async for own_weights in weights:
             values = await inputs.receive()
@@ -37,20 +37,23 @@ async def pixel_port(
 
 
 async def read_out_port(node: Actor, order: Channel, terms: Taps, users: list[Channel]) -> None:
+    """Hand each load's terms to the worker that sent it."""
     with node.phase("read-out"):
         async for user in order:
             await users[user].send(await terms.receive())
 
 
-class Port:
-    """One worker's way to a pyramid. Calling it is the worker's `ring`."""
+class HardwareRing:
+    """One worker's channels to a pyramid. It is called in place of `hierarchy.ring_terms`."""
 
-    def __init__(self, loads: Channel, terms: Channel, at_once: int) -> None:
-        self.loads, self.terms, self.at_once = loads, terms, at_once
+    def __init__(self, loads: Channel, terms: Channel, classes_at_once: int) -> None:
+        self.loads = loads
+        self.terms = terms
+        self.classes_at_once = classes_at_once
 
     async def __call__(self, node: Runner, centred: Array, models: Models, _: Options) -> Array:
         rows = np.hstack([centred.reshape(len(centred), -1), models.coefficients])
-        loads = rows.reshape(-1, self.at_once, rows.shape[1])
+        loads = rows.reshape(-1, self.classes_at_once, rows.shape[1])
         with node.phase("load"):
             for load in loads:
                 await self.loads.send(load)
@@ -58,59 +61,93 @@ class Port:
             return np.concatenate([await self.terms.receive() for _ in loads])
 
 
-def build(system: System, nodes: Sequence[int], models: Models, options: Options) -> list[Port]:
-    """Build every copy of the pyramid, and return a port for a worker on each of these nodes."""
-    cells, classes = system.machine.cells, len(models.scales)
+def cells_of(system: System) -> PyramidCells:
+    """Return the description of the cells of a system whose machine is a pyramid."""
+    cells = system.machine.cells
     assert isinstance(cells, PyramidCells)
+    return cells
+
+
+def build(
+    system: System, nodes: Sequence[int], models: Models, options: Options
+) -> list[HardwareRing]:
+    """Build every copy of the pyramid, and return a ring for a worker on each of these nodes.
+
+    The workers are dealt to the copies in turn. A copy has one array of cells, which takes the
+    classes one after another, or else an array for each class.
+    """
     if options.method not in ("ring", "direct"):
-        raise InputError(f"workload.method: {options.method} is not one that cells can run")
+        raise InputError(f"{options.method} is not one that cells can run", "workload.method")
+    cells = cells_of(system)
+    copies = len(cells.ports)
+    classes = len(models.scales)
     arrays = classes if cells.classes == "duplicated" else 1
-    ports: dict[int, Port] = {}
+    load_size = options.window**2 + models.coefficients.shape[1]
+    rings: dict[int, HardwareRing] = {}
     for copy, (inlet, outlet) in enumerate(cells.ports):
-        feeds, outputs = [], []
-        for k in range(arrays):
-            name = f"copy {copy}, " * (len(cells.ports) > 1) + f"class {k}, " * (arrays > 1)
-            feeds.append(system.outputs(inlet, options.window**2 + models.coefficients.shape[1]))
-            outputs += _array(system, feeds[-1], name, options)
-        workers = range(copy, len(nodes), len(cells.ports))
-        loads = [system.channel(nodes[w], inlet, name=f"pixels {w}") for w in workers]
+        feeds = []
+        outputs = []
+        for array in range(arrays):
+            copy_name = f"copy {copy}, " if copies > 1 else ""
+            class_name = f"class {array}, " if arrays > 1 else ""
+            feed = system.outputs(inlet, load_size)
+            feeds.append(feed)
+            outputs += _start_array(system, feed, copy_name + class_name, options)
+
+        workers = range(copy, len(nodes), copies)
+        loads = [
+            system.channel(nodes[worker], inlet, name=f"pixels {worker}") for worker in workers
+        ]
         replies = [
-            system.channel(outlet, nodes[w], capacity=classes, name=f"terms {w}") for w in workers
+            system.channel(outlet, nodes[worker], capacity=classes, name=f"terms {worker}")
+            for worker in workers
         ]
         order = system.channel(inlet, outlet, capacity=classes, name="order of loads")
         terms = system.taps(outputs, outlet, _read_out_order(arrays, options))
         system.start(inlet, pixel_port, loads, feeds, order, daemon=True)
         system.start(outlet, read_out_port, order, terms, replies, daemon=True)
         for worker, load, reply in zip(workers, loads, replies, strict=True):
-            ports[worker] = Port(load, reply, arrays)
-    return [ports[worker] for worker in range(len(nodes))]
+            rings[worker] = HardwareRing(load, reply, classes_at_once=arrays)
+    return [rings[worker] for worker in range(len(nodes))]
 
 
-def _array(system: System, feed: Outputs, prefix: str, options: Options) -> list[Outputs]:
-    """Start the cells of one pyramid, and return their outputs from the leaves up."""
-    outputs, below = list[Outputs](), [feed]
+def _start_array(system: System, feed: Outputs, prefix: str, options: Options) -> list[Outputs]:
+    """Start the cells of one array, and return their outputs from the leaves up."""
+    outputs: list[Outputs] = []
+    below = [feed]
     for height, level in enumerate(wiring(options)):
         name = f"{prefix}{level.side}×{level.side}"
-        units = _units(system, name, height)
-        sources, below = [feed] if level.reads_pixels else below, []
+        units = _shared_units(cells_of(system), name, height)
+        sources = [feed] if level.reads_pixels else below
+        level_outputs = []
         for bank in level.banks:
             cells = system.bank(f"{name} {bank.name}", len(bank.slots), level=height, units=units)
             weights = system.taps([feed], cells, options.window**2 + bank.weights)
             inputs = system.taps(sources, cells, bank.inputs)
-            below.append(system.outputs(cells))
-            system.start(cells, cell, bank, weights, inputs, below[-1], daemon=True)
+            output = system.outputs(cells)
+            system.start(cells, cell, bank, weights, inputs, output, daemon=True)
+            level_outputs.append(output)
         if level.idle:
             system.bank(f"{name} with no neighbour", level.idle, level=height, units=units)
-        outputs += below
+        outputs += level_outputs
+        below = level_outputs
     return outputs
 
 
-def _units(system: System, name: str, height: int) -> SharedUnits | None:
-    """The last count that the machine gives holds for the levels above it too."""
-    cells = system.machine.cells
-    assert isinstance(cells, PyramidCells)
-    counts = [[None, *each[: height + 1]][-1] for each in (cells.multipliers, cells.adders)]
-    return SharedUnits(name, *counts) if any(counts) else None
+def _shared_units(cells: PyramidCells, name: str, height: int) -> SharedUnits | None:
+    """Return the multipliers and adders that a level shares, or None if each cell has its own."""
+    multipliers = _count_at(cells.multipliers, height)
+    adders = _count_at(cells.adders, height)
+    if multipliers or adders:
+        return SharedUnits(name, multipliers, adders)
+    return None
+
+
+def _count_at(counts: Sequence[int | None], height: int) -> int | None:
+    """Return a level's count. The last that the machine gives holds for the levels above it too."""
+    if not counts:
+        return None
+    return counts[min(height, len(counts) - 1)]
 
 
 def _read_out_order(arrays: int, options: Options) -> Array:

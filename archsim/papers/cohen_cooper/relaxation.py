@@ -7,25 +7,23 @@ import numpy as np
 
 from archsim.counting import Array
 from archsim.engine import Actor, Channel, Farm, System
-from archsim.errors import InputError
-from archsim.papers.cohen_cooper.stages import Probe
-from archsim.papers.cohen_cooper.strips import Strips
-from archsim.papers.cohen_cooper.windows import Windows
-from archsim.papers.layouts import chosen_mapping, compact, serial
-from archsim.segmentation import limits
+from archsim.papers.cohen_cooper.stages import StageLabels
+from archsim.papers.cohen_cooper.strips import BandTask, Strips
+from archsim.papers.cohen_cooper.windows import WindowJobs
+from archsim.papers.workloads import chosen_mapping, compact, run_on_root, scenario_keys
 from archsim.segmentation.fields import ALONE, Band, Field, Peers
 from archsim.segmentation.fitting import Fitting, Sources
 from archsim.segmentation.hierarchy import Options
 from archsim.segmentation.inputs import Picture
-from archsim.segmentation.relaxation import Procedure, RelaxationOptions, Stage, relax
-from archsim.segmentation.setup import Regions, checked_options
+from archsim.segmentation.relaxation import Procedure, Stage, relax
+from archsim.segmentation.setup import PriorKeys, set_up_relaxation
 
 
 def relaxation(
     system: System,
     image: Picture,
     procedure: Procedure,
-    regions: Regions,
+    prior: PriorKeys,
     fitting: Fitting,
     ring: Options,
     train: Sequence[Picture] = (),
@@ -41,67 +39,87 @@ def relaxation(
 
     With `hierarchy`, it refines the labels of windows, which `seam` holds to their classes.
     """
-    layout = chosen_mapping(system, mapping, "strips")
-    procedure, ring = checked_options(procedure, ring, hierarchy, seam, image.shape)
-    classes = fitting.fields(image, Sources(train, fields, examples, example_labels), ring)
-    if procedure.tile is not None:
-        limits.tiles("tile", procedure.tile, image.shape, len(classes))
-        if fitting.start_tile not in (None, procedure.tile):
-            raise InputError("workload.tile: should be the same as start_tile, or left out")
-    prior, window = regions.prior(len(classes)), ring.window if seam else None
-    options = RelaxationOptions(**vars(procedure), prior=prior, seam=window)
-    image, probe, history = compact(image), Probe(image.shape, stages), list[Stage]()
-    windows = Windows(classes, ring, probe) if hierarchy else None
-
-    async def strip(node: Actor, band: Band, peers: Peers, pixels: Array, *start: Array) -> Array:
-        own = history if band.start == 0 else []  # every strip counts the same passes
-        labels = await relax(
-            node, pixels, classes, options, *start, band=band, peers=peers, history=own
+    chosen = chosen_mapping(system, mapping, "strips")
+    sources = Sources(train, fields, examples, example_labels)
+    with scenario_keys():
+        classes, options = set_up_relaxation(
+            image, sources, procedure, prior, fitting, ring, hierarchy=hierarchy, seam=seam
         )
-        for stage in own[len(start) :]:
-            probe.see(f"relaxation, {stage.name}", slice(band.start, band.stop), stage.labels)
+    stage_labels = StageLabels(image.shape, wanted=stages)
+    windows = WindowJobs(image.shape, classes, ring, stage_labels) if hierarchy else None
+    histories: dict[Band, list[Stage]] = {}
+
+    async def relax_band(
+        node: Actor, band: Band, peers: Peers, pixels: Array, start: Array | None = None
+    ) -> Array:
+        history = histories[band] = []
+        labels = await relax(
+            node, pixels, classes, options, start, band=band, peers=peers, history=history
+        )
+        # A given start is the hierarchy's last stage, which is recorded already.
+        for stage in history if start is None else history[1:]:
+            rows = slice(band.start, band.stop)
+            stage_labels.record(f"relaxation, {stage.name}", rows, stage.labels)
         return labels
 
-    async def alone(node: Actor) -> Array:
-        start = [await windows.in_turn(node, image)] if windows else []
-        return await strip(node, bands[0], ALONE, image, *start)
-
-    workers = 1 if layout == "serial" else len(system.machine.workers)
+    workers = 1 if chosen == "serial" else len(system.machine.workers)
     bands = options.bands(len(image), max(field.order for field in classes), workers)
-    if layout == "serial":
-        labels = serial(system, alone)
+    if chosen == "serial":
+        labels = run_on_root(system, alone, relax_band, bands[0], windows, compact(image))
     else:
-        labels = _on_network(system, Strips(system, bands, strip), windows, image)
-    outputs = {"mapping": layout, "labels": labels, "strips": len(bands)}
-    return outputs | fitting.notes | _passes(history[1:]) | probe.arrays
+        labels = _run_strips(system, Strips(system, bands, relax_band), windows, compact(image))
+    outputs = {"mapping": chosen, "labels": labels, "strips": len(bands)}
+    passes = _pass_metrics(histories[bands[0]])  # every strip counts the same passes
+    return outputs | fitting.notes | passes | stage_labels.arrays
 
 
-def _on_network(system: System, strips: Strips, windows: Windows | None, image: Array) -> Any:
-    """The farm's dispatcher is an actor apart, since it must be urgent and a strip must not."""
+async def alone(
+    node: Actor, relax_band: BandTask, whole: Band, windows: WindowJobs | None, image: Array
+) -> Array:
+    """Label the windows, if there are any, and then relax the whole image, on one processor."""
+    start = await windows.label_serially(node, image) if windows else None
+    return await relax_band(node, whole, ALONE, image, start)
+
+
+def _run_strips(system: System, strips: Strips, windows: WindowJobs | None, image: Array) -> Any:
+    """Farm out the windows, if there are any, and then relax the strips. Return the labels.
+
+    The farm's dispatcher is an actor apart, since it must have high priority and a strip must not.
+    """
+    if windows is None:
+        return run_on_root(system, master, strips, image, None)
     root = system.machine.root
-    handover = system.channel(root, root, name="the windows' labels") if windows else None
+    handover = system.channel(root, root, name="the windows' labels")
+    farm = Farm(system, len(windows.windows), windows.segment)
 
-    async def dispatcher(node: Actor, windows: Windows, farm: Farm, handover: Channel) -> None:
-        labels = await windows.farmed(node, farm, image)
+    async def dispatcher(node: Actor) -> None:
+        labels = await windows.label_on_farm(node, farm, image)
         with node.phase("distribute"):
             await handover.send(labels)
 
-    async def master(node: Actor) -> Array | None:
-        with node.phase("distribute"):
-            start = [await handover.receive()] if handover else []
-        return await strips.label(node, image, *start)
-
-    if windows:
-        farm = Farm(system, len(windows.all), windows.segment)
-        system.start(root, dispatcher, windows, farm, handover, priority="high")
-    return serial(system, master)
+    system.start(root, dispatcher, priority="high")
+    return run_on_root(system, master, strips, image, handover)
 
 
-def _passes(history: Sequence[Stage]) -> dict[str, Any]:
-    merits = [stage.pseudo_likelihood for stage in history if stage.pseudo_likelihood is not None]
-    return {
-        "passes": sum(stage.passes for stage in history),
-        "converged": all(stage.converged for stage in history),
-        "passes by stage": np.array([stage.passes for stage in history]),
-        **({"log pseudo-likelihoods": np.array(merits)} if merits else {}),
+async def master(
+    node: Actor, strips: Strips, image: Array, handover: Channel | None
+) -> Array | None:
+    """Wait for the windows' labels, if they are to be the start, and lead the strips."""
+    arrays = [image]
+    with node.phase("distribute"):
+        if handover:
+            arrays.append(await handover.receive())
+    return await strips.label(node, arrays)
+
+
+def _pass_metrics(history: Sequence[Stage]) -> dict[str, Any]:
+    _start, *stages = history
+    metrics = {
+        "passes": sum(stage.passes for stage in stages),
+        "converged": all(stage.converged for stage in stages),
+        "passes by stage": np.array([stage.passes for stage in stages]),
     }
+    scores = [stage.pseudo_likelihood for stage in stages if stage.pseudo_likelihood is not None]
+    if scores:
+        metrics["log pseudo-likelihoods"] = np.array(scores)
+    return metrics

@@ -1,4 +1,4 @@
-"""Label, learn, label, on one processor or spread over a network."""
+"""Run the mesh's cycle of labelling and learning, on one processor or spread over a network."""
 
 import math
 from collections.abc import Awaitable, Callable
@@ -10,21 +10,23 @@ import numpy as np
 from archsim.counting import Array, Runner, directly
 from archsim.engine import Actor, Group, System
 from archsim.errors import InputError
-from archsim.papers.ducksbury.block_planning import Pace
 from archsim.papers.ducksbury.subimages import Subimages, evenly, strips, tiles
-from archsim.papers.ducksbury.wavefront import Wavefront
-from archsim.papers.layouts import chosen_mapping, serial
+from archsim.papers.ducksbury.wavefront import BlockPlanner, Wavefront
+from archsim.papers.workloads import chosen_mapping, run_on_root
 from archsim.segmentation import mesh
 
 T = TypeVar("T")
-Mapping: TypeAlias = Literal["serial", "strips", "tiles", "wavefront"]
+MeshMapping: TypeAlias = Literal["serial", "strips", "tiles", "wavefront"]
 GRIDS = {"strips": strips, "tiles": tiles}
 MAX_COMPARED = 256 * 256  # pixels: the sequential answer takes as long to find as the simulation
 
 
 @dataclass(frozen=True)
 class Division:
-    """A mapping ignores the keys that are not its own, so that a sweep can vary the mapping."""
+    """The keys that say how an image is divided among the nodes.
+
+    A mapping ignores the keys that are not its own, so that a sweep can vary the mapping.
+    """
 
     block: list[int] | None = None  # the wavefront's rows and columns
     histogram: Literal["global", "own"] = "global"  # what a strip or a tile fits its model to
@@ -32,21 +34,27 @@ class Division:
 
     def __post_init__(self) -> None:
         if self.block is not None and (len(self.block) != 2 or min(self.block) < 1):
-            raise InputError(f"a block is [rows, columns], each 1 or more, not {self.block}")
+            raise InputError(
+                f"a block is [rows, columns], each 1 or more, not {self.block}", "block"
+            )
 
 
 class Problem(NamedTuple):
-    shape: tuple[int, ...]
+    """What a mesh is to label, and how. Finding the levels and the start may take time."""
+
+    shape: tuple[int, ...]  # of the levels
     states: int
     method: mesh.Method
     levels: Callable[[Actor], Awaitable[Array]]  # is awaited once, on the root
-    start: Callable[[Runner, Array], Awaitable[mesh.Model]]
+    start: Callable[[Runner, Array], Awaitable[mesh.Model]]  # gives the first model of some levels
 
     async def solve(self, runner: Runner, levels: Array) -> mesh.Segmentation:
-        return await mesh.refine(runner, levels, self.method, await self.start(runner, levels))
+        """Fit a first model to these levels and refine it, all on one runner."""
+        model = await self.start(runner, levels)
+        return await mesh.refine(runner, levels, self.method, model)
 
 
-def at_hand(value: T) -> Callable[..., Awaitable[T]]:
+def precomputed(value: T) -> Callable[..., Awaitable[T]]:
     """Return a problem's `levels` or `start` for something that the root has beforehand."""
 
     async def given(*_: object) -> T:
@@ -55,88 +63,104 @@ def at_hand(value: T) -> Callable[..., Awaitable[T]]:
     return given
 
 
-class Answer(NamedTuple):
+class Solution(NamedTuple):
+    """What the root holds at the end."""
+
     levels: Array
     labels: Array
     models: list[mesh.Model]  # the one that gave the labels, or none if each node had its own
 
 
-def mapped(
-    system: System, problem: Problem, mapping: Mapping | None, division: Division
-) -> tuple[Answer, dict[str, Any]]:
-    """Run the system. Return the answer, and the mapping's name and metrics."""
-    mesh.check_states(problem.states)
-    layout = chosen_mapping(system, mapping, "wavefront")
-    shape, method, workers = problem.shape, problem.method, system.machine.workers
-    metrics: dict[str, Any] = {"mapping": layout}
-    if layout == "serial":
-        return serial(system, _alone, problem), metrics | {"labels_differing": 0.0}
-    if layout == "wavefront":
-        pace = Pace(system.machine, problem.states, method)
-        height, width = division.block or pace.best_block(*shape)
-        columns = evenly(shape[1], math.ceil(shape[1] / width))
-        plan: Subimages = Wavefront(system, pace.deal(shape[0], height), columns, method)
+def run_mesh(
+    system: System, problem: Problem, mapping: MeshMapping | None, division: Division
+) -> tuple[Solution, dict[str, Any]]:
+    """Run the system. Return the solution, and the mapping's name and metrics."""
+    chosen = chosen_mapping(system, mapping, "wavefront")
+    metrics: dict[str, Any] = {"mapping": chosen}
+    if chosen == "serial":
+        return run_on_root(system, _alone, problem), metrics | {"labels_differing": 0.0}
+
+    rows, columns = problem.shape
+    plan: Subimages
+    if chosen == "wavefront":
+        planner = BlockPlanner(system.machine, problem.states, problem.method)
+        height, width = division.block or planner.best_block(rows, columns)
+        block_columns = evenly(columns, math.ceil(columns / width))
+        plan = Wavefront(system, planner.deal(rows, height), block_columns, problem.method)
         metrics |= {"block_rows": height, "block_columns": width}
     else:
-        down, across = GRIDS[layout](shape, len(workers))
-        plan = Subimages(workers, evenly(shape[0], down), evenly(shape[1], across), method)
-    own = division.histogram == "own" and layout in GRIDS
-    answer = _spread(system, _apart if own else _together, problem, plan)
-    compare = answer.labels.size <= MAX_COMPARED if division.compare is None else division.compare
-    return answer, metrics | {
-        "nodes_labelling": len(plan.pieces_of),
-        "labels_differing": _differing(problem, answer) if compare else None,
-    }
+        workers = system.machine.workers
+        down, across = GRIDS[chosen](problem.shape, len(workers))
+        plan = Subimages(workers, evenly(rows, down), evenly(columns, across), problem.method)
 
-
-def _differing(problem: Problem, answer: Answer) -> float:
-    """Return the share of labels that are not the sequential ones. This is offline."""
-    return float(np.mean(answer.labels != directly(problem.solve, answer.levels).labels))
-
-
-def _spread(system: System, actor: Callable[..., Any], problem: Problem, plan: Subimages) -> Answer:
+    has_own_models = division.histogram == "own" and chosen in GRIDS
+    actor = _with_own_model if has_own_models else _with_shared_model
     group = Group(system, list(plan.pieces_of))
-    root, *_ = [system.start(n, actor, group, problem, plan, name="mesh") for n in group.nodes]
+    root, *_ = [
+        system.start(node, actor, group, problem, plan, name="mesh") for node in group.nodes
+    ]
     system.run()
-    return Answer(*root.result)
+    solution: Solution = root.result
+
+    compare = division.compare
+    if compare is None:
+        compare = solution.labels.size <= MAX_COMPARED
+    metrics["nodes_labelling"] = len(plan.pieces_of)
+    metrics["labels_differing"] = _share_differing(problem, solution) if compare else None
+    return solution, metrics
 
 
-async def _alone(node: Actor, problem: Problem) -> Answer:
-    labels, model = await problem.solve(node, levels := await problem.levels(node))
-    return Answer(levels, labels, [model])
+def _share_differing(problem: Problem, solution: Solution) -> float:
+    """Return the share of labels that are not the sequential ones. This is offline."""
+    sequential = directly(problem.solve, solution.levels)
+    return float(np.mean(solution.labels != sequential.labels))
 
 
-async def _together(node: Actor, group: Group, problem: Problem, plan: Subimages) -> Answer | None:
+async def _alone(node: Actor, problem: Problem) -> Solution:
+    levels = await problem.levels(node)
+    labels, model = await problem.solve(node, levels)
+    return Solution(levels, labels, [model])
+
+
+async def _with_shared_model(
+    node: Actor, group: Group, problem: Problem, plan: Subimages
+) -> Solution | None:
     """The root fits one model, and learns from everyone's counts. A host labels nothing."""
     is_root = node.index == group.root
-    levels, parts = await _shared_out(node, group, problem, plan)
+    levels, parts = await _scatter_image(node, group, problem, plan)
     model: Any = await problem.start(node, levels) if is_root else None
-    for learning in [True] * problem.method.iterations + [False]:
+    for _ in range(problem.method.iterations):
         with node.phase("scatter"):
             model = await group.broadcast(node, model)
-        counts = mesh.Counts.zeros(problem.states) if learning else None
-        labels = await plan.label(node, parts, model, counts) if parts else []
-        if counts:
-            with node.phase("gather"):
-                total = await group.reduce(node, counts.packed(), mesh.add_counts, any_order=True)
-            if is_root:
-                counts.unpack(total)
-                model = await mesh.learn(node, counts, problem.method.order)
+        counts = mesh.Counts.zeros(problem.states)
+        if parts:
+            await plan.label(node, parts, model, counts)
+        with node.phase("gather"):
+            total = await group.reduce(node, counts.packed(), mesh.add_counts, any_order=True)
+        if is_root:
+            counts.unpack(total)
+            model = await mesh.learn(node, counts, problem.method.order)
+
+    with node.phase("scatter"):
+        model = await group.broadcast(node, model)
+    labels = await plan.label(node, parts, model, None) if parts else []
     with node.phase("gather"):
         gathered = await group.gather(node, labels)
-    return Answer(levels, plan.joined(gathered), [model]) if is_root else None
+    return Solution(levels, plan.joined(gathered), [model]) if is_root else None
 
 
-async def _apart(node: Actor, group: Group, problem: Problem, plan: Subimages) -> Answer | None:
+async def _with_own_model(
+    node: Actor, group: Group, problem: Problem, plan: Subimages
+) -> Solution | None:
     """Each node fits and learns a model of its own part, so a label's meaning varies."""
-    levels, parts = await _shared_out(node, group, problem, plan)
+    levels, parts = await _scatter_image(node, group, problem, plan)
     labels = [(await problem.solve(node, part)).labels for part in parts]
     with node.phase("gather"):
         gathered = await group.gather(node, labels)
-    return Answer(levels, plan.joined(gathered), []) if node.index == group.root else None
+    return Solution(levels, plan.joined(gathered), []) if node.index == group.root else None
 
 
-async def _shared_out(
+async def _scatter_image(
     node: Actor, group: Group, problem: Problem, plan: Subimages
 ) -> tuple[Any, list[Array]]:
     """Return the whole image, which only the root has, and this node's parts of it."""

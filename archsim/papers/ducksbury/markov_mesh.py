@@ -4,10 +4,18 @@ from functools import partial
 from typing import Any
 
 from archsim.engine import System
-from archsim.papers.ducksbury.mappings import Division, Mapping, Problem, at_hand, mapped
+from archsim.papers.ducksbury.mappings import (
+    Division,
+    MeshMapping,
+    Problem,
+    precomputed,
+    run_mesh,
+)
+from archsim.papers.workloads import scenario_keys
 from archsim.segmentation import mesh
 from archsim.segmentation.inputs import Picture
-from archsim.segmentation.mesh.arrays import model_arrays
+from archsim.segmentation.mesh.storage import model_arrays
+from archsim.segmentation.setup import set_up_mesh
 
 
 def markov_mesh(
@@ -15,11 +23,13 @@ def markov_mesh(
     image: Picture,
     method: mesh.Method,
     division: Division,
-    states: int = 4,
-    mapping: Mapping | None = None,
+    states: int = mesh.DEFAULT_STATES,
+    mapping: MeshMapping | None = None,
 ) -> dict[str, Any]:
     """Ducksbury's hidden Markov mesh: serial, strips, tiles, wavefront."""
-    levels, start = at_hand(mesh.quantise(image)), partial(mesh.start, states=states)
-    problem = Problem(image.shape, states, method, levels, start)
-    answer, metrics = mapped(system, problem, mapping, division)
-    return {"labels": answer.labels, **metrics, **model_arrays(answer.models)}
+    with scenario_keys():
+        levels = set_up_mesh(image, states)
+    start = partial(mesh.start, states=states)
+    problem = Problem(image.shape, states, method, levels=precomputed(levels), start=start)
+    solution, metrics = run_mesh(system, problem, mapping, division)
+    return {"labels": solution.labels, **metrics, **model_arrays(solution.models)}

@@ -1,5 +1,6 @@
 """The paper's parallelism: equal subimages, each labelled as if it were a whole image."""
 
+import math
 from collections.abc import Sequence
 from itertools import chain, pairwise, product
 
@@ -18,22 +19,27 @@ def cuts(length: int, weights: Sequence[float]) -> list[slice]:
 
 
 def evenly(length: int, parts: int) -> list[slice]:
+    """Divide a length into so many parts, as equal as can be."""
     return cuts(length, [1] * parts)
 
 
 def strips(shape: tuple[int, ...], nodes: int) -> tuple[int, int]:
+    """Return the rows and columns of a grid with a strip for each node, or each image row."""
     return min(shape[0], nodes), 1
 
 
 def tiles(shape: tuple[int, ...], nodes: int) -> tuple[int, int]:
     """Return the grid whose tiles have the shortest borders, though it may leave nodes over."""
+    rows, columns = shape
 
-    def extent(grid: tuple[int, int]) -> tuple[int, int, int]:
-        height, width = (-(-length // parts) for length, parts in zip(shape, grid, strict=True))
+    def border_then_area(grid: tuple[int, int]) -> tuple[int, int, int]:
+        down, across = grid
+        height = math.ceil(rows / down)
+        width = math.ceil(columns / across)
         return height + width, height * width, height
 
-    most_rows = min(shape[0], nodes)
-    return min(((k, min(shape[1], nodes // k)) for k in range(1, most_rows + 1)), key=extent)
+    grids = [(down, min(columns, nodes // down)) for down in range(1, min(rows, nodes) + 1)]
+    return min(grids, key=border_then_area)
 
 
 class Subimages:
@@ -42,7 +48,9 @@ class Subimages:
     def __init__(
         self, owners: list[int], rows: list[slice], columns: list[slice], method: mesh.Method
     ) -> None:
-        self.areas, self.across, self.method = list(product(rows, columns)), len(columns), method
+        self.areas = list(product(rows, columns))
+        self.across = len(columns)
+        self.method = method
         self.pieces_of: dict[int, list[int]] = {}
         for piece in range(len(self.areas)):
             self.pieces_of.setdefault(owners[piece], []).append(piece)
@@ -60,4 +68,5 @@ class Subimages:
     async def label(
         self, node: Actor, parts: list[Array], model: mesh.Model, counts: mesh.Counts | None
     ) -> list[Array]:
+        """Return the labels of each of this node's parts, and add to `counts` if they are given."""
         return [await mesh.label_image(node, part, self.method, model, counts) for part in parts]

@@ -5,11 +5,18 @@ from typing import Any
 
 from archsim.engine import System
 from archsim.errors import InputError
-from archsim.papers.ducksbury.mappings import Division, Mapping, Problem, at_hand, mapped
+from archsim.papers.ducksbury.mappings import (
+    Division,
+    MeshMapping,
+    Problem,
+    precomputed,
+    run_mesh,
+)
+from archsim.papers.workloads import scenario_keys
 from archsim.segmentation import mesh
 from archsim.segmentation.inputs import Picture
-from archsim.segmentation.mesh.arrays import model_arrays
-from archsim.segmentation.setup import Fusion
+from archsim.segmentation.mesh.storage import model_arrays
+from archsim.segmentation.setup import Fusion, set_up_fusion
 
 
 def texture_fusion(
@@ -19,21 +26,23 @@ def texture_fusion(
     division: Division,
     train: Sequence[Picture] = (),
     models: Sequence[mesh.Model] = (),
-    mapping: Mapping | None = None,
+    mapping: MeshMapping | None = None,
 ) -> dict[str, Any]:
     """Ducksbury's fused texture models: serial, strips, tiles, wavefront.
 
     Labels count through the saved `models`, and then the patches in `train`.
     """
-    if not all(isinstance(model, mesh.Model) for model in models):
-        raise InputError("input.models: should be .json files, as `archsim save-model` writes")
-    if len(models) + len(train) < 2:
-        raise InputError("give two or more textures, in input.train or input.models")
     if division.histogram == "own":
-        raise InputError("workload.histogram: a fused model is trained beforehand, and fits none")
-    textures = [*models, *fusion.trained(train)]
-    fused, levels = fusion.fused(textures), at_hand(mesh.quantise(image))
-    problem = Problem(image.shape, fused.states, fusion.method, levels, at_hand(fused))
-    answer, metrics = mapped(system, problem, mapping, division)
-    offline = "training and fusing the textures' models"
-    return {"labels": answer.labels, "offline": offline, **metrics, **model_arrays(textures)}
+        raise InputError("a fused model is trained beforehand, and fits none", "workload.histogram")
+    with scenario_keys():
+        levels, method, fused, trained = set_up_fusion(image, train, models, fusion)
+    problem = Problem(
+        image.shape, fused.states, method, levels=precomputed(levels), start=precomputed(fused)
+    )
+    solution, metrics = run_mesh(system, problem, mapping, division)
+    return {
+        "labels": solution.labels,
+        "offline": "training and fusing the textures' models",
+        **metrics,
+        **model_arrays([*models, *trained]),
+    }

@@ -1,5 +1,6 @@
 """Find the built-up land in an aerial image: statistics of windows, and then a mesh on them."""
 
+import math
 from functools import partial
 from itertools import pairwise
 from typing import Any, Literal
@@ -7,14 +8,20 @@ from typing import Any, Literal
 import numpy as np
 
 from archsim.counting import Array
-from archsim.engine import Actor, Channel, Farm, Job, System
+from archsim.engine import Actor, Channel, Farm, System
 from archsim.errors import InputError
-from archsim.papers.ducksbury.mappings import Division, Mapping, Problem, mapped
-from archsim.papers.layouts import chosen_mapping
+from archsim.papers.ducksbury.mappings import (
+    Division,
+    MeshMapping,
+    Problem,
+    run_mesh,
+)
+from archsim.papers.workloads import chosen_mapping, scenario_keys
 from archsim.segmentation import mesh
 from archsim.segmentation.inputs import Picture
-from archsim.segmentation.mesh.arrays import model_arrays
-from archsim.segmentation.urban import regions, start, window_bounds, window_codes
+from archsim.segmentation.mesh.storage import model_arrays
+from archsim.segmentation.setup import set_up_urban
+from archsim.segmentation.urban import DEFAULT_WINDOW, regions, start, window_bounds, window_codes
 
 JOBS_A_WORKER = 64  # with so many, the last to finish keeps the others waiting very little
 
@@ -25,77 +32,97 @@ def urban(
     method: mesh.Method,
     division: Division,
     truth: Array | None = None,
-    states: int = 4,
-    window: int = 16,
-    mapping: Mapping | Literal["farm"] | None = None,
+    states: int = mesh.DEFAULT_STATES,
+    window: int = DEFAULT_WINDOW,
+    mapping: MeshMapping | Literal["farm"] | None = None,
     statistics: Literal["serial", "farm"] | None = None,
 ) -> dict[str, Any]:
     """Ducksbury's location of built-up land: serial, strips, tiles, wavefront, farm.
 
     `mapping` is the mesh's. "farm" is short for farmed statistics and the mesh's default.
     """
-    if (mapping, statistics) == ("farm", "serial"):
-        raise InputError('workload.statistics: these are what mapping = "farm" farms out')
-    natural = "serial" if chosen_mapping(system, mapping, "farm") == "serial" else "farm"
-    codes = Statistics(system, mesh.quantise(image), window, method.form, statistics or natural)
-    problem = Problem(codes.shape, states, method, codes, partial(start, states=states))
-    answer, metrics = mapped(system, problem, None if mapping == "farm" else mapping, division)
-    found = regions(answer.levels, answer.labels, image.shape, window)
+    if mapping == "farm" and statistics == "serial":
+        raise InputError('these are what mapping = "farm" farms out', "workload.statistics")
+    is_serial = chosen_mapping(system, mapping, "farm") == "serial"
+    if statistics is None:
+        statistics = "serial" if is_serial else "farm"
+    with scenario_keys():
+        levels = set_up_urban(image, states, window)
+
+    coder = WindowCoder(system, levels, window, method.form, farmed=statistics == "farm")
+    first_model = partial(start, states=states)
+    problem = Problem(coder.shape, states, method, levels=coder.codes, start=first_model)
+    mesh_mapping = None if mapping == "farm" else mapping
+    solution, metrics = run_mesh(system, problem, mesh_mapping, division)
+
+    found = regions(solution.levels, solution.labels, image.shape, window)
     outputs = {
         "labels": found.urban,
         "labels_are_ordered": True,
         "grades": found.grades,
         "contours": found.contours > 0,
         "outline": found.outline > 0,
-        "codes": answer.levels,
+        "codes": solution.levels,
         **metrics,
         "mapping": mapping or metrics["mapping"],
-        "statistics": statistics or natural,
-        "statistics_seconds": codes.ended,
-        "mesh_seconds": system.record.seconds - codes.ended,
+        "statistics": statistics,
+        "statistics_seconds": coder.ended,
+        "mesh_seconds": system.record.seconds - coder.ended,
         "urban_share": found.urban.mean(),
     }
     if truth is not None:
         outputs["intersection_over_union"] = _overlap(found.urban > 0, truth > 0)
-    return outputs | model_arrays(answer.models)
+    return outputs | model_arrays(solution.models)
 
 
-class Statistics:
-    """Awaiting a call on the root gives the windows' codes, from there or from a farm."""
+class WindowCoder:
+    """Finds the code of each window of an image, on the root or on a farm."""
 
     def __init__(
-        self, system: System, levels: Array, window: int, form: mesh.Form, layout: str
+        self, system: System, levels: Array, window: int, form: mesh.Form, farmed: bool
     ) -> None:
-        self.levels, self.measure = levels, partial(window_codes, window=window, form=form)
+        self.levels = levels
+        self.measure = partial(window_codes, window=window, form=form)
         self.rows, self.columns = window_bounds(levels.shape, window)
         self.shape = len(self.rows) - 1, len(self.columns) - 1
-        self.farmed: Channel | None = None
-        self.ended = 0.0
-        if layout == "farm":
-            root, jobs = system.machine.root, self._jobs(len(system.machine.workers))
-            farm = Farm(system, len(jobs), self.measure)
-            self.farmed = system.channel(root, root, name="codes")
-            system.start(
-                root, self._dispatch, farm, jobs, self.farmed, name="dispatcher", priority="high"
-            )
+        self.from_farm = self._start_farm(system) if farmed else None
+        self.ended = 0.0  # when the root had every code, in seconds
 
-    async def __call__(self, node: Actor) -> Array:
+    async def codes(self, node: Actor) -> Array:
+        """Return the codes, by the windows' rows and columns. The root calls this once."""
+        codes: Array
         with node.phase("distribute"):
-            codes: Array = await (
-                self.farmed.receive() if self.farmed else self.measure(node, self.levels)
-            )
+            if self.from_farm:
+                codes = await self.from_farm.receive()
+            else:
+                codes = await self.measure(node, self.levels)
         self.ended = node.time
         return codes
 
-    def _jobs(self, workers: int) -> list[Job]:
-        """A job is one window, or in a large image a run of them along a row."""
-        run = max(1, self.shape[0] * self.shape[1] // (JOBS_A_WORKER * workers))
-        spans = list(pairwise([*self.columns[:-1:run], self.columns[-1]]))
-        return [(self.levels[a:b, c:d],) for a, b in pairwise(self.rows) for c, d in spans]
+    def _start_farm(self, system: System) -> Channel:
+        """Start the workers and their dispatcher. Return the channel that will bring the codes."""
+        root = system.machine.root
+        jobs = self._jobs(len(system.machine.workers))
+        farm = Farm(system, len(jobs), self.measure)
+        channel = system.channel(root, root, name="codes")
 
-    async def _dispatch(self, node: Actor, farm: Farm, jobs: list[Job], codes: Channel) -> None:
-        with node.phase("distribute"):
-            await codes.send(np.hstack(await farm.map(node, jobs)).reshape(self.shape))
+        async def dispatcher(node: Actor) -> None:
+            with node.phase("distribute"):
+                answers = await farm.map(node, jobs)
+                await channel.send(np.hstack(answers).reshape(self.shape))
+
+        system.start(root, dispatcher, priority="high")
+        return channel
+
+    def _jobs(self, workers: int) -> list[tuple[Array]]:
+        """Return each job's pixels: one window, or in a large image a run of them along a row."""
+        windows_a_job = max(1, math.prod(self.shape) // (JOBS_A_WORKER * workers))
+        column_bounds = [*self.columns[:-1:windows_a_job], self.columns[-1]]
+        return [
+            (self.levels[top:bottom, left:right],)
+            for top, bottom in pairwise(self.rows)
+            for left, right in pairwise(column_bounds)
+        ]
 
 
 def _overlap(found: Array, truth: Array) -> float:

@@ -2,55 +2,155 @@
 
 The image is cut into bands of rows, which are dealt to the nodes in turn. A node labels a band
 block by block from the left, and sends each block's lower edge to the owner of the next band.
+Small blocks start the last node sooner. Large ones need fewer calls and messages.
 """
 
-from itertools import pairwise
+import math
+from itertools import cycle, islice, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from archsim.counting import Array
-from archsim.engine import Actor, System
-from archsim.papers.ducksbury.block_planning import Band
-from archsim.papers.ducksbury.subimages import Subimages
+from archsim.counting import Array, counted, directly
+from archsim.engine import Actor, Machine, System
+from archsim.papers.ducksbury.subimages import Subimages, cuts
 from archsim.segmentation import mesh
+
+# Every block takes time to simulate, so of the plans within this factor of the best, the one with
+# the fewest blocks is taken.
+NEAR_ENOUGH = 1.1
+
+
+class Assignment(NamedTuple):
+    """A band of rows, and the node that labels it."""
+
+    node: int
+    rows: slice
 
 
 class Wavefront(Subimages):
+    """Bands of rows, which are cut into blocks at the same `columns` and joined by channels."""
+
     def __init__(
-        self, system: System, bands: list[Band], columns: list[slice], method: mesh.Method
+        self, system: System, bands: list[Assignment], columns: list[slice], method: mesh.Method
     ) -> None:
-        owners, self.columns = [band.node for band in bands], columns
+        owners = [band.node for band in bands]
         super().__init__(owners, [band.rows for band in bands], [slice(None)], method)
+        self.columns = columns
         # A band's edges can all wait, since the next owner may still be busy with an earlier band.
-        steps, room = list(pairwise(owners)), len(columns)
-        channels = {step: system.channel(*step, capacity=room) for step in dict.fromkeys(steps)}
-        self.seams = [None, *(channels[step] for step in steps), None]
+        steps = list(pairwise(owners))
+        channels = {
+            step: system.channel(*step, capacity=len(columns)) for step in dict.fromkeys(steps)
+        }
+        between_bands = [channels[step] for step in steps]
+        self.from_above = [None, *between_bands]
+        self.to_below = [*between_bands, None]
 
     async def label(
         self, node: Actor, parts: list[Array], model: mesh.Model, counts: mesh.Counts | None
     ) -> list[Array]:
-        bands = zip(self.pieces_of[node.index], parts, strict=True)
+        """Return the labels of each of this node's bands, and add to `counts` if they are given."""
         with node.phase("edges"):
-            return [await self._sweep(node, *band, model, counts) for band in bands]
+            return [
+                await self._label_band(node, band, levels, model, counts)
+                for band, levels in zip(self.pieces_of[node.index], parts, strict=True)
+            ]
 
-    async def _sweep(
+    async def _label_band(
         self, node: Actor, band: int, levels: Array, model: mesh.Model, counts: mesh.Counts | None
     ) -> Array:
-        above, below = self.seams[band : band + 2]
-        left, labels = None, []
+        from_above, to_below = self.from_above[band], self.to_below[band]
+        left = None
+        labels = []
         for columns in self.columns:
-            found, lower, left = await mesh.label_block(
+            above = await from_above.receive() if from_above else None
+            block = await mesh.label_block(
                 node,
                 levels[:, columns],
                 self.method,
                 model,
                 counts,
-                above=await above.receive() if above else None,
+                above=above,
                 left=left,
-                last_row=not below,
+                last_row=to_below is None,
                 last_column=columns is self.columns[-1],
             )
-            if below:
-                await below.send(lower)
-            labels.append(found)
+            if to_below:
+                await to_below.send(block.below)
+            left = block.right
+            labels.append(block.labels)
         return np.hstack(labels)
+
+
+class _Candidate(NamedTuple):
+    """A size of block. Candidates sort with the fewest blocks first."""
+
+    blocks: int
+    seconds: float
+    block: tuple[int, int]
+
+
+class BlockPlanner:
+    """Chooses a wavefront's blocks, from what a pixel, a block and an edge cost on a machine.
+
+    This is offline, and its estimates never reach a result.
+    """
+
+    def __init__(self, machine: Machine, states: int, method: mesh.Method) -> None:
+        model = directly(mesh.start, np.zeros((1, 1), np.uint8), states)
+        work = {}
+        for shape in (1, 1), (1, 2), (2, 2):
+            _, phases = counted(mesh.label_image, np.zeros(shape, np.uint8), method, model)
+            work[shape] = phases["label"]
+        self.pixel_seconds: dict[int, float] = {}  # on each node, for a pixel inside a block
+        self.call_seconds: dict[int, float] = {}  # and for a block, apart from its pixels
+        for node in machine.workers:
+            processor = machine.processor_at(node)
+            first, pair, square = map(processor.seconds, work.values())
+            cycle_time = float(1 / processor.clock.value)
+            self.pixel_seconds[node] = max(square - 2 * pair + first, cycle_time)
+            self.call_seconds[node] = first + 2 * processor.messages.start * cycle_time
+        link = machine.link.timing(machine.clock)
+        self.startup = float(link.startup)
+        self.latency = float(link.latency)
+        float_seconds = float(link.byte) * machine.processor.float_bytes
+        self.column_seconds = float_seconds * states * (states + 1)  # to send a column of an edge
+
+    def deal(self, rows: int, height: int) -> list[Assignment]:
+        """Deal bands of about this height in turn. A faster node's are higher, to keep in step."""
+        nodes = list(islice(cycle(self.pixel_seconds), math.ceil(rows / height)))
+        speeds = [1 / self.pixel_seconds[node] for node in nodes]
+        bands = map(Assignment, nodes, cuts(rows, speeds))
+        return [band for band in bands if band.rows.start < band.rows.stop]
+
+    def best_block(self, rows: int, columns: int) -> tuple[int, int]:
+        """Return the rows and columns of the block to use for an image of this size."""
+        candidates = []
+        for height in _sides(rows, len(self.pixel_seconds)):
+            bands = self.deal(rows, height)
+            for width in _sides(columns, 1):
+                across = math.ceil(columns / width)
+                seconds = self._estimate(bands, across, columns / across)
+                candidates.append(_Candidate(len(bands) * across, seconds, (height, width)))
+        limit = NEAR_ENOUGH * min(candidate.seconds for candidate in candidates)
+        return min(candidate for candidate in candidates if candidate.seconds <= limit).block
+
+    def _estimate(self, bands: list[Assignment], across: int, width: float) -> float:
+        """Return when the last block would end, were each band's node linked to the next one's."""
+        edge = self.startup + width * self.column_seconds
+        free_at: dict[int, float] = {}
+        first = last = 0.0  # when the first and the last edge of the band above arrive
+        for node, rows in bands:
+            pixels = (rows.stop - rows.start) * width
+            work = self.call_seconds[node] + pixels * self.pixel_seconds[node]
+            start = max(first, free_at.get(node, 0.0))
+            free_at[node] = max(start + across * work, last + work)
+            first = start + work + edge + self.latency
+            last = max(free_at[node] + edge + self.latency, first + (across - 1) * edge)
+        return free_at[bands[-1].node]
+
+
+def _sides(length: int, sharers: int) -> set[int]:
+    """Return the whole length, and the sides that give each sharer about 1, √2, 2, ... parts."""
+    counts = (round(2 ** (k / 2)) for k in range(2 * length.bit_length() + 1))
+    return {length} | {math.ceil(length / (sharers * count)) for count in counts}

@@ -1,21 +1,29 @@
 """Cohen and Cooper's hierarchical segmentation (section 3). See docs/hierarchy.md."""
 
-from archsim.segmentation.hierarchy.classification import classify_windows
-from archsim.segmentation.hierarchy.division import Texture, Window, windows
-from archsim.segmentation.hierarchy.layout import STEPS, blank_terms, level_terms
 from archsim.segmentation.hierarchy.models import Models
 from archsim.segmentation.hierarchy.options import Options
-from archsim.segmentation.hierarchy.pyramid import Bank, Level, wiring
+from archsim.segmentation.hierarchy.pyramid import (
+    STEPS,
+    Bank,
+    Level,
+    blank_terms,
+    level_terms,
+    wiring,
+)
 from archsim.segmentation.hierarchy.ring import ring_terms
 from archsim.segmentation.hierarchy.scores import Evidence
 from archsim.segmentation.hierarchy.segmenter import (
     Ring,
+    Texture,
+    Window,
     centre_window,
     decide,
     segment_image,
     segment_window,
+    windows,
 )
 from archsim.segmentation.hierarchy.starts import (
+    classify_windows,
     start_from_clusters,
     start_from_examples,
     start_from_grey_levels,

@@ -2,21 +2,24 @@
 
 Under every functional, a region x of class k scores `constant − scales[k] × xᵗAx`, where A has
 one entry for each lag. A is B for L and LW, B² for PL, and the identity for PL-all, whose x are
-residuals.
+residuals. Models are made from Gaussian fields or auto-binary textures, or refitted to labels.
 """
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from archsim.counting import Array, Runner, directly, kernel
-from archsim.segmentation.fields import Field, log_determinant
+from archsim.segmentation.fields import Field, Prior, log_determinant, offsets, reach, refit
 from archsim.segmentation.fields.textures import Textures, pack
 from archsim.segmentation.hierarchy.groups import pieces
-from archsim.segmentation.hierarchy.layout import DIAGONAL, FIRST_LAG, ONE, TWO
 from archsim.segmentation.hierarchy.options import Options
+from archsim.segmentation.hierarchy.pyramid import DIAGONAL, FIRST_LAG, ONE, TWO
+
+ROWS = 40  # of the helix: half to forget its start, half to measure
 
 
 class Models(NamedTuple):
@@ -114,3 +117,87 @@ def fold_constants(
                 for group in range(shares.shape[1]):
                     if shares[block, group, r]:
                         constants[block, k, group] += shares[block, group, r] * constant
+
+
+def binary_models(textures: Sequence[Prior], shape: tuple[int, int], options: Options) -> Models:
+    """Prepare auto-binary textures for a window. This is set-up, and is not counted."""
+    fields, diagonals, rates = [], [], []
+    for texture in textures:
+        log_partition, density = bulk(texture)
+        # A missing neighbour stands at μ, so that is the density; but at ½ itself x² is constant.
+        mu = (math.floor(32 * density) + 0.5) / 32
+        bias, coupling = _bias(texture), sum(texture.b)
+        per_square = (bias + 2 * coupling * (mu - 0.5)) / (1 - 2 * mu)
+        per_pixel = bias * mu + coupling * (mu - 0.5) ** 2 - per_square * mu * (1 - mu)
+        fields.append(Field(mu, 1, texture.b))
+        diagonals.append((-2 * per_square, -4 * per_square))
+        rates.append(per_pixel - log_partition)
+    models = gaussian_models(fields, shape, options)
+    models.coefficients[:, DIAGONAL : DIAGONAL + 2] = diagonals
+    rectangles, shares = pieces(options.stages, shape)
+    areas = shares @ rectangles.prod(axis=1)
+    return models._replace(constants=areas[..., None, :] * np.array(rates)[:, None])
+
+
+def _bias(texture: Prior) -> float:
+    zero, one = texture.votes(2).bias
+    return float(one - zero)
+
+
+@lru_cache(maxsize=32)
+def bulk(texture: Prior) -> tuple[float, float]:
+    """Return eq. 15's −ln h for each pixel of a large region, and about what share are ones.
+
+    Neither has a closed form. A transfer matrix sums over every image on a narrow helix, whose
+    state is the latest pixels, back to the farthest neighbour, with the newest in the lowest bit.
+    """
+    width = 13 if reach(texture.order) == 1 else 7 if reach(texture.order) == 2 else 6
+    distances = offsets(texture.order) @ (width, 1)
+    states = np.arange(1 << distances.max(initial=1))
+    pull = ((states[:, None] >> distances - 1 & 1) - 0.5) @ np.array(texture.b, float)
+    gains = np.stack([-pull / 2, pull / 2 + _bias(texture)], axis=1)
+    weights, chances, growth = np.exp(gains - gains.max()), np.ones(len(states)), []
+    for _ in range(ROWS * width):
+        chances = (chances[:, None] * weights).reshape(2, -1).sum(axis=0)
+        growth.append(chances.sum())
+        chances /= growth[-1]
+    log_partition = np.log(growth[len(growth) // 2 :]).mean() + gains.max()
+    return float(log_partition), float(chances[len(states) // 2 :].sum())
+
+
+async def adapted(
+    runner: Runner, pixels: Array, labels: Array, models: Models, options: Options
+) -> Models:
+    """Return refitted models. Under L and LW, a class whose fit is invalid takes only its mean."""
+    old = [models.textures.field(0, 0, k) for k in range(len(models.scales))]
+    fields = await refit(runner, pixels, labels, old)
+    rectangles = pieces(options.stages, models.shape).rectangles
+    determinants = np.zeros((len(fields), len(rectangles)))
+    if options.functional in ("L", "LW"):
+        for k, new in enumerate(fields):
+            torus = new.offsets, rectangles, determinants[k]
+            if not await runner.run(log_determinants, new.beta, *torus):
+                fields[k] = Field(new.mean, old[k].variance, old[k].beta, new.trend)
+                await runner.run(log_determinants, old[k].beta, *torus)
+    if options.functional == "LW":
+        determinants[:] = 0
+    return await fold(runner, pack(fields, models.shape), determinants, models.shape, options)
+
+
+@kernel
+def log_determinants(beta: Array, offsets: Array, rectangles: Array, determinants: Array) -> bool:
+    """Evaluate eq. 8a on the machine, for each rectangle. Say whether every factor is positive."""
+    for r in range(len(rectangles)):
+        rows, columns = rectangles[r, 0], rectangles[r, 1]
+        down, across, total = 2 * math.pi / rows, 2 * math.pi / columns, 0.0
+        for i in range(rows):
+            for j in range(columns):
+                ripple = 0.0
+                for d in range(len(beta)):
+                    angle = down * (i * offsets[d, 0]) + across * (j * offsets[d, 1])
+                    ripple += beta[d] * math.cos(angle)
+                if ripple >= 0.5:
+                    return False
+                total += math.log(1 - 2 * ripple)
+        determinants[r] = total
+    return True

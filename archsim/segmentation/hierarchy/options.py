@@ -39,16 +39,23 @@ class Options:
             if not isinstance(value, int | np.integer) or value < 1 or value & (value - 1):
                 raise InputError(f"should be a power of two, not {value!r}", name)
         if self.last_block > self.first_block:
-            raise ValueError(
-                f"last_block ({self.last_block}) is larger than first_block ({self.first_block})"
+            raise InputError(
+                f"{self.last_block} is larger than first_block ({self.first_block})", "last_block"
             )
+        try:
+            offsets(self.order)
+        except ValueError as error:
+            raise InputError(str(error), "order") from None
         if self.adapt and self.functional == "auto-binary":
-            raise ValueError("only Gaussian fields can adapt, and auto-binary textures are not")
+            raise InputError("only Gaussian fields can adapt, and not auto-binary ones", "adapt")
         if self.method == "shared" and self.functional == "PL-all":
-            raise ValueError("PL-all has no sums to share, since each class has its own residuals")
+            raise InputError(
+                "PL-all has no sums to share, since each class has its own residuals", "method"
+            )
         if self.window < self.leaf:
-            raise ValueError(
-                f"{self.functional} at order {self.order} needs a window of at least {self.leaf}"
+            raise InputError(
+                f"{self.functional} at order {self.order} needs a window of at least {self.leaf}",
+                "window",
             )
 
     @cached_property

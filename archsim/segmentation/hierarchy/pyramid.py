@@ -1,4 +1,17 @@
-"""The processors of the ring, and the wires between them (sections 3.2.1 to 3.2.3)."""
+"""The processors that compute the ring, and the wires between them (sections 3.2.1 to 3.2.3).
+
+A block's *within* term is xᵗBx over its own pixels, and its *between* term with a neighbouring
+block sums the products that cross their border. A leaf computes these from pixels (eq. 9), and a
+processor higher up sums the terms of the level below (eq. 10). Neither adds to a zero or multiplies
+by a one that the hardware would not.
+
+`terms[k, node, 0]` is the within term of a block under class k, and `terms[k, node, 1 + d]` its
+between term with the block one step away in `STEPS[d]`, or zero if there is none. Nodes number the
+blocks of each size row by row, largest first.
+
+`coefficients[k]` is a row of pairs, a number and its double: first the gain 1, then the entry of
+the class's matrix at lag (0, 0), then its entry at each other lag.
+"""
 
 from functools import lru_cache
 from itertools import zip_longest
@@ -6,24 +19,69 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from archsim.counting import Array, Kernel
-from archsim.segmentation.hierarchy.cells import Products, leaf_term, ring_term
-from archsim.segmentation.hierarchy.layout import (
-    DIAGONAL,
-    FIRST_LAG,
-    KINDS,
-    ONE,
-    STEPS,
-    TWO,
-    first_node,
-)
+from archsim.counting import Array, Kernel, kernel
 from archsim.segmentation.hierarchy.options import Options
+
+STEPS = np.array([(1, 0), (0, 1), (1, 1), (1, -1)])
+KINDS = 1 + len(STEPS)
+
+ONE, TWO, DIAGONAL, FIRST_LAG = 0, 1, 2, 4
 
 Phase: TypeAlias = Literal["within", "between"]
 
 ZERO = -1  # an input tied to zero
 NAMES = ("within", "below", "right", "below right", "below left")
 MOVES = np.concatenate([[(0, 0)], STEPS])  # from a block to the other block of each kind of term
+
+
+def first_node(across: int) -> int:
+    """Return the node of the first block, at the level with this many blocks across."""
+    return (across * across - 1) // 3
+
+
+def blank_terms(classes: int, options: Options) -> Array:
+    """Return zeros, with room for a window's terms."""
+    return np.zeros((classes, first_node(2 * options.window // options.leaf), KINDS))
+
+
+def level_terms(terms: Array, across: int) -> Array:
+    """Return a view of one level's terms, as [class, block row, block column, kind]."""
+    level = terms[:, first_node(across) : first_node(2 * across)]
+    return level.reshape(len(terms), across, across, KINDS)
+
+
+class Products(NamedTuple):
+    """The circuit of a leaf: which of its inputs it multiplies, in runs that share a lag."""
+
+    pairs: Array  # [products, 2]
+    runs: Array  # run k is pairs[runs[k] : runs[k + 1]]
+
+
+@kernel
+def leaf_term(pixels: Array, circuit: Products, weights: Array) -> float:
+    """Eq. 9: each lag's sum of products, times its weight. A run with no weight is the squares."""
+    pairs, runs = circuit
+    term = 0.0
+    for lag in range(len(runs) - 1):
+        first = runs[lag]
+        products = pixels[pairs[first, 0]] * pixels[pairs[first, 1]]
+        for pair in range(first + 1, runs[lag + 1]):
+            products += pixels[pairs[pair, 0]] * pixels[pairs[pair, 1]]
+        if lag < len(weights):
+            products *= weights[lag]
+        term = term + products if lag else products
+    return term
+
+
+@kernel
+def ring_term(terms: Array, gained: int, gain: Array) -> float:
+    """Eq. 10: the sum of the first `gained` terms times the gain, plus the other terms."""
+    total: float = terms[0]
+    for k in range(1, len(terms)):
+        total += terms[k]
+        if k + 1 == gained:
+            total *= gain[0]
+    return total
 
 
 class Bank(NamedTuple):

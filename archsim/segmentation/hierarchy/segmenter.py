@@ -1,26 +1,62 @@
-"""Segment one window, and a whole image window by window."""
+"""Divide an image into windows, and segment each of them on its own."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import TypeAlias
+from functools import cache
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from archsim.counting import Array, Runner
-from archsim.segmentation.fields import Band, as_image
+from archsim.segmentation.fields import Band, Field, Prior, VaryingField, as_image, local_field
 from archsim.segmentation.fields.conditionals import predict
-from archsim.segmentation.fields.textures import centre
-from archsim.segmentation.hierarchy.adaptation import adapted
-from archsim.segmentation.hierarchy.connectivity import connect
-from archsim.segmentation.hierarchy.division import Texture, windows
-from archsim.segmentation.hierarchy.growing import UNDECIDED, grow
-from archsim.segmentation.hierarchy.layout import blank_terms
-from archsim.segmentation.hierarchy.models import Models
+from archsim.segmentation.fields.textures import centre, pack
+from archsim.segmentation.hierarchy.decisions import UNDECIDED, connect, grow
+from archsim.segmentation.hierarchy.models import Models, adapted, binary_models, gaussian_models
 from archsim.segmentation.hierarchy.options import Options
+from archsim.segmentation.hierarchy.pyramid import blank_terms
 from archsim.segmentation.hierarchy.ring import ring_terms
 from archsim.segmentation.hierarchy.scores import Evidence
 
+Texture: TypeAlias = Field | VaryingField | Prior
+
 Ring: TypeAlias = Callable[[Runner, Array, Models, Options], Awaitable[Array]]
+
+
+class Window(NamedTuple):
+    """A job that depends on no other: `image[area]`, under these models."""
+
+    area: tuple[slice, slice]
+    models: Models
+
+
+def windows(shape: tuple[int, ...], classes: Sequence[Texture], options: Options) -> list[Window]:
+    """Return the windows row by row. Those at the bottom and right may be cut short."""
+    fields = [texture for texture in classes if not isinstance(texture, Prior)]
+    binary = [texture for texture in classes if isinstance(texture, Prior)]
+    if fields if options.functional == "auto-binary" else binary:
+        raise ValueError("the auto-binary functional takes Priors, and the others take Fields")
+    if not binary:
+        has_trend = pack(fields, shape).terms.max() > 1  # which also checks that they fit the image
+        if has_trend and options.method == "shared":
+            raise ValueError("sums can be shared only among classes whose means are constant")
+    if not set(options.connected) <= set(range(len(classes))):
+        raise ValueError(f"connected lists classes from 0 to {len(classes) - 1}")
+
+    @cache
+    def models(size: tuple[int, int], *local: Field) -> Models:
+        if binary:
+            return binary_models(binary, size, options)
+        return gaussian_models(local, size, options)
+
+    side, found = options.window, []
+    for top in range(0, shape[0], side):
+        for left in range(0, shape[1], side):
+            size = min(side, shape[0] - top), min(side, shape[1] - left)
+            local = (local_field(field, top, left, size) for field in fields)
+            area = slice(top, top + size[0]), slice(left, left + size[1])
+            found.append(Window(area, models(size, *local)))
+    return found
 
 
 async def segment_image(

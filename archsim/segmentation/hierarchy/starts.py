@@ -1,22 +1,26 @@
-"""Section 5's three sources of first parameters. They are set-up, and are not counted."""
+"""Section 5's three sources of first parameters, and the classifier of small windows that they use.
+
+The starts are set-up, and are not counted.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from archsim.counting import Array, directly
+from archsim.counting import Array, Runner, directly, kernel
 from archsim.segmentation.fields import (
     Field,
     VaryingField,
     as_image,
     as_labels,
+    data_terms,
     fit_pseudo_likelihood,
     refit_varying,
 )
 from archsim.segmentation.fields.checks import check_classes
 from archsim.segmentation.fields.estimation import fit_pooled
-from archsim.segmentation.hierarchy.classification import classify_windows
+from archsim.segmentation.hierarchy.decisions import paint
 from archsim.segmentation.hierarchy.options import Options
 
 SMALL_WINDOW = 16
@@ -123,3 +127,33 @@ def _clusters(points: Array, classes: int) -> Array:
     sample = np.random.default_rng(0).permutation(points)[:MAX_POINTS]
     centres = kmeans(sample, min(classes, len(sample)), seed=0)[0]
     return np.asarray(vq(points, centres[np.argsort(centres[:, 0])])[0])
+
+
+async def classify_windows(
+    runner: Runner, image: ArrayLike, fields: Sequence[Field | VaryingField], side: int
+) -> Array:
+    """Return each pixel's class, as a byte. Windows at the bottom and right may be smaller."""
+    if side < 1:
+        raise ValueError(f"a window's side must be positive, not {side}")
+    with runner.phase("classify"):
+        scores = await data_terms(runner, image, fields)
+        labels = np.empty(scores.shape[1:], np.int16)
+        await runner.run(recognise, scores, side, labels)
+    return labels.astype(np.uint8)
+
+
+@kernel
+def recognise(scores: Array, side: int, labels: Array) -> None:
+    """Choose the class for which eq. 12a is greatest."""
+    classes, rows, columns = scores.shape
+    for top in range(0, rows, side):
+        for left in range(0, columns, side):
+            best, most = 0, 0.0
+            for k in range(classes):
+                total = 0.0
+                for i in range(top, min(top + side, rows)):
+                    for j in range(left, min(left + side, columns)):
+                        total += scores[k, i, j]
+                if k == 0 or total > most:
+                    best, most = k, total
+            paint(labels, top, left, side, best)

@@ -1,15 +1,30 @@
 """Ducksbury's (1992) hidden Markov mesh: labelling, learning and the fusion of textures."""
 
-from archsim.segmentation.mesh.blocks import Block, Edge, label_block, label_image
 from archsim.segmentation.mesh.fusion import TRAINING, fuse, train, without_context
 from archsim.segmentation.mesh.initial import start
-from archsim.segmentation.mesh.iteration import Segmentation, refine, segment
+from archsim.segmentation.mesh.labelling import (
+    Block,
+    Edge,
+    Segmentation,
+    label_block,
+    label_image,
+    refine,
+    segment,
+)
 from archsim.segmentation.mesh.learning import add_counts, learn
-from archsim.segmentation.mesh.model import Counts, Form, Method, Model, check_states
+from archsim.segmentation.mesh.model import (
+    DEFAULT_STATES,
+    Counts,
+    Form,
+    Method,
+    Model,
+    check_states,
+)
 from archsim.segmentation.mesh.pixels import equalise, quantise
 from archsim.segmentation.mesh.storage import load_model, model_json, save_model
 
 __all__ = [
+    "DEFAULT_STATES",
     "TRAINING",
     "Block",
     "Counts",

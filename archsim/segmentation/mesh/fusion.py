@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from archsim.counting import Array, directly
-from archsim.segmentation.mesh.iteration import segment
+from archsim.errors import InputError
+from archsim.segmentation.mesh.labelling import segment
 from archsim.segmentation.mesh.model import MAX_STATES, Method, Model
 from archsim.segmentation.mesh.pixels import quantise
 
@@ -32,7 +33,9 @@ def fuse(textures: Sequence[Model], stay: float = 0.9) -> Model:
     if sum(sizes) > MAX_STATES:
         raise ValueError(f"these textures have {sum(sizes)} states, and {MAX_STATES} is the most")
     if not 0 < stay < 1:
-        raise ValueError(f"the chance of staying in a texture is between 0 and 1, not {stay}")
+        raise InputError(
+            f"the chance of staying in a texture is between 0 and 1, not {stay}", "stay"
+        )
 
     owner = np.repeat(range(len(textures)), sizes)
     priors, across, down, transitions = [], [], [], []

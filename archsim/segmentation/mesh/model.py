@@ -9,9 +9,11 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 import numpy as np
 
 from archsim.counting import Array
+from archsim.errors import InputError
 
 LEVELS = 256
 MAX_STATES = 16
+DEFAULT_STATES = 4
 
 Form: TypeAlias = Literal["literal", "factored"]
 
@@ -74,11 +76,11 @@ class Method:
 
     def __post_init__(self) -> None:
         if self.iterations < 0:
-            raise ValueError(f"iterations must be 0 or more, not {self.iterations}")
+            raise InputError(f"must be 0 or more, not {self.iterations}", "iterations")
         if self.order not in (2, 3):
-            raise ValueError(f"a mesh is of order 2 or 3, not {self.order}")
+            raise InputError(f"a mesh is of order 2 or 3, not {self.order}", "order")
         if self.form not in get_args(Form):
-            raise ValueError(f"the loop form is 'literal' or 'factored', not {self.form!r}")
+            raise InputError(f"must be 'literal' or 'factored', not {self.form!r}", "form")
 
 
 def table_shapes(states: int) -> dict[str, tuple[int, ...]]:
@@ -92,8 +94,9 @@ def table_shapes(states: int) -> dict[str, tuple[int, ...]]:
 
 
 def check_states(states: int) -> None:
+    """Refuse a number of states that a mesh cannot have."""
     if not 2 <= states <= MAX_STATES:
-        raise ValueError(f"a mesh has 2 to {MAX_STATES} states, not {states}")
+        raise InputError(f"a mesh has 2 to {MAX_STATES} states, not {states}", "states")
 
 
 def blank_model(states: int) -> Model:

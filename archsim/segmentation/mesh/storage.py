@@ -1,6 +1,11 @@
-"""A trained model as a JSON document. Floats are written in full, so a copy labels identically."""
+"""Keep a trained model, as a JSON document or among the arrays of a result.
+
+Floats are written in full, so a copy labels identically.
+"""
 
 import json
+from collections.abc import Mapping, Sequence
+from itertools import count, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -57,3 +62,18 @@ def _table(name: str, values: object, shape: tuple[int, ...]) -> Array:
     if not np.allclose(table.sum(axis=0), 1):
         raise ValueError(f"{name} must sum to 1 along its first axis")
     return table
+
+
+def model_arrays(models: Sequence[Model]) -> dict[str, Array]:
+    return {
+        f"model_{k}_{name}": table
+        for k, model in enumerate(models)
+        for name, table in model._asdict().items()
+    }
+
+
+def models_in(arrays: Mapping[str, Array]) -> list[Model]:
+    """Return the models among a result's arrays."""
+    names = ([f"model_{k}_{name}" for name in Model._fields] for k in count())
+    whole = takewhile(lambda tables: arrays.keys() >= set(tables), names)
+    return [Model(*(arrays[name] for name in tables)) for tables in whole]

@@ -8,7 +8,7 @@ import numpy as np
 from archsim.counting import Array, Runner
 from archsim.segmentation.fields import ALONE, Band, Field, VaryingField, local_field
 from archsim.segmentation.relaxation.options import RelaxationOptions
-from archsim.segmentation.relaxation.seams import census
+from archsim.segmentation.relaxation.scores import census
 from archsim.segmentation.relaxation.stages import relax
 
 MARGIN = 4  # pixels that are relaxed with a square, so that its own edge leaves no seam

@@ -1,16 +1,19 @@
-"""One band's labels, of pixels or of blocks, and the passes that bring them to rest."""
+"""One band's labels, and the passes that bring them to rest.
+
+The labels are of pixels, or of blocks that relax as if they were pixels (section 8).
+"""
 
 import numpy as np
 
 from archsim.counting import Array
-from archsim.segmentation.fields import Prior, reach
+from archsim.segmentation.fields import Band, Prior, reach
 from archsim.segmentation.fields.bands import sum_in_row_order
 from archsim.segmentation.fields.neighbourhoods import EVERY_PIXEL, Code, codes, neighbours
-from archsim.segmentation.relaxation.blocks import block_prior, enlarged
-from archsim.segmentation.relaxation.evidence import Evidence
 from archsim.segmentation.relaxation.options import RelaxationOptions
-from archsim.segmentation.relaxation.perturbation import Shake, flip, judge
-from archsim.segmentation.relaxation.sweeps import Rule, notice_halo, sweep
+from archsim.segmentation.relaxation.scores import Evidence
+from archsim.segmentation.relaxation.sweeps import Rule, Shake, flip, judge, notice_halo, sweep
+
+DIAGONAL = 0.7  # the weight of a block's diagonal neighbours, which are √2 as far
 
 
 class Lattice:
@@ -108,3 +111,17 @@ class Lattice:
 
     def _all_stale(self) -> Array:
         return np.ones(self.labels.shape, bool)
+
+
+def block_prior(prior: Prior, side: int, strength: float) -> Prior:
+    """Return a prior in which a boundary costs by its length, and a bias counts by area."""
+    b = strength * side
+    return Prior((b, b, DIAGONAL * b, DIAGONAL * b), tuple(side**2 * a for a in prior.bias))
+
+
+def enlarged(blocks: Array, side: int, band: Band, width: int) -> Array:
+    """Spread the labels of a band's own blocks over its own rows. The halo is left blank."""
+    labels = np.zeros((band.depth, width), np.uint8)
+    rows, columns = np.arange(band.stop - band.start) // side, np.arange(width) // side
+    labels[band.own] = blocks[:, columns][rows]
+    return labels

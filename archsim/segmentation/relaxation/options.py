@@ -50,11 +50,15 @@ class Procedure:
         self._require("seed", self.seed < 2**32, "below 2**32")
         noise(self.degrees)
         if self.data_term == "energy" and self.degrees is not None:
-            raise ValueError("the energy of eq. 20 is Gaussian, and takes no degrees of freedom")
+            raise InputError(
+                "the energy of eq. 20 is Gaussian, and takes no degrees of freedom", "degrees"
+            )
         if self.tile is not None:
             self._require_whole("tile", 1)
             if not self.refits:
-                raise ValueError("tile lets adapted parameters vary, so it needs refits above 0")
+                raise InputError(
+                    "this lets adapted parameters vary, so it needs refits above 0", "tile"
+                )
 
     def _require_whole(self, name: str, least: int) -> None:
         value = getattr(self, name)

@@ -12,10 +12,10 @@ from archsim.segmentation.fields import ALONE, Band, Field, Peers, VaryingField,
 from archsim.segmentation.fields.checks import check_classes
 from archsim.segmentation.fields.neighbourhoods import order_of
 from archsim.segmentation.fields.textures import pack
-from archsim.segmentation.relaxation.evidence import Evidence, TextureEvidence
 from archsim.segmentation.relaxation.lattice import Lattice
 from archsim.segmentation.relaxation.options import RelaxationOptions
-from archsim.segmentation.relaxation.perturbation import Shake
+from archsim.segmentation.relaxation.scores import Evidence, TextureEvidence
+from archsim.segmentation.relaxation.sweeps import Shake
 
 DEFAULTS = RelaxationOptions()
 PATIENCE = 3  # perturbation ends once this many cycles running have changed little

@@ -12,9 +12,8 @@ import numpy as np
 
 from archsim.counting import Array
 from archsim.segmentation.robust import potts
-from archsim.segmentation.robust.features import QUIET, RING
 from archsim.segmentation.robust.filters import blur, in_tiles, interior, one_hot, shifts
-from archsim.segmentation.robust.textures import second_moment, thinned
+from archsim.segmentation.robust.textures import QUIET, RING, second_moment, thinned
 
 QUADRANTS = (0, 1, 2), (2, 3, 4), (4, 5, 6), (6, 7, 0)  # of RING
 DEGREES = 4  # of freedom of the residual, which is Student's t

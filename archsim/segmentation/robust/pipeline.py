@@ -8,9 +8,8 @@ from archsim.counting import Array
 from archsim.segmentation.robust import regions
 from archsim.segmentation.robust.boundaries import refined
 from archsim.segmentation.robust.clusters import clustered
-from archsim.segmentation.robust.features import CELL
 from archsim.segmentation.robust.greys import by_grey_level
-from archsim.segmentation.robust.textures import Cells, from_patch
+from archsim.segmentation.robust.textures import CELL, Cells, from_patch
 
 MAX_CLASSES = 32  # there is a discriminant for each pair
 ROUNDS = 3

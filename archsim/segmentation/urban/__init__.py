@@ -2,10 +2,17 @@
 
 from archsim.segmentation.urban.grading import Regions, locate, regions, start
 from archsim.segmentation.urban.scene import town_and_fields
-from archsim.segmentation.urban.statistics import window_bounds, window_codes
+from archsim.segmentation.urban.statistics import (
+    DEFAULT_WINDOW,
+    check_window,
+    window_bounds,
+    window_codes,
+)
 
 __all__ = [
+    "DEFAULT_WINDOW",
     "Regions",
+    "check_window",
     "locate",
     "regions",
     "start",

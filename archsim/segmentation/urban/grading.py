@@ -7,7 +7,12 @@ import numpy as np
 from archsim.counting import Array, Runner
 from archsim.segmentation import mesh
 from archsim.segmentation.scoring import boundary
-from archsim.segmentation.urban.statistics import TOP_CODE, window_bounds, window_codes
+from archsim.segmentation.urban.statistics import (
+    DEFAULT_WINDOW,
+    TOP_CODE,
+    window_bounds,
+    window_codes,
+)
 
 # One window's code is poor evidence: a roof is smooth, and a shoreline is not. Gaussians this much
 # wider than the histogram suggests let its neighbours outvote it.
@@ -36,7 +41,7 @@ class Regions(NamedTuple):
         return np.where(self.urban, boundary(self.urban), False)
 
 
-async def start(runner: Runner, codes: Array, states: int = 4) -> mesh.Model:
+async def start(runner: Runner, codes: Array, states: int = mesh.DEFAULT_STATES) -> mesh.Model:
     """Return the first model of the windows' codes."""
     return await mesh.start(runner, codes, states, CODE_NOISE)
 
@@ -55,7 +60,11 @@ def regions(codes: Array, labels: Array, shape: tuple[int, ...], window: int) ->
 
 
 async def locate(
-    runner: Runner, levels: Array, method: mesh.Method, states: int = 4, window: int = 16
+    runner: Runner,
+    levels: Array,
+    method: mesh.Method,
+    states: int = mesh.DEFAULT_STATES,
+    window: int = DEFAULT_WINDOW,
 ) -> Regions:
     """Find the urban regions of an aerial image, on one runner."""
     codes = await window_codes(runner, levels, window, method.form)

@@ -12,10 +12,12 @@ from functools import cache
 import numpy as np
 
 from archsim.counting import Array, Runner, kernel
+from archsim.errors import InputError
 from archsim.segmentation.mesh.model import Form
 from archsim.segmentation.mesh.pixels import check_levels
 
-SMALLEST_WINDOW, MAX_WINDOW = 6, 32
+MIN_WINDOW, MAX_WINDOW = 6, 32
+DEFAULT_WINDOW = 16
 TOP_CODE = 63  # with more codes, a thousand windows could not fill the learned histograms
 
 SOBEL = np.array([[-1, 0, 1], [-2, 0, 2], [-1, 0, 1]], np.int32)
@@ -109,18 +111,25 @@ def window_code(x: Array, mask: Array, gaussians: Array, histogram: Array, liter
     return round(TOP_CODE * (0.75 * edged + 0.25 * peaked) * mixed)
 
 
+def check_window(shape: tuple[int, ...], window: int) -> None:
+    """Refuse a window that is out of range, or does not fit in an image of this shape."""
+    if not MIN_WINDOW <= window <= MAX_WINDOW:
+        raise InputError(f"a window is {MIN_WINDOW} to {MAX_WINDOW} pixels, not {window}", "window")
+    if min(shape) < window:
+        raise InputError(
+            f"an image of shape {shape} is smaller than a window of {window}", "window"
+        )
+
+
 def window_bounds(shape: tuple[int, ...], window: int) -> tuple[list[int], list[int]]:
     """Return the rows and the columns at which windows start and end. The last take any rest."""
-    if not SMALLEST_WINDOW <= window <= MAX_WINDOW:
-        raise ValueError(f"a window is {SMALLEST_WINDOW} to {MAX_WINDOW} pixels, not {window}")
-    if min(shape) < window:
-        raise ValueError(f"an image of shape {shape} is smaller than a window of {window}")
+    check_window(shape, window)
     rows, columns = ([*range(0, length - window + 1, window), length] for length in shape)
     return rows, columns
 
 
 async def window_codes(
-    runner: Runner, levels: Array, window: int = 16, form: Form = "factored"
+    runner: Runner, levels: Array, window: int = DEFAULT_WINDOW, form: Form = "factored"
 ) -> Array:
     """Return a code for each window of an image, or of any part cut along `window_bounds`."""
     check_levels(levels)

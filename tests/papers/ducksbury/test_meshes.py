@@ -8,7 +8,7 @@ from archsim.counting import counted, directly
 from archsim.errors import InputError
 from archsim.papers.ducksbury.subimages import tiles
 from archsim.segmentation import mesh
-from archsim.segmentation.mesh.arrays import models_in
+from archsim.segmentation.mesh.storage import models_in
 
 GRID = {"model": "t800-grid"}
 MIXED = GRID | {"nodes": 4, "processors": {"1": {"model": "t800-20", "clock": "5 MHz"}}}
@@ -145,7 +145,7 @@ def test_a_slow_node_gets_fewer_rows():
     [
         ({"states": 17, "mapping": "serial"}, "2 to 16 states"),
         ({"block": [0, 2]}, "rows, columns"),
-        ({"block": [2]}, "rows, columns"),
+        ({"block": [2]}, "workload.block: a block is"),
         ({"machine": "pyramid"}, "only the hierarchical"),
         ({"mapping": "farm"}, "workload.mapping"),
     ],

@@ -18,7 +18,7 @@ from archsim.counting import directly
 from archsim.segmentation.fields import Field, Prior, data_terms
 from archsim.segmentation.fields.neighbourhoods import codes
 from archsim.segmentation.relaxation import RelaxationOptions, relax, relax_scores
-from archsim.segmentation.relaxation.perturbation import uniform
+from archsim.segmentation.relaxation.sweeps import uniform
 from archsim.segmentation.scoring import boundary
 
 PRIOR = Prior((1.1, 0.7, 0.3, -0.2), bias=(0.1, 0, -0.1))

@@ -1,7 +1,7 @@
-"""Labelling one rectangular block of an image, given the edges of the blocks before it.
+"""Label a rectangular block or a whole image, and alternate labelling with learning.
 
-A block needs only the blocks above it and to its left. However an image is cut into a grid of
-blocks, and in whatever order those allow, labels and counts are the same bit for bit.
+A block needs only the edges of the blocks above it and to its left. However an image is cut into a
+grid of blocks, and in whatever order those allow, labels and counts are the same bit for bit.
 """
 
 from typing import NamedTuple
@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from archsim.counting import Array, Runner
-from archsim.segmentation.mesh.learning import count_patterns
+from archsim.segmentation.mesh.initial import start
+from archsim.segmentation.mesh.learning import count_patterns, learn
 from archsim.segmentation.mesh.model import Counts, Method, Model
 from archsim.segmentation.mesh.pixels import check_levels
 from archsim.segmentation.mesh.recurrence import Scratch, scan
@@ -105,3 +106,22 @@ def _framed(inside: Array, above: Array | None, left: Array | None) -> Array:
 
 def _last_row(framed: Array, columns: int) -> Array:
     return framed[-1:, framed.shape[1] - columns :]
+
+
+class Segmentation(NamedTuple):
+    labels: Array
+    model: Model  # the one that gave the labels
+
+
+async def refine(runner: Runner, levels: Array, method: Method, model: Model) -> Segmentation:
+    """Improve a model by labelling and learning in turn, and label once more with the result."""
+    for _ in range(method.iterations):
+        counts = Counts.zeros(model.states)
+        await label_image(runner, levels, method, model, counts)
+        model = await learn(runner, counts, method.order)
+    return Segmentation(await label_image(runner, levels, method, model), model)
+
+
+async def segment(runner: Runner, levels: Array, method: Method, states: int) -> Segmentation:
+    """Segment an image without supervision."""
+    return await refine(runner, levels, method, await start(runner, levels, states))

@@ -1,18 +1,21 @@
-"""The data terms that a relaxation weighs against its prior, kept current as it runs."""
+"""The data terms that a relaxation weighs against its prior, kept current as it runs.
+
+They can be summed over blocks (section 8). Seaming (section 4.5) restricts them, so that where
+windows meet only the classes that those windows found compete.
+"""
 
 import math
 
 import numpy as np
 
-from archsim.counting import Array, Runner
+from archsim.counting import Array, Runner, kernel
 from archsim.segmentation.fields import Band, Peers, missing, reach
 from archsim.segmentation.fields.adaptation import adapt
+from archsim.segmentation.fields.bands import Rows
 from archsim.segmentation.fields.conditionals import noise, predict, weigh
 from archsim.segmentation.fields.neighbourhoods import EVERY_PIXEL, Code, order_of
 from archsim.segmentation.fields.textures import Textures, centre
-from archsim.segmentation.relaxation.blocks import sum_quadrants
 from archsim.segmentation.relaxation.options import RelaxationOptions
-from archsim.segmentation.relaxation.seams import census, rule_out
 
 FORMS = {
     "same-class": missing.SAME_CLASS,
@@ -131,3 +134,46 @@ class TextureEvidence(Evidence):
             await self.runner.run(
                 missing.rescore, self.x, labels, model, code, self.band.rows, stale, scores
             )
+
+
+async def census(
+    runner: Runner, labels: Array, classes: int, window: int, band: Band, peers: Peers
+) -> Array:
+    """Return which classes each window of the whole image holds."""
+    grid = math.ceil(band.height / window), math.ceil(labels.shape[1] / window)
+    found = np.zeros((*grid, classes), np.uint8)
+    await peers.take_sums(found)
+    await runner.run(find_classes, labels, window, band.rows, found)
+    await peers.pass_sums(found)
+    return found
+
+
+@kernel
+def find_classes(labels: Array, window: int, rows: Rows, found: Array) -> None:
+    for i in range(rows.first, rows.last):
+        for j in range(labels.shape[1]):
+            found[(rows.top + i) // window, j // window, labels[i, j]] = 1
+
+
+@kernel
+def rule_out(found: Array, window: int, rows: Rows, scores: Array) -> None:
+    """Forbid at each pixel the classes in none of the windows round the nearest window corner."""
+    for i in range(rows.first, rows.last):
+        corner = (rows.top + i + window // 2) // window
+        above, below = found[max(corner - 1, 0)], found[min(corner, len(found) - 1)]
+        for j in range(scores.shape[2]):
+            corner = (j + window // 2) // window
+            left, right = max(corner - 1, 0), min(corner, len(above) - 1)
+            for c in range(len(scores)):
+                if not (above[left, c] or above[right, c] or below[left, c] or below[right, c]):
+                    scores[c, i, j] = -math.inf
+
+
+@kernel
+def sum_quadrants(fine: Array, rows: Rows, first: int, coarse: Array) -> None:
+    """Add each 2x2 block of these rows into `coarse`, from its row `first` on."""
+    for c in range(len(fine)):
+        for i in range(rows.first, rows.last):
+            sums = coarse[c, first + ((i - rows.first) >> 1)]
+            for j in range(fine.shape[2]):
+                sums[j >> 1] += fine[c, i, j]
