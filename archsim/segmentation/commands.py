@@ -1,32 +1,40 @@
-"""Segment a picture, with no simulation."""
+"""The commands `archsim segment` and `archsim save-model`.
+
+`archsim --help` imports this module, so anything slow is imported by the function that needs it.
+"""
 
 import os
 from collections.abc import Sequence
 from itertools import combinations, product
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
 from archsim.cli import shared
-from archsim.errors import InputError, printable
+from archsim.errors import InputError, blaming, printable
 
 if TYPE_CHECKING:
     from archsim.counting import Array
     from archsim.segmentation.mesh import Model
+    from archsim.segmentation.segmenting import Segmented
 
 
 def _option(name: str, value: str, help: str) -> Any:
     return typer.Option(name, metavar=value, help=help)
 
 
-Image = Annotated[Path, typer.Argument(metavar="IMAGE", help="The picture to segment.")]
-Out = Annotated[Path, _option("--out", "LABELS.png", "The labels to write: grey value = label.")]
-Train = Annotated[
+ImageArgument = Annotated[Path, typer.Argument(metavar="IMAGE", help="The picture to segment.")]
+OutOption = Annotated[
+    Path, _option("--out", "LABELS.png", "The labels to write: grey value = label.")
+]
+TrainOption = Annotated[
     list[Path] | None, _option("--train", "PATCH", "A sample of a class. Repeat it for each.")
 ]
-Classes = Annotated[int | None, _option("--classes", "N", "Find so many classes, with no samples.")]
-Method = Annotated[
+ClassesOption = Annotated[
+    int | None, _option("--classes", "N", "Find so many classes, with no samples.")
+]
+MethodOption = Annotated[
     str,
     _option(
         "--method",
@@ -34,69 +42,85 @@ Method = Annotated[
         "robust, or the papers' hierarchical, relaxation, markov-mesh, texture-fusion or urban.",
     ),
 ]
-Settings = Annotated[
+SettingsOption = Annotated[
     list[str] | None, _option("--set", "KEY=VALUE", "An option of a paper's method, as order=5.")
 ]
-Overlay = Annotated[
+OverlayOption = Annotated[
     Path | None,
     _option("--overlay", "FILE.png", "Also draw the classes, or urban's contours, on the picture."),
 ]
-Truth = Annotated[Path | None, _option("--truth", "MASK", "Print the error against this mask.")]
-Models = Annotated[
+TruthOption = Annotated[
+    Path | None, _option("--truth", "MASK", "Print the error against this mask.")
+]
+ModelsOption = Annotated[
     list[Path] | None,
     _option("--model", "FILE.json", "A saved texture to fuse. These are numbered before patches."),
 ]
-Saves = Annotated[
+SavesOption = Annotated[
     list[Path] | None,
     _option("--save-model", "FILE.json", "Save what texture-fusion learns: one for each --train."),
 ]
 
 
+class _Truth(NamedTuple):
+    labels: "Array"
+    numbered_alike: bool  # whether a class has the same number here as in the answer
+
+
 def segment(
-    image: Image,
-    out: Out,
-    train: Train = None,
-    classes: Classes = None,
-    method: Method = "robust",
-    settings: Settings = None,
-    overlay: Overlay = None,
-    truth: Truth = None,
-    models: Models = None,
-    saves: Saves = None,
+    image: ImageArgument,
+    out: OutOption,
+    train: TrainOption = None,
+    classes: ClassesOption = None,
+    method: MethodOption = "robust",
+    settings: SettingsOption = None,
+    overlay: OverlayOption = None,
+    truth: TruthOption = None,
+    models: ModelsOption = None,
+    saves: SavesOption = None,
 ) -> None:
     """Label each pixel of a picture by its texture, with no simulation."""
     from archsim.segmentation.pngs import check_png, write_pngs
     from archsim.segmentation.segmenting import solve
 
-    train, models, saves = train or [], models or [], saves or []
-    pngs = [out, *filter(None, [overlay])]
-    _check_distinct([*pngs, *saves], [image, *train, *models, *filter(None, [truth])])
+    train = train or []
+    models = models or []
+    saves = saves or []
+    pngs = [out, overlay] if overlay else [out]
+    inputs = [image, *train, *models]
+    if truth:
+        inputs.append(truth)
+    _check_distinct([*pngs, *saves], inputs)
     for path in pngs:
         check_png(path)
     if saves and (method != "texture-fusion" or len(saves) != len(train)):
         raise InputError("--save-model: give one for each --train, with --method texture-fusion")
-    check_files(saves)
-    known = 2 if method == "urban" else len(train) + len(models)
-    mask = _read_truth(truth, image, known) if truth else None
+    _check_model_files(saves)
+    known_classes = 2 if method == "urban" else len(train) + len(models)
+    mask = _read_truth(truth, image, known_classes) if truth else None
+
     with shared.working(f"Segmenting {image.name}"):
         answer = solve(image, train, classes, method, models, _options(settings or []))
+
     pictures = {out: answer.labels}
     if overlay:
-        from archsim.segmentation.overlays import contoured, tinted
-
-        pictures[overlay] = (
-            tinted(answer.image, answer.labels)
-            if answer.contours is None
-            else contoured(answer.image, answer.contours)
-        )
+        pictures[overlay] = _overlay(answer)
     write_pngs(pictures)
     if saves:
-        write_models(saves, answer.trained)
-    print(printable(f"{out}: {_shares(answer.labels, known)}"))
+        _write_models(saves, answer.trained)
+    print(printable(f"{out}: {_describe_shares(answer.labels, known_classes)}"))
     if not overlay:
         print("Grey value = label, so it looks black: --overlay FILE.png draws it in colour.")
     if mask:
-        print(_error(answer.labels, *mask))
+        print(_describe_error(answer.labels, mask))
+
+
+def _overlay(answer: "Segmented") -> "Array":
+    from archsim.segmentation.overlays import contoured, tinted
+
+    if answer.contours is None:
+        return tinted(answer.image, answer.labels)
+    return contoured(answer.image, answer.contours)
 
 
 def _options(settings: Sequence[str]) -> dict[str, Any]:
@@ -117,53 +141,63 @@ def _check_distinct(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
             raise InputError(f"{second} is named for two outputs: give each a file of its own")
 
 
-def _read_truth(path: Path, image: Path, known: int) -> tuple["Array", bool]:
-    """Return the mask's labels, and whether they are numbered as the answer's will be."""
-    from archsim.errors import blaming
+def _read_truth(path: Path, image: Path, known_classes: int) -> _Truth:
     from archsim.scenario.arrays import read_array
     from archsim.segmentation.pictures import truth_labels
 
-    samples, shape = read_array(path), read_array(image).shape
+    samples = read_array(path)
+    image_shape = read_array(image).shape[:2]
     with blaming(path):
-        truth, ordered = truth_labels(samples, known or None)
-        if len(shape) > 1 and truth.shape != shape[:2]:
-            sizes = (f"{size[1]} wide by {size[0]} high" for size in (truth.shape, shape))
-            raise InputError("it is {}, and the image is {}".format(*sizes))
-    return truth, ordered and known > 0
+        labels, ordered = truth_labels(samples, known_classes or None)
+        if len(image_shape) == 2 and labels.shape != image_shape:
+            raise InputError(
+                f"it is {_describe_size(labels.shape)}, "
+                f"and the image is {_describe_size(image_shape)}"
+            )
+    return _Truth(labels, numbered_alike=ordered and known_classes > 0)
 
 
-def _shares(labels: "Array", known: int) -> str:
-    counts = ((labels == k).mean() for k in range(max(known, int(labels.max()) + 1)))
-    return ", ".join(f"class {k} covers {share:.1%}" for k, share in enumerate(counts))
+def _describe_size(shape: tuple[int, ...]) -> str:
+    rows, columns = shape
+    return f"{columns} wide by {rows} high"
 
 
-def _error(labels: "Array", truth: "Array", ordered: bool) -> str:
+def _describe_shares(labels: "Array", known_classes: int) -> str:
+    classes = max(known_classes, int(labels.max()) + 1)
+    return ", ".join(f"class {k} covers {(labels == k).mean():.1%}" for k in range(classes))
+
+
+def _describe_error(labels: "Array", truth: _Truth) -> str:
     from archsim.segmentation.scoring import pixel_error
 
-    note = "" if ordered else ", with the classes matched to the truth's"
-    return f"Pixel error: {pixel_error(labels, truth, match=not ordered):.2%}{note}"
+    error = pixel_error(labels, truth.labels, match=not truth.numbered_alike)
+    note = "" if truth.numbered_alike else ", with the classes matched to the truth's"
+    return f"Pixel error: {error:.2%}{note}"
 
 
-Folder = Annotated[Path, typer.Argument(metavar="RESULT_DIR", help="The folder of a result.")]
-Files = Annotated[
+FolderArgument = Annotated[
+    Path, typer.Argument(metavar="RESULT_DIR", help="The folder of a result.")
+]
+FilesArgument = Annotated[
     list[Path], typer.Argument(metavar="MODEL.json...", help="A file for each model in the result.")
 ]
 
 
-def save_model(result: Folder, files: Files) -> None:
+def save_model(result: FolderArgument, files: FilesArgument) -> None:
     """Save the Markov mesh models that a run learned, to fuse later through input.models."""
     from archsim.scenario.results import Result
     from archsim.segmentation.mesh.storage import models_in
 
-    if not (models := models_in(Result.load(result).arrays)):
+    models = models_in(Result.load(result).arrays)
+    if not models:
         raise InputError(f"{result}: this result holds no Markov mesh model")
     if not len(models) == len(files) == len({file.resolve() for file in files}):
         raise InputError(f"{result}: name a different file for each model: it has {len(models)}")
-    check_files(files)
-    write_models(files, models)
+    _check_model_files(files)
+    _write_models(files, models)
 
 
-def check_files(files: Sequence[Path]) -> None:
+def _check_model_files(files: Sequence[Path]) -> None:
     from archsim.scenario.folders import check_folder
 
     for file in files:
@@ -172,7 +206,7 @@ def check_files(files: Sequence[Path]) -> None:
         check_folder(file.parent, [file.name])
 
 
-def write_models(files: Sequence[Path], models: Sequence["Model"]) -> None:
+def _write_models(files: Sequence[Path], models: Sequence["Model"]) -> None:
     from archsim.scenario.folders import write_folder
     from archsim.segmentation.mesh import model_json
 

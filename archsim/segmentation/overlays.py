@@ -8,14 +8,16 @@ from archsim.counting import Array
 from archsim.report.figures import COLOURS
 from archsim.segmentation.scoring import boundary
 
-TINT = 0.4
+TINT = 0.4  # the share of its class's colour in a pixel that is not on a boundary
+GOLDEN_ANGLE = 0.382  # of a turn: hues that step by this stay far apart
 
 
 def tinted(image: Array, labels: Array) -> Array:
     """Tint each class of a grey image, and edge it in its full colour. Return RGB bytes."""
-    count = int(labels.max()) + 1
-    wheel = colormaps["hsv"](np.arange(count - len(COLOURS)) * 0.382 % 1)  # by the golden angle
-    palette = np.vstack([to_rgba_array(COLOURS), wheel])[:, :3].astype(np.float32) * 255
+    classes = int(labels.max()) + 1
+    further_hues = np.arange(classes - len(COLOURS)) * GOLDEN_ANGLE % 1
+    rgba = np.vstack([to_rgba_array(COLOURS), colormaps["hsv"](further_hues)])
+    palette = rgba[:, :3].astype(np.float32) * 255
     strength = np.where(boundary(labels), np.float32(1), np.float32(TINT))[..., None]
     return _bytes(strength * palette[labels] + (1 - strength) * _bytes(image)[..., None])
 

@@ -1,4 +1,4 @@
-"""PNG files that say who wrote them, so that a rerun replaces its own output and nothing else."""
+"""Write PNG files that carry a checksum, so that a rerun replaces its own output and no other."""
 
 import hashlib
 import tempfile
@@ -12,7 +12,8 @@ from PIL.PngImagePlugin import PngInfo
 from archsim.counting import Array
 from archsim.errors import InputError
 
-KEY = "archsim"  # of a text chunk that holds a hash of the pixels, since editors keep such chunks
+# The name of a text chunk. It holds a checksum of the pixels, since editors keep such chunks.
+CHECKSUM_KEY = "archsim"
 
 
 def check_png(path: Path) -> None:
@@ -33,13 +34,15 @@ def check_png(path: Path) -> None:
 def write_pngs(pictures: Mapping[Path, Array]) -> None:
     """Write each file whole or not at all."""
     for path, pixels in pictures.items():
-        picture, chunks = Image.fromarray(pixels), PngInfo()
-        chunks.add_text(KEY, _hash(picture))
+        picture = Image.fromarray(pixels)
+        chunks = PngInfo()
+        chunks.add_text(CHECKSUM_KEY, _checksum(picture))
         check_png(path)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=path.parent, prefix=".archsim-") as temporary:
-                picture.save(staged := Path(temporary, "staged"), "PNG", pnginfo=chunks)
+                staged = Path(temporary, "staged")
+                picture.save(staged, "PNG", pnginfo=chunks)
                 staged.replace(path)
         except OSError as error:
             raise InputError(f"{path} cannot be written: {error.strerror}") from None
@@ -50,10 +53,10 @@ def _is_ours(path: Path) -> bool:
         return False
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path, formats=["PNG"]) as picture:
-            return KEY in picture.info and picture.info[KEY] == _hash(picture)
+            return CHECKSUM_KEY in picture.info and picture.info[CHECKSUM_KEY] == _checksum(picture)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         return False
 
 
-def _hash(picture: Image.Image) -> str:
+def _checksum(picture: Image.Image) -> str:
     return hashlib.sha256(picture.tobytes()).hexdigest()

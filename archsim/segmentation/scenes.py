@@ -9,10 +9,16 @@ from archsim.segmentation.fields import Field, as_labels, synthesise
 
 
 def disc(shape: tuple[int, int], radius: float | None = None) -> Array:
-    """Return a central disc of class 1. Its radius is 0.3 of the shorter side, unless given."""
+    """Return a mask with a central disc of class 1, on a ground of class 0.
+
+    The radius is 0.3 of the shorter side, unless given.
+    """
+    rows, columns = shape
+    if radius is None:
+        radius = 0.3 * min(shape)
     i, j = np.indices(shape)
-    distance = np.hypot(i - (shape[0] - 1) / 2, j - (shape[1] - 1) / 2)
-    return np.array(distance <= (0.3 * min(shape) if radius is None else radius), np.uint8)
+    distance = np.hypot(i - (rows - 1) / 2, j - (columns - 1) / 2)
+    return np.array(distance <= radius, np.uint8)
 
 
 def sinusoid(shape: tuple[int, int], amplitude: float | None = None, phase: float = 0.0) -> Array:
@@ -20,9 +26,11 @@ def sinusoid(shape: tuple[int, int], amplitude: float | None = None, phase: floa
 
     The amplitude is an eighth of the height, unless given.
     """
+    rows, columns = shape
+    if amplitude is None:
+        amplitude = rows / 8
     i, j = np.indices(shape)
-    amplitude = shape[0] / 8 if amplitude is None else amplitude
-    boundary = (shape[0] - 1) / 2 + amplitude * np.sin(2 * np.pi * j / shape[1] + phase)
+    boundary = (rows - 1) / 2 + amplitude * np.sin(2 * np.pi * j / columns + phase)
     return np.array(i > boundary, np.uint8)
 
 
@@ -36,29 +44,36 @@ def two_squares(shape: tuple[int, int] = (64, 64)) -> Array:
 
 
 def voronoi(shape: tuple[int, int], classes: int, cells: int, rng: np.random.Generator) -> Array:
-    """Return the cells of random sites, which are dealt to the classes in turn."""
-    if not 1 <= classes <= cells <= shape[0] * shape[1]:
+    """Return a mask of the cells of so many random sites, dealt to the classes in turn."""
+    rows, columns = shape
+    if not 1 <= classes <= cells <= rows * columns:
         raise ValueError(f"{cells} cells cannot give {classes} classes a pixel each in {shape}")
-    i, j = np.ogrid[: shape[0], : shape[1]]
-    mask, nearest = np.zeros(shape, np.uint8), np.full(shape, np.inf)
+    i, j = np.ogrid[:rows, :columns]
+    mask = np.zeros(shape, np.uint8)
+    nearest = np.full(shape, np.inf)
     for cell, site in enumerate(rng.choice(mask.size, cells, replace=False)):
-        distance = (i - site // shape[1]) ** 2 + (j - site % shape[1]) ** 2
+        site_row, site_column = divmod(site, columns)
+        distance = (i - site_row) ** 2 + (j - site_column) ** 2
         mask[distance < nearest] = cell % classes
         nearest = np.minimum(nearest, distance)
     return mask
 
 
 def compose(mask: Array, sources: Sequence[Field | Array], rng: np.random.Generator) -> Array:
-    """Fill class k from `sources[k]`: a field to sample, or an image to crop at a random place."""
+    """Return an image of the mask's shape, in which class k is filled from `sources[k]`.
+
+    A source is a field to sample, or an image to crop at a random place.
+    """
     mask = as_labels(mask, mask.shape, len(sources))
     image = np.empty(mask.shape)
     for label, source in enumerate(sources):
         if isinstance(source, Field):
             sample = synthesise(source, mask.shape, rng)
-        elif source.ndim == 2 and min(spare := np.subtract(source.shape, mask.shape)) >= 0:
-            top, left = rng.integers(spare + 1)
-            sample = source[top : top + mask.shape[0], left : left + mask.shape[1]]
-        else:
+        elif source.ndim != 2 or np.less(source.shape, mask.shape).any():
             raise ValueError(f"sample {label}, of shape {source.shape}, cannot cover {mask.shape}")
+        else:
+            rows, columns = mask.shape
+            top, left = rng.integers(np.subtract(source.shape, mask.shape) + 1)
+            sample = source[top : top + rows, left : left + columns]
         np.copyto(image, sample, where=mask == label)
     return image

@@ -8,9 +8,14 @@ from archsim.counting import Array
 
 
 def pixel_error(labels: Array, truth: Array, match: bool = False) -> float:
-    """Return the fraction of wrong pixels. With `match`, the labels are first `matched`."""
+    """Return the share of pixels at which two maps of labels, of one shape, differ.
+
+    With `match`, the labels are first renumbered by `matched`, as unsupervised ones need.
+    """
     _check_shapes(labels, truth)
-    return float(np.mean((matched(labels, truth) if match else labels) != truth))
+    if match:
+        labels = matched(labels, truth)
+    return float(np.mean(labels != truth))
 
 
 def matched(labels: Array, truth: Array) -> Array:
@@ -23,10 +28,12 @@ def matched(labels: Array, truth: Array) -> Array:
     _check_shapes(labels, truth)
     found, found_at = np.unique(labels, return_inverse=True)
     true, true_at = np.unique(truth, return_inverse=True)
-    names = np.append(true, int(true[-1]) + 1 + np.arange(len(found) - len(true)))
+    spare_names = int(true[-1]) + 1 + np.arange(len(found) - len(true))
+    names = np.append(true, spare_names)
     overlap = np.zeros((len(found), len(names)), np.int64)
     np.add.at(overlap, (found_at, true_at), 1)
-    renumbered: Array = names[linear_sum_assignment(overlap, maximize=True)[1]][found_at]
+    _, partners = linear_sum_assignment(overlap, maximize=True)
+    renumbered: Array = names[partners][found_at]
     return renumbered
 
 
@@ -48,8 +55,9 @@ def boundary_distance(labels: Array, truth: Array) -> float:
     found, true = boundary(labels), boundary(truth)
     if not (found.any() and true.any()):
         return math.inf if found.any() or true.any() else 0.0
-    there, back = distance_transform_edt(~true)[found], distance_transform_edt(~found)[true]
-    return float(there.mean() + back.mean()) / 2
+    found_to_true = distance_transform_edt(~true)[found]
+    true_to_found = distance_transform_edt(~found)[true]
+    return float(found_to_true.mean() + true_to_found.mean()) / 2
 
 
 def _check_shapes(labels: Array, truth: Array) -> None:

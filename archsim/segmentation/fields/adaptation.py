@@ -27,8 +27,9 @@ async def refit(
 ) -> list[Field]:
     """Return each class's field, of the same order and degree, fitted to its own pixels.
 
-    A class keeps its mean if it has under 256 pixels, and its β and σ² if under 256 have all
-    their neighbours in the class. The new fields need not be valid.
+    `image` and `labels` are by row and column. A class keeps its mean if it has under 256 pixels,
+    and its β and σ² if under 256 have all their neighbours in the class. The new fields need not be
+    valid. This is the adaptation of section 5.
     """
     textures = await _refitted(runner, image, labels, fields, None)
     return [textures.field(0, 0, c) for c in range(len(fields))]
@@ -37,13 +38,14 @@ async def refit(
 async def refit_varying(
     runner: Runner, image: ArrayLike, labels: ArrayLike, fields: Sequence[Field], tile: int
 ) -> list[VaryingField]:
-    """Refit with parameters that change slowly from tile to tile (sections 5 and 8)."""
+    """As `refit`, with parameters that change slowly between square tiles (sections 5 and 8)."""
     textures = await _refitted(runner, image, labels, fields, tile)
-    down, across = map(range, textures.variance.shape[:2])
-    return [
-        VaryingField(tile, tuple(tuple(textures.field(i, j, c) for j in across) for i in down))
-        for c in range(len(fields))
-    ]
+    down, across, classes = textures.variance.shape
+    varying = []
+    for c in range(classes):
+        grid = [tuple(textures.field(i, j, c) for j in range(across)) for i in range(down)]
+        varying.append(VaryingField(tile, tuple(grid)))
+    return varying
 
 
 async def _refitted(
@@ -69,12 +71,18 @@ async def adapt(
     """Refit `textures` in place, and leave in `x` the band centred on the new means."""
 
     async def sums_of(summer: Kernel[..., None], pixels: Array, size: int) -> Array:
-        shape = *textures.variance.shape[1:], size, size
+        down, across, classes = textures.variance.shape
         sums = await sum_in_row_order(
-            runner, band, peers, textures.tile, shape, summer, pixels, labels, textures
+            runner,
+            band,
+            peers,
+            tile=textures.tile,
+            shape=(across, classes, size, size),
+            summer=summer,
+            args=(pixels, labels, textures),
         )
-        if sums.shape[:2] != (1, 1):
-            await runner.run(pool_tiles, sums.reshape(*textures.variance.shape, -1))
+        if down * across > 1:
+            await runner.run(pool_tiles, sums.reshape(down, across, classes, -1))
         return sums
 
     sums = await sums_of(sum_coordinates, image, textures.mean.shape[-1] + 1)
@@ -86,6 +94,7 @@ async def adapt(
 
 @kernel
 def add_products(z: Array, sums: Array) -> None:
+    """Add z zᵗ to a lower triangle."""
     for m in range(len(z)):
         for n in range(m + 1):
             sums[m, n] += z[m] * z[n]
@@ -95,6 +104,7 @@ def add_products(z: Array, sums: Array) -> None:
 def sum_coordinates(
     image: Array, labels: Array, textures: Textures, rows: Rows, by_row: Array
 ) -> None:
+    """Sum z zᵗ by row, tile and class, where z is the mean's monomials and then the pixel."""
     z = np.zeros(by_row.shape[3])
     z[0] = 1.0
     for row in range(rows.first, rows.last):

@@ -1,5 +1,6 @@
 """One processor's share of an image, and the few ways in which processors cooperate."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -33,10 +34,12 @@ class Band:
 
     @classmethod
     def whole(cls, height: int) -> "Band":
+        """Return the one band of an image that is not divided."""
         return cls(0, height, 0, height)
 
     @property
     def is_whole(self) -> bool:
+        """Whether the band is all of the image."""
         return self.stop - self.start == self.height
 
     @property
@@ -56,13 +59,16 @@ class Band:
 
     @property
     def rows(self) -> Rows:
+        """The band's own rows, as a kernel takes them."""
         return Rows(self.own.start, self.own.stop, self.held.start)
 
     def in_blocks(self, side: int) -> "Band":
         """Return this band with square blocks in place of pixels, and a halo of one block."""
         if side == 1:
             return self
-        return Band(self.start // side, -(-self.stop // side), 1, -(-self.height // side))
+        return Band(
+            self.start // side, math.ceil(self.stop / side), 1, math.ceil(self.height / side)
+        )
 
 
 class Peers:
@@ -96,25 +102,28 @@ async def sum_in_row_order(
     runner: Runner,
     band: Band,
     peers: Peers,
+    *,
     tile: int,
     shape: tuple[int, ...],
     summer: Kernel[..., None],
-    *args: object,
+    args: tuple[object, ...],
 ) -> Array:
     """Return a sum of this shape for every `tile` rows of the whole image.
 
     The kernel `summer(*args, rows, by_row)` gives each row's part. All processors run it at once,
     before they take their turns to add, unless the parts are too many to hold.
     """
-    sums = np.zeros((-(-band.height // tile), *shape))
-    (first, last, top), batch = band.rows, max(MAX_PARTS // sums[0].size, 1)
+    sums = np.zeros((math.ceil(band.height / tile), *shape))
+    first, last, top = band.rows
+    batch = max(MAX_PARTS // math.prod(shape), 1)  # rows at a time
     for row in range(first, last, batch):
         rows = Rows(row, min(row + batch, last), top)
         by_row = np.zeros((rows.last - row, *shape))
         await runner.run(summer, *args, rows, by_row)
         if row == first:
             await peers.take_sums(sums)
-        flat_rows, flat_sums = by_row.reshape(len(by_row), -1), sums.reshape(len(sums), -1)
+        flat_rows = by_row.reshape(len(by_row), -1)
+        flat_sums = sums.reshape(len(sums), -1)
         await runner.run(add_rows, flat_rows, top + row, tile, flat_sums)
     await peers.pass_sums(sums)
     return sums
@@ -122,6 +131,7 @@ async def sum_in_row_order(
 
 @kernel
 def add_rows(by_row: Array, start: int, tile: int, sums: Array) -> None:
+    """Add each row's part to the sum of its row of tiles. The first is image row `start`."""
     for row in range(len(by_row)):
         total = sums[(start + row) // tile]
         for n in range(len(total)):

@@ -9,6 +9,7 @@ MAX_CLASSES = 256  # a label is a byte
 
 
 def as_image(values: ArrayLike) -> Array:
+    """Return rows and columns of finite floats, copying only if need be."""
     image = np.require(values, np.float64, ["C", "W"])
     if image.ndim != 2 or not image.size:
         raise ValueError(f"an image has rows and columns of grey levels, not shape {image.shape}")
@@ -18,7 +19,7 @@ def as_image(values: ArrayLike) -> Array:
 
 
 def as_labels(values: ArrayLike, shape: tuple[int, ...], classes: int) -> Array:
-    """Return a copy, as bytes."""
+    """Return a copy as bytes, having checked its shape and that every label is a class."""
     labels = np.asarray(values)
     if labels.shape != shape:
         raise ValueError(f"the labels have shape {labels.shape}, but the image has {shape}")
@@ -28,5 +29,6 @@ def as_labels(values: ArrayLike, shape: tuple[int, ...], classes: int) -> Array:
 
 
 def check_classes(classes: int) -> None:
+    """Refuse a number of classes that a byte cannot label."""
     if not 1 <= classes <= MAX_CLASSES:
         raise ValueError(f"there must be from 1 to {MAX_CLASSES} classes, not {classes}")

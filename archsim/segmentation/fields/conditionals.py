@@ -24,11 +24,17 @@ class Noise(NamedTuple):
     peak: float
 
 
+def check_degrees(degrees: float | None) -> None:
+    """Refuse degrees of freedom at which Student's t has no variance, or is simply Gaussian."""
+    if degrees is not None and not 2 < degrees <= MAX_DEGREES:
+        raise InputError(f"must be above 2 and at most {MAX_DEGREES:,}, not {degrees}", "degrees")
+
+
 def noise(degrees: float | None) -> Noise:
+    """Return Student's t with these degrees of freedom, or the Gaussian for None."""
     if degrees is None:
         return Noise(0.0, -math.log(2 * math.pi) / 2)
-    if not 2 < degrees <= MAX_DEGREES:
-        raise InputError(f"must be above 2 and at most {MAX_DEGREES:,}, not {degrees}", "degrees")
+    check_degrees(degrees)
     gammas = math.lgamma((degrees + 1) / 2) - math.lgamma(degrees / 2)
     return Noise(float(degrees), gammas - math.log(math.pi * (degrees - 2)) / 2)
 
@@ -36,7 +42,7 @@ def noise(degrees: float | None) -> Noise:
 async def residuals(
     runner: Runner, image: ArrayLike, fields: Sequence[Field | VaryingField]
 ) -> Array:
-    """Return, by class, row and column, each pixel less its conditional mean in eq. 5."""
+    """Return each pixel less its conditional mean in eq. 5, as [class, row, column]."""
     image = as_image(image)
     textures = pack(fields, image.shape)
     x = np.empty((len(fields), *image.shape))
@@ -52,10 +58,14 @@ async def data_terms(
     fields: Sequence[Field | VaryingField],
     degrees: float | None = None,
 ) -> Array:
-    """Return the logarithm of eq. 5 by class, row and column, or that of Student's t."""
+    """Return the logarithm of eq. 5, as [class, row, column].
+
+    With `degrees` of freedom, the residual is Student's t of the same variance, and not Gaussian.
+    """
     scores = await residuals(runner, image, fields)
-    shape = scores.shape[1:]
-    await runner.run(weigh, scores, pack(fields, shape), noise(degrees), Band.whole(shape[0]).rows)
+    _, rows, columns = scores.shape
+    textures = pack(fields, (rows, columns))
+    await runner.run(weigh, scores, textures, noise(degrees), Band.whole(rows).rows)
     return scores
 
 
@@ -87,6 +97,7 @@ def predict(x: Array, textures: Textures, rows: Rows, errors: Array) -> None:
 
 @kernel
 def misfit(square: float, degrees: float) -> float:
+    """Return how far below its peak the log density is, at a residual with this square."""
     if degrees == 0:
         return 0.5 * square
     return 0.5 * (degrees + 1) * math.log(1 + square / (degrees - 2))

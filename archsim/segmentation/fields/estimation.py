@@ -1,6 +1,7 @@
 """Fit a field to a training patch (section 3.3.1). This is set-up, and is not counted."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,23 +15,35 @@ from archsim.segmentation.fields.regions import Prior
 MIN_VARIANCE = 1e-12  # of a constant patch, so that its likelihood stays finite
 MARGIN = 1e-6  # by which a fitted λ clears zero
 GRID = 64  # frequencies a side, in Whittle's integral
+MAX_NEWTON_STEPS = 200
 RIDGE = 0.1  # keeps a logistic fit finite on a patch that its neighbours predict without fail
 
-Sample = tuple[Array, Array]  # an image, and a mask of the pixels to use
+
+class Sample(NamedTuple):
+    """An image, and a mask of the pixels in it to fit to."""
+
+    image: Array
+    mask: Array
+
+    @classmethod
+    def whole(cls, image: Array) -> "Sample":
+        """Return the sample of every pixel."""
+        return cls(image, np.ones(image.shape, bool))
 
 
 def fit_pseudo_likelihood(
     patch: ArrayLike, order: int, mask: ArrayLike | None = None, degree: int = 0
 ) -> Field:
-    """Maximise eq. 12a, by least squares, over the pixels whose neighbours are all in `mask`.
+    """Return the field of this order that maximises eq. 12a on a patch, by least squares.
 
-    The mean is a polynomial of this degree. On photographs the result is seldom a valid field.
+    Only the pixels whose neighbours are all in `mask`, of the patch's shape, count. The mean is a
+    polynomial of this degree. On photographs the result is seldom a valid field.
     """
     patch = as_image(patch)
     mask = np.ones(patch.shape, bool) if mask is None else np.asarray(mask, bool)
     if mask.shape != patch.shape:
         raise ValueError(f"the mask has shape {mask.shape}, but the patch has {patch.shape}")
-    return fit_pooled([(patch, mask)], order, degree)
+    return fit_pooled([Sample(patch, mask)], order, degree)
 
 
 def fit_pooled(samples: Sequence[Sample], order: int, degree: int) -> Field:
@@ -38,19 +51,24 @@ def fit_pooled(samples: Sequence[Sample], order: int, degree: int) -> Field:
     (mean, *trend), centred = _centred(samples, degree)
     z = _regressors(centred, order)
     moments = z @ z.T / z.shape[1]
-    beta = np.linalg.lstsq(moments[:-1, :-1], moments[:-1, -1])[0]
-    variance = moments[-1, -1] - beta @ moments[:-1, -1]
+    among_neighbours, with_pixel = moments[:-1, :-1], moments[:-1, -1]
+    beta = _least_squares(among_neighbours, with_pixel)
+    variance = moments[-1, -1] - beta @ with_pixel
     return Field(mean, max(variance, MIN_VARIANCE), beta, trend)
 
 
 def fit_binary(patch: ArrayLike, order: int) -> Prior:
-    """Maximise the product of eq. 6 over a patch of zeros and ones: a logistic regression."""
+    """Return the auto-binary field of this order that best predicts a patch of zeros and ones.
+
+    It maximises the product of eq. 6, which is a logistic regression.
+    """
     from scipy.optimize import minimize
     from scipy.special import expit
 
     patch = as_image(patch)
-    *sums, ones = _regressors([(patch - 0.5, np.ones(patch.shape, bool))], order)
-    z = 2 * ones * np.array([np.ones(len(ones)), *sums])  # signed, so that θ·z favours the truth
+    *sums, pixels = _regressors([Sample.whole(patch - 0.5)], order)
+    # Each pixel's regressors take its sign, so that θ·z is the log odds of its true value.
+    z = 2 * pixels * np.array([np.ones(len(pixels)), *sums])
 
     def cost(theta: Array) -> tuple[float, Array]:
         odds = theta @ z
@@ -62,9 +80,13 @@ def fit_binary(patch: ArrayLike, order: int) -> Prior:
 
 
 def fit_likelihood(patch: ArrayLike, order: int, degree: int = 0) -> Field:
-    """Maximise Whittle's asymptotic form of eq. 8. The result is always a valid field."""
+    """Return the field of this order that maximises Whittle's asymptotic form of eq. 8 on a patch.
+
+    The mean is a polynomial of this degree. The result is always a valid field.
+    """
     patch = as_image(patch)
-    (mean, *trend), [(x, _)] = _centred([(patch, np.ones(patch.shape, bool))], degree)
+    (mean, *trend), [centred] = _centred([Sample.whole(patch)], degree)
+    x = centred.image
     taper = np.outer(*map(_taper, patch.shape))  # untapered, σ² comes out too high
     x *= taper / np.sqrt((taper**2).sum())
     power = (x**2).sum() * (1 + MARGIN) + MIN_VARIANCE  # a noiseless patch has no maximum
@@ -84,10 +106,10 @@ def _whittle(correlations: Array, order: int) -> Array:
         return theta @ observed - np.log(precision).mean() if precision.min() > 0 else np.inf
 
     theta = np.eye(len(observed))[0]
-    for _ in range(200):
+    for _ in range(MAX_NEWTON_STEPS):
         scaled = basis / (theta @ basis)
         gradient = observed - scaled.mean(axis=1)
-        step = np.linalg.lstsq(scaled @ scaled.T / GRID**2, gradient)[0]
+        step = _least_squares(scaled @ scaled.T / GRID**2, gradient)
         before = cost(theta)
         while gradient @ step > 1e-12 and cost(theta - step) > before - gradient @ step / 4:
             step /= 2
@@ -102,12 +124,18 @@ def _centred(samples: Sequence[Sample], degree: int) -> tuple[Array, list[Sample
     """Return the least-squares polynomial over the masks, and the samples less that polynomial."""
     if not 0 <= degree < len(TERMS):
         raise ValueError(f"the mean's degree must be 0, 1 or 2, not {degree}")
-    parts = [(patch, mask, monomials(patch.shape, TERMS[degree])) for patch, mask in samples]
-    coefficients = np.linalg.lstsq(
-        np.concatenate([basis[mask] for _, mask, basis in parts]),
-        np.concatenate([patch[mask] for patch, mask, _ in parts]),
-    )[0]
-    return coefficients, [(patch - basis @ coefficients, mask) for patch, mask, basis in parts]
+    parts = [(sample, monomials(sample.image.shape, TERMS[degree])) for sample in samples]
+    coefficients = _least_squares(
+        np.concatenate([basis[sample.mask] for sample, basis in parts]),
+        np.concatenate([sample.image[sample.mask] for sample in samples]),
+    )
+    centred = [Sample(sample.image - basis @ coefficients, sample.mask) for sample, basis in parts]
+    return coefficients, centred
+
+
+def _least_squares(matrix: Array, target: Array) -> Array:
+    solution, *_ = np.linalg.lstsq(matrix, target)
+    return solution
 
 
 def _regressors(samples: Sequence[Sample], order: int) -> Array:
@@ -128,7 +156,8 @@ def _regressors(samples: Sequence[Sample], order: int) -> Array:
 
 def _shifted(values: Array, order: int, sign: int) -> list[Array]:
     """Return each pixel's neighbour at each offset, or zero beyond the edge."""
-    padded, (rows, columns) = np.pad(values, reach(order)), values.shape
+    rows, columns = values.shape
+    padded = np.pad(values, reach(order))
     corners = reach(order) + sign * offsets(order)
     return [padded[i : i + rows, j : j + columns] for i, j in corners]
 

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from archsim.counting import Array
-from archsim.segmentation.fields.neighbourhoods import offsets, order_of
+from archsim.segmentation.fields.neighbourhoods import check_pair_count, offsets, order_of
 
 TERMS = (1, 3, 6)  # of a polynomial mean, by degree
+TORUS_MARGIN = 64  # rows and columns that a sample leaves out of its torus
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -37,20 +38,22 @@ class Field:
             raise ValueError(f"a field's variance must be positive, not {variance}")
         if 1 + len(trend) not in TERMS:
             raise ValueError(f"a trend has 2 coefficients (linear) or 5, not {len(trend)}")
-        order_of(len(beta))
+        check_pair_count(len(beta))
         vars(self).update(mean=float(mean), variance=float(variance), beta=beta, trend=trend)
 
     @property
     def order(self) -> int:
+        """The order of the neighbourhood, from 0 for white noise to 6."""
         return order_of(len(self.beta))
 
     @property
     def offsets(self) -> Array:
+        """The (row, column) offset that goes with each entry of `beta`, as [pair, 2]."""
         return offsets(self.order)
 
     @property
     def is_valid(self) -> bool:
-        """Say whether a stationary field has these conditionals: B is definite at every size."""
+        """Whether a stationary field has these conditionals: λ is positive everywhere."""
         return self.least_eigenvalue > 0
 
     @cached_property
@@ -58,10 +61,11 @@ class Field:
         """The minimum of λ over all frequencies.
 
         No fixed grid will do, since fits to photographs come within 1e-5 of zero. So the cells
-        that λ's greatest curvature allows to hold the minimum are halved again and again.
+        that λ's greatest curvature allows to hold the minimum are divided again and again.
         """
         curvature = 2 * np.abs(self.beta) @ (self.offsets**2).sum(axis=1)
-        centres, side = torus_frequencies(32, 32).reshape(-1, 2), 2 * math.pi / 32
+        centres = torus_frequencies(32, 32).reshape(-1, 2)
+        side = 2 * math.pi / 32
         children = np.array([(i, j) for i in (-1, 0, 1) for j in (-1, 0, 1)])
         for _ in range(12):
             values = self.eigenvalues(centres)
@@ -92,7 +96,10 @@ class Field:
 
 @dataclass(frozen=True)
 class VaryingField:
-    """A texture whose parameters change across the image: a field for each square tile."""
+    """A texture whose parameters change across the image (sections 5 and 8).
+
+    `fields[i][j]` holds in the tile at row i and column j, which is `tile` pixels square.
+    """
 
     tile: int
     fields: tuple[tuple[Field, ...], ...]
@@ -104,6 +111,7 @@ class VaryingField:
 
     @property
     def order(self) -> int:
+        """The highest order among the tiles."""
         return max(field.order for row in self.fields for field in row)
 
 
@@ -115,6 +123,7 @@ def monomials(shape: tuple[int, ...], terms: int) -> Array:
 
 
 def torus_frequencies(rows: int, columns: int) -> Array:
+    """Return the frequencies ω of a torus of this size, as [row, column, 2]."""
     return 2 * math.pi * np.moveaxis(np.indices((rows, columns)), 0, -1) / (rows, columns)
 
 
@@ -130,24 +139,30 @@ def log_determinant(field: Field, rows: int, columns: int) -> float:
 
 
 def synthesise(field: Field, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
-    """Draw a sample, cut from a larger torus so that opposite edges are not neighbours."""
+    """Draw an image of this shape from a valid field.
+
+    It is cut from a larger torus, so that opposite edges are not neighbours.
+    """
     if not field.is_valid:
         raise ValueError(
             f"no stationary field has these β (λ falls to {field.least_eigenvalue:.3g}): "
             "fit it by likelihood, or shrink it"
         )
-    torus = shape[0] + 64, shape[1] + 64
-    eigenvalues = field.eigenvalues(torus_frequencies(*torus)[:, : torus[1] // 2 + 1])
+    rows, columns = shape
+    torus = rows + TORUS_MARGIN, columns + TORUS_MARGIN
+    real_columns = (columns + TORUS_MARGIN) // 2 + 1  # that a real transform keeps
+    eigenvalues = field.eigenvalues(torus_frequencies(*torus)[:, :real_columns])
     spectrum = np.fft.rfft2(rng.standard_normal(torus)) * np.sqrt(field.variance / eigenvalues)
-    sample: Array = np.fft.irfft2(spectrum, torus)[: shape[0], : shape[1]] + field.means(shape)
+    sample: Array = np.fft.irfft2(spectrum, torus)[:rows, :columns] + field.means(shape)
     return sample
 
 
 def local_field(field: Field | VaryingField, top: int, left: int, size: tuple[int, int]) -> Field:
     """Return the field at a window's middle, with its trend in the window's coordinates."""
     if isinstance(field, VaryingField):
-        middle = top + size[0] // 2, left + size[1] // 2
-        field = field.fields[middle[0] // field.tile][middle[1] // field.tile]
+        height, width = size
+        middle_row, middle_column = top + height // 2, left + width // 2
+        field = field.fields[middle_row // field.tile][middle_column // field.tile]
     if not len(field.trend):
         return field
     i, j, ij, ii, jj = np.pad(field.trend, (0, 5 - len(field.trend)))

@@ -24,7 +24,7 @@ TURN = 2 * GRID  # angles are counted in half steps of that grid
 MIN_EIGENVALUE = 1e-3  # so that an invalid field has covariances too
 
 
-class Model(NamedTuple):
+class Conditioning(NamedTuple):
     """What `rescore` needs besides the pixels."""
 
     form: int
@@ -78,7 +78,13 @@ def condition(
 
 @kernel
 def rescore(
-    x: Array, labels: Array, model: Model, code: Code, rows: Rows, stale: Array, scores: Array
+    x: Array,
+    labels: Array,
+    model: Conditioning,
+    code: Code,
+    rows: Rows,
+    stale: Array,
+    scores: Array,
 ) -> None:
     """Score each class at the stale pixels of a code, given only the neighbours of that class."""
     textures, (height, width) = model.textures, labels.shape
@@ -134,15 +140,17 @@ def _fill(x: Array, known: Array, offsets: Array, beta: Array) -> float:
 def fill_in(image: ArrayLike, known: ArrayLike, field: Field, sweeps: int = 1000) -> Array:
     """Return the image with each unknown pixel at its mean given all the known ones.
 
-    This is result 5 of Appendix C, pixel by pixel, since updating all at once can diverge. It
-    stops when no pixel moves by a millionth of σ, or after `sweeps`.
+    `known` is a mask of the image's shape. This is result 5 of Appendix C, pixel by pixel, since
+    updating all at once can diverge. It stops when no pixel moves by a millionth of σ, or after
+    `sweeps`.
     """
     known = np.array(known, bool, order="C")
     if known.shape != np.shape(image):
         raise ValueError(f"the mask has shape {known.shape}, but the image has {np.shape(image)}")
     if not field.is_valid:
         raise ValueError("only a valid field has a mean to fill in with: shrink this one")
-    image, means = as_image(np.where(known, image, 0)), field.means(known.shape)
+    image = as_image(np.where(known, image, 0))
+    means = field.means(known.shape)
     x = np.where(known, image - means, 0.0)
     for _ in range(sweeps):
         if _fill(x, known, field.offsets, field.beta) < 1e-6 * math.sqrt(field.variance):

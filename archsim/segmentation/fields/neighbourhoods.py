@@ -1,26 +1,30 @@
 """The neighbour sets of section 2, and the codes that keep neighbours apart."""
 
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
 
 from archsim.counting import Array, kernel
 
-_OFFSETS = (
-    *((1, 0), (0, 1)),
-    *((1, 1), (1, -1)),
-    *((2, 0), (0, 2)),
-    *((2, 1), (2, -1), (1, 2), (1, -2)),
-    *((2, 2), (2, -2)),
-    *((3, 0), (0, 3)),
+_ADDED_BY_ORDER: tuple[list[tuple[int, int]], ...] = (
+    [],
+    [(1, 0), (0, 1)],
+    [(1, 1), (1, -1)],
+    [(2, 0), (0, 2)],
+    [(2, 1), (2, -1), (1, 2), (1, -2)],
+    [(2, 2), (2, -2)],
+    [(3, 0), (0, 3)],
 )
-PAIRS = (0, 2, 4, 6, 10, 12, 14)  # of neighbours, by order
+_OFFSETS = tuple(chain(*_ADDED_BY_ORDER))
+PAIRS = tuple(accumulate(map(len, _ADDED_BY_ORDER)))  # of neighbours, by order
+_PERIOD_AND_SKEW = ((1, 0), (2, 1), (4, 2), (5, 2), (8, 3), (9, 3), (10, 3))  # of codes, by order
 
 
 def offsets(order: int) -> Array:
-    """Return one (row, column) offset of each ± pair of neighbours, lower orders first.
+    """Return one (row, column) offset of each ± pair of neighbours (section 2), as [pair, 2].
 
-    Order 0 is white noise, which has no neighbours.
+    Lower orders come first. Order 0 is white noise, which has no neighbours.
     """
     if not 0 <= order < len(PAIRS):
         raise ValueError(f"the order must be from 0 (white noise) to 6, not {order}")
@@ -32,10 +36,15 @@ def neighbours(order: int) -> Array:
     return np.concatenate([offsets(order), -offsets(order)])
 
 
-def order_of(pairs: int) -> int:
-    """Return the order that has this many ± pairs of neighbours."""
+def check_pair_count(pairs: int) -> None:
+    """Refuse a number of coefficients that no order has."""
     if pairs not in PAIRS:
         raise ValueError(f"orders 0 to 6 have {PAIRS} coefficients, and none has {pairs}")
+
+
+def order_of(pairs: int) -> int:
+    """Return the order that has this many ± pairs of neighbours."""
+    check_pair_count(pairs)
     return PAIRS.index(pairs)
 
 
@@ -54,7 +63,7 @@ class Code(NamedTuple):
 
 def codes(order: int) -> list[Code]:
     """Divide the pixels into the fewest codes, none of which holds a pair of neighbours."""
-    period, skew = ((1, 0), (2, 1), (4, 2), (5, 2), (8, 3), (9, 3), (10, 3))[order]
+    period, skew = _PERIOD_AND_SKEW[order]
     return [Code(number, period, skew) for number in range(period)]
 
 

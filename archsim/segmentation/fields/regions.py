@@ -9,7 +9,12 @@ import numpy as np
 
 from archsim.counting import Array, kernel
 from archsim.segmentation.fields.checks import check_classes
-from archsim.segmentation.fields.neighbourhoods import neighbours, offsets, order_of
+from archsim.segmentation.fields.neighbourhoods import (
+    check_pair_count,
+    neighbours,
+    offsets,
+    order_of,
+)
 
 
 class Votes(NamedTuple):
@@ -35,10 +40,11 @@ class Prior:
         vars(self).update(b=tuple(map(float, self.b)), bias=tuple(map(float, self.bias)))
         if not all(map(math.isfinite, (*self.b, *self.bias))):
             raise ValueError("a prior's parameters must be finite")
-        order_of(len(self.b))
+        check_pair_count(len(self.b))
 
     @classmethod
     def isotropic(cls, order: int, b: float) -> "Prior":
+        """Return the unbiased field in which every neighbour of this order has the same b."""
         return cls((b,) * len(offsets(order)))
 
     @classmethod
@@ -48,9 +54,11 @@ class Prior:
 
     @property
     def order(self) -> int:
+        """The order of the neighbourhood, from 0 to 6."""
         return order_of(len(self.b))
 
     def votes(self, classes: int) -> Votes:
+        """Return this prior as the kernels take it, for so many classes."""
         check_classes(classes)
         if len(self.bias) not in (0, classes):
             raise ValueError(f"the prior has a bias for {len(self.bias)} classes, not {classes}")
@@ -96,7 +104,10 @@ def _redraw(noise: Array, labels: Array, votes: Votes) -> None:
 def generate_regions(
     prior: Prior, shape: tuple[int, int], classes: int, sweeps: int, rng: np.random.Generator
 ) -> Array:
-    """Run the field in generative mode: from random labels, redraw every pixel `sweeps` times."""
+    """Return labels of this shape, as bytes, drawn by the field's generative mode (section 2.2).
+
+    This is a Gibbs sampler: from random labels, it redraws every pixel `sweeps` times.
+    """
     votes = prior.votes(classes)
     labels = rng.integers(classes, size=shape, dtype=np.uint8)
     for _ in range(sweeps):

@@ -1,5 +1,6 @@
 """Every class's field, packed into arrays for the kernels."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ class Textures(NamedTuple):
     beta: Array
 
     def field(self, down: int, across: int, c: int) -> Field:
+        """Return the field of class c, in the tile at this row and column of the grid."""
         mean, *trend = self.mean[down, across, c, : self.terms[c]]
         beta = self.beta[down, across, c, : self.pairs[c]]
         return Field(mean, self.variance[down, across, c], beta, trend)
@@ -33,28 +35,40 @@ def pack(
 ) -> Textures:
     """Lay the fields over an image of this shape. Given a `tile`, each tile gets its own copy."""
     check_classes(len(fields))
-    tiles = {field.tile for field in fields if isinstance(field, VaryingField)}
-    tiles |= set() if tile is None else {tile}
-    if len(tiles) > 1 or min(tiles, default=1) < 1:
-        raise ValueError(f"all classes must share one positive tile size, not {sorted(tiles)}")
-    tile = tiles.pop() if tiles else max(shape)
-    grid = -(-shape[0] // tile), -(-shape[1] // tile)
-    local = np.empty((*grid, len(fields)), object)
+    tile = _common_tile(fields, tile) or max(shape)
+    down, across = (math.ceil(length / tile) for length in shape)
+    local = np.empty((down, across, len(fields)), object)  # a Field for each tile and class
     for c, field in enumerate(fields):
-        if isinstance(field, VaryingField) and (len(field.fields), len(field.fields[0])) != grid:
-            raise ValueError(f"class {c} needs {grid[0]}x{grid[1]} tiles to cover this image")
-        local[..., c] = field.fields if isinstance(field, VaryingField) else field
+        if isinstance(field, Field):
+            local[..., c] = field
+        elif (len(field.fields), len(field.fields[0])) == (down, across):
+            local[..., c] = field.fields
+        else:
+            raise ValueError(f"class {c} needs {down}x{across} tiles to cover this image")
 
     pairs = np.array([len(offsets(field.order)) for field in fields])
-    terms = np.array([max(1 + len(f.trend) for f in local[..., c].flat) for c in range(len(pairs))])
-    mean, beta = np.zeros((*local.shape, terms.max())), np.zeros((*local.shape, pairs.max()))
+    terms = np.array(
+        [max(1 + len(field.trend) for field in local[..., c].flat) for c in range(len(fields))]
+    )
+    mean = np.zeros((*local.shape, terms.max()))
     variance = np.empty(local.shape)
-    for at, one in np.ndenumerate(local):
-        mean[at][: 1 + len(one.trend)] = one.mean, *one.trend
-        variance[at] = one.variance
-        beta[at][: len(one.beta)] = one.beta
+    beta = np.zeros((*local.shape, pairs.max()))
+    for index, tile_field in np.ndenumerate(local):
+        mean[index][: 1 + len(tile_field.trend)] = tile_field.mean, *tile_field.trend
+        variance[index] = tile_field.variance
+        beta[index][: len(tile_field.beta)] = tile_field.beta
     widest = offsets(max(field.order for field in fields))
     return Textures(tile, widest, pairs, terms, mean, variance, beta)
+
+
+def _common_tile(fields: Sequence[Field | VaryingField], tile: int | None) -> int | None:
+    """Return the one side of tile that was asked for or that the fields have, if there is any."""
+    tiles = {field.tile for field in fields if isinstance(field, VaryingField)}
+    if tile is not None:
+        tiles.add(tile)
+    if len(tiles) > 1 or any(side < 1 for side in tiles):
+        raise ValueError(f"all classes must share one positive tile size, not {sorted(tiles)}")
+    return tiles.pop() if tiles else None
 
 
 @kernel

@@ -4,6 +4,7 @@ For connectivity, blocks touch along their sides, and not at their corners.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,9 +19,11 @@ NONE = -1
 
 async def grow(runner: Runner, evidence: Evidence, labels: Array, side: int) -> None:
     """Split the blocks along the boundary, all at once, into quadrants of this side."""
-    corners = np.empty((labels[:: 2 * side, :: 2 * side].size, 2), np.int64)
-    corners = corners[: await runner.run(find_boundary, labels, 2 * side, corners)]
-    if len(corners):
+    blocks = labels[:: 2 * side, :: 2 * side].size
+    corners = np.empty((blocks, 2), np.int64)
+    found = await runner.run(find_boundary, labels, 2 * side, corners)
+    if found:
+        corners = corners[:found]
         scores = await score(runner, evidence, labels, corners, side)
         await runner.run(choose, labels, corners, side, scores)
 
@@ -45,6 +48,7 @@ def find_boundary(labels: Array, size: int, corners: Array) -> int:
 
 @kernel
 def paint(labels: Array, top: int, left: int, side: int, label: int) -> None:
+    """Give a label to every pixel of a block that is in the image."""
     for i in range(top, min(top + side, labels.shape[0])):
         for j in range(left, min(left + side, labels.shape[1])):
             labels[i, j] = label
@@ -86,37 +90,52 @@ def choose(labels: Array, corners: Array, side: int, scores: Array) -> None:
                     paint(labels, top + q // 2 * side, left + q % 2 * side, side, label)
 
 
+class _Survey(NamedTuple):
+    """The regions of the classes that must be connected."""
+
+    blocks: Array  # the label of each block
+    regions: Array  # the region of each block, or NONE
+    region_count: int
+    stray: int  # the smallest region that is not alone in its class, or NONE
+
+
 async def connect(runner: Runner, evidence: Evidence, labels: Array, side: int) -> None:
     """Leave each class in `options.connected` one region at most.
 
     The smallest stray region is given to a class that it touches, or bridged to its own by one
     block, whichever scores higher. Only repairs that leave fewer regions count, so this ends.
     """
-    held = np.isin(np.arange(len(evidence.centred)), evidence.options.connected)
+    classes = len(evidence.centred)
+    held = np.isin(np.arange(classes), evidence.options.connected)
 
-    async def survey(labels: Array) -> tuple[Array, Array, int, int]:
+    async def survey(labels: Array) -> _Survey:
         blocks = labels[::side, ::side].copy()
         regions = np.full(blocks.shape, NONE)
-        return blocks, regions, *await runner.run(find_regions, blocks, held, regions)
+        region_count, stray = await runner.run(find_regions, blocks, held, regions)
+        return _Survey(blocks, regions, region_count, stray)
 
     while True:
-        blocks, regions, count, stray = await survey(labels)
+        blocks, regions, region_count, stray = await survey(labels)
         if stray == NONE:
             return
-        heirs, bridges = np.zeros(len(held), bool), np.zeros(blocks.shape, bool)
-        label = await runner.run(find_repairs, blocks, regions, stray, heirs, bridges)
-        repairs = [
-            (np.argwhere(regions == stray), heir) for heir in range(len(held)) if heirs[heir]
-        ]
-        repairs += [(bridge[None], label) for bridge in np.argwhere(bridges)]
-        most, best = -math.inf, labels
+        heirs = np.zeros(classes, bool)
+        bridges = np.zeros(blocks.shape, bool)
+        stray_class = await runner.run(find_repairs, blocks, regions, stray, heirs, bridges)
+        # A repair is some blocks, and the class to which they move.
+        repairs = [(np.argwhere(regions == stray), k) for k in range(classes) if heirs[k]]
+        repairs += [(bridge[None], stray_class) for bridge in np.argwhere(bridges)]
+
+        best_gain, best_labels = -math.inf, labels
         for moved, to in repairs:
             trial = labels.copy()
             gain = await _relabel(runner, evidence, trial, side, moved * side, to)
-            # "Not less", so that a gain which overflowed to NaN still makes a repair.
-            if not gain < most and (to != label or (await survey(trial))[2] < count):
-                most, best = gain, trial
-        labels[:] = best
+            if gain < best_gain:  # false if the gain overflowed to NaN, so a repair is still made
+                continue
+            is_bridge = to == stray_class
+            if is_bridge and (await survey(trial)).region_count >= region_count:
+                continue
+            best_gain, best_labels = gain, trial
+        labels[:] = best_labels
 
 
 async def _relabel(
@@ -133,6 +152,7 @@ async def _relabel(
 
 @kernel
 def move(labels: Array, i: int, j: int, side: int, to: int, scores: Array, gain: float) -> float:
+    """Give the block at (i, j) to the class `to`, and return `gain` plus the change in score."""
     top, left, old = i - i % (2 * side), j - j % (2 * side), labels[i, j]
     own, left_behind, joined = 0, 0, 0
     for q in range(4):

@@ -26,21 +26,28 @@ class Pieces(NamedTuple):
 @lru_cache(maxsize=32)
 def pieces(stages: tuple[int, ...], shape: tuple[int, int]) -> Pieces:
     """Divide every group at every stage, and again for blocks that the image's edge cuts."""
-    found: dict[tuple[int, int], Array] = {}
-    for (stage, side), below, right in product(enumerate(stages), (0, 1), (0, 1)):
-        heights, widths = _halves(side, shape[0], below), _halves(side, shape[1], right)
-        real = sum(1 << q for q in range(4) if heights[q // 2] and widths[q % 2])
+    rows, columns = shape
+    shares: dict[tuple[int, int], Array] = {}  # by the size of a rectangle
+    for (stage, side), cut_below, cut_right in product(enumerate(stages), (0, 1), (0, 1)):
+        heights = _halves(side, rows, cut_below)
+        widths = _halves(side, columns, cut_right)
+        in_image = sum(1 << q for q in range(4) if heights[q // 2] and widths[q % 2])
         for group in range(GROUPS):
-            for rectangle, share in _divided(group & real):
-                height = sum(h for h, row in zip(heights, ROWS, strict=True) if rectangle & row)
-                width = sum(w for w, col in zip(widths, COLUMNS, strict=True) if rectangle & col)
-                if (height, width) not in found:
-                    found[height, width] = np.zeros((len(stages), 2, 2, GROUPS))
-                found[height, width][stage, below, right, group] += share
-    return Pieces(np.array(list(found)), np.stack(list(found.values()), axis=-1))
+            for rectangle, share in _divided(group & in_image):
+                size = _extent(rectangle, ROWS, heights), _extent(rectangle, COLUMNS, widths)
+                if size not in shares:
+                    shares[size] = np.zeros((len(stages), 2, 2, GROUPS))
+                shares[size][stage, cut_below, cut_right, group] += share
+    return Pieces(np.array(list(shares)), np.stack(list(shares.values()), axis=-1))
+
+
+def _extent(rectangle: int, lines: tuple[int, int], lengths: tuple[int, int]) -> int:
+    """Return a rectangle's height or width: the sum over the rows or columns that it touches."""
+    return sum(length for line, length in zip(lines, lengths, strict=True) if rectangle & line)
 
 
 def _halves(side: int, length: int, cut: int) -> tuple[int, int]:
+    """Return the lengths of a block's two halves, where the image's edge may `cut` it short."""
     both = length % (2 * side) if cut else 2 * side
     return min(both, side), max(both - side, 0)
 

@@ -8,6 +8,7 @@ residuals. Models are made from Gaussian fields or auto-binary textures, or refi
 import math
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,8 @@ from archsim.segmentation.hierarchy.groups import pieces
 from archsim.segmentation.hierarchy.options import Options
 from archsim.segmentation.hierarchy.pyramid import DIAGONAL, FIRST_LAG, ONE, TWO
 
-ROWS = 40  # of the helix: half to forget its start, half to measure
+HELIX_ROWS = 40  # half to forget its start, and half to measure
+HELIX_WIDTHS = (6, 13, 7, 6)  # by the neighbours' reach, so that a state has at most 18 bits
 
 
 class Models(NamedTuple):
@@ -27,7 +29,7 @@ class Models(NamedTuple):
 
     shape: tuple[int, int]  # of the part of the window that is in the image
     textures: Textures
-    coefficients: Array  # [class, coefficient]: see layout.py
+    coefficients: Array  # [class, coefficient]: see pyramid.py
     scales: Array  # [class]
     constants: Array  # [stage, cut below, cut at the right, class, group]: see groups.py
 
@@ -41,7 +43,8 @@ def gaussian_models(fields: Sequence[Field], shape: tuple[int, int], options: Op
     rectangles = pieces(options.stages, shape).rectangles
     determinants = np.zeros((len(fields), len(rectangles)))
     if options.functional == "L":
-        determinants[:] = [[log_determinant(f, *size) for size in rectangles] for f in fields]
+        for k, field in enumerate(fields):
+            determinants[k] = [log_determinant(field, *size) for size in rectangles]
     return directly(fold, textures, determinants, shape, options)
 
 
@@ -53,20 +56,23 @@ async def fold(
     options: Options,
 ) -> Models:
     """Return the models, given ln|B| for each class and each of the `pieces`' rectangles."""
-    classes, (rectangles, shares) = len(determinants), pieces(options.stages, shape)
+    classes = len(determinants)
+    rectangles, shares = pieces(options.stages, shape)
     coefficients = np.zeros((classes, FIRST_LAG + 2 * len(options.lags)))
     coefficients[:, [ONE, TWO]] = 1, 2
     factors = _factors(textures.offsets, options)
     await runner.run(fold_matrix, textures.beta[0, 0], factors, coefficients)
-    scales, constants = np.empty(classes), np.zeros((*shares.shape[:3], classes, shares.shape[3]))
+    *kinds_of_block, groups, _ = shares.shape
+    scales = np.empty(classes)
+    constants = np.zeros((*kinds_of_block, classes, groups))
     await runner.run(
         fold_constants,
         textures.variance[0, 0],
         determinants,
         rectangles,
-        shares.reshape(-1, *shares.shape[3:]),
+        shares.reshape(-1, groups, len(rectangles)),
         scales,
-        constants.reshape(-1, *constants.shape[3:]),
+        constants.reshape(-1, classes, groups),
     )
     return Models(shape, textures, coefficients, scales, constants)
 
@@ -77,19 +83,20 @@ def _factors(offsets: Array, options: Options) -> Array:
     Entry -1 is the diagonal, and entry n is at the nth offset or its opposite.
     """
     lags = [(0, 0), *map(tuple, options.lags)]
-    entries = [(-1, np.zeros(2, int)), *enumerate(offsets), *enumerate(-offsets)]
-    return np.array(
-        [
-            (DIAGONAL + 2 * lags.index(tuple(end - start)), a, b)
-            for a, start in (entries if options.functional == "PL" else entries[:1])
-            for b, end in entries
-            if tuple(end - start) in lags
-        ]
-    )
+    diagonal = -1, np.zeros(2, int)
+    entries = [diagonal, *enumerate(offsets), *enumerate(-offsets)]
+    first_factors = entries if options.functional == "PL" else [diagonal]  # B², or else B
+    rows = []
+    for (a, start), (b, end) in product(first_factors, entries):
+        lag = tuple(end - start)
+        if lag in lags:
+            rows.append((DIAGONAL + 2 * lags.index(lag), a, b))
+    return np.array(rows)
 
 
 @kernel
 def fold_matrix(beta: Array, factors: Array, coefficients: Array) -> None:
+    """Add each class's entries of A, and their doubles, to its coefficients."""
     for k in range(len(coefficients)):
         for n in range(len(factors)):
             a, b = factors[n, 1], factors[n, 2]
@@ -120,13 +127,19 @@ def fold_constants(
 
 
 def binary_models(textures: Sequence[Prior], shape: tuple[int, int], options: Options) -> Models:
-    """Prepare auto-binary textures for a window. This is set-up, and is not counted."""
+    """Prepare auto-binary textures for a window (section 3.3.4). This is set-up, not counted.
+
+    Eq. 16 for such a field is Q = bias Σ y + Σ b (y − ½)(y' − ½), over pixels and pairs of
+    neighbours. Put x = y − μ. As x has only two values it is linear in x², so Q is a quadratic form
+    like eq. 9, and the same ring computes it.
+    """
     fields, diagonals, rates = [], [], []
     for texture in textures:
         log_partition, density = bulk(texture)
         # A missing neighbour stands at μ, so that is the density; but at ½ itself x² is constant.
         mu = (math.floor(32 * density) + 0.5) / 32
-        bias, coupling = _bias(texture), sum(texture.b)
+        bias = _bias(texture)
+        coupling = sum(texture.b)
         per_square = (bias + 2 * coupling * (mu - 0.5)) / (1 - 2 * mu)
         per_pixel = bias * mu + coupling * (mu - 0.5) ** 2 - per_square * mu * (1 - mu)
         fields.append(Field(mu, 1, texture.b))
@@ -151,13 +164,16 @@ def bulk(texture: Prior) -> tuple[float, float]:
     Neither has a closed form. A transfer matrix sums over every image on a narrow helix, whose
     state is the latest pixels, back to the farthest neighbour, with the newest in the lowest bit.
     """
-    width = 13 if reach(texture.order) == 1 else 7 if reach(texture.order) == 2 else 6
+    width = HELIX_WIDTHS[reach(texture.order)]
     distances = offsets(texture.order) @ (width, 1)
     states = np.arange(1 << distances.max(initial=1))
-    pull = ((states[:, None] >> distances - 1 & 1) - 0.5) @ np.array(texture.b, float)
+    neighbours = (states[:, None] >> (distances - 1)) & 1  # [state, pair]
+    pull = (neighbours - 0.5) @ np.array(texture.b, float)
     gains = np.stack([-pull / 2, pull / 2 + _bias(texture)], axis=1)
-    weights, chances, growth = np.exp(gains - gains.max()), np.ones(len(states)), []
-    for _ in range(ROWS * width):
+    weights = np.exp(gains - gains.max())
+    chances = np.ones(len(states))
+    growth = []
+    for _ in range(HELIX_ROWS * width):
         chances = (chances[:, None] * weights).reshape(2, -1).sum(axis=0)
         growth.append(chances.sum())
         chances /= growth[-1]
@@ -168,17 +184,21 @@ def bulk(texture: Prior) -> tuple[float, float]:
 async def adapted(
     runner: Runner, pixels: Array, labels: Array, models: Models, options: Options
 ) -> Models:
-    """Return refitted models. Under L and LW, a class whose fit is invalid takes only its mean."""
+    """Return a window's models, refitted between stages from its own labels alone (section 5).
+
+    Under L and LW, a class whose fit is invalid takes only its new mean.
+    """
     old = [models.textures.field(0, 0, k) for k in range(len(models.scales))]
     fields = await refit(runner, pixels, labels, old)
     rectangles = pieces(options.stages, models.shape).rectangles
     determinants = np.zeros((len(fields), len(rectangles)))
     if options.functional in ("L", "LW"):
         for k, new in enumerate(fields):
-            torus = new.offsets, rectangles, determinants[k]
-            if not await runner.run(log_determinants, new.beta, *torus):
+            found = determinants[k]
+            is_valid = await runner.run(log_determinants, new.beta, new.offsets, rectangles, found)
+            if not is_valid:
                 fields[k] = Field(new.mean, old[k].variance, old[k].beta, new.trend)
-                await runner.run(log_determinants, old[k].beta, *torus)
+                await runner.run(log_determinants, old[k].beta, new.offsets, rectangles, found)
     if options.functional == "LW":
         determinants[:] = 0
     return await fold(runner, pack(fields, models.shape), determinants, models.shape, options)

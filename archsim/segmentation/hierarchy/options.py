@@ -13,7 +13,11 @@ from archsim.segmentation.fields import offsets
 
 @dataclass(frozen=True)
 class Options:
-    """Only `datapath`, `layout` and `method` change the work done without changing the labels."""
+    """The choices that define a hierarchical segmentation. `docs/hierarchy.md` describes each.
+
+    `datapath`, `layout` and `method` change the work that is done, and not the labels. A bad choice
+    raises an `InputError` whose key is its name.
+    """
 
     order: int = 2  # of the highest-order field that the ring can take
     window: int = 64
@@ -69,16 +73,18 @@ class Options:
         # A squared residual multiplies any two of a pixel and its neighbours (section 3.3.2).
         support = np.concatenate([[(0, 0)], neighbours, -neighbours])
         differences = np.unique((support[:, None] - support).reshape(-1, 2), axis=0)
-        return differences[len(differences) // 2 + 1 :]
+        return differences[len(differences) // 2 + 1 :]  # those that sort after (0, 0)
 
     @cached_property
     def leaf(self) -> int:
         """The side of the smallest block that interacts only with the eight around it."""
         reach = int(np.abs(self.lags).max(initial=2))
-        return 1 << (reach - 1).bit_length()
+        return 1 << (reach - 1).bit_length()  # rounded up to a power of two
 
     @cached_property
     def stages(self) -> tuple[int, ...]:
         """The sides of the blocks that are labelled, in turn."""
-        first = min(self.first_block, self.window // 2)
-        return tuple(first >> k for k in range(max(first // self.last_block, 1).bit_length()))
+        sides = [min(self.first_block, self.window // 2)]
+        while sides[-1] > self.last_block:
+            sides.append(sides[-1] // 2)
+        return tuple(sides)

@@ -30,6 +30,7 @@ ONE, TWO, DIAGONAL, FIRST_LAG = 0, 1, 2, 4
 Phase: TypeAlias = Literal["within", "between"]
 
 ZERO = -1  # an input tied to zero
+WITHIN = 0  # the first kind of term. Each other kind is a between term
 NAMES = ("within", "below", "right", "below right", "below left")
 MOVES = np.concatenate([[(0, 0)], STEPS])  # from a block to the other block of each kind of term
 
@@ -85,7 +86,10 @@ def ring_term(terms: Array, gained: int, gain: Array) -> float:
 
 
 class Bank(NamedTuple):
-    """Identical processors. Lane i computes `cell(its inputs, circuit, its class's weights)`."""
+    """A set of identical processors in one level, which are called its lanes.
+
+    Lane i computes `cell(its inputs, circuit, its class's weights)`.
+    """
 
     name: str
     phase: Phase
@@ -114,6 +118,7 @@ class Level(NamedTuple):
 
     @property
     def lanes(self) -> int:
+        """How many processors of the level have work to do."""
         return sum(len(bank.slots) for bank in self.banks)
 
 
@@ -124,7 +129,7 @@ class _Run(NamedTuple):
 
 @lru_cache(maxsize=8)
 def wiring(options: Options) -> tuple[Level, ...]:
-    """Return the levels of a window's pyramid, from the leaves up."""
+    """Return the levels of a window's pyramid (section 3.2.3), from the leaves up."""
     side = options.leaf
     if options.method == "shared":  # the saving lies in applying the classes as late as possible
         side = max(side, options.stages[-1])
@@ -132,7 +137,7 @@ def wiring(options: Options) -> tuple[Level, ...]:
     while side <= options.window:
         reads_pixels = not levels or options.method == "direct"
         banks = _leaves(side, options) if reads_pixels else _rings(levels[-1], options)
-        level = Level(side, reads_pixels, tuple(bank for bank in banks if len(bank.slots)), 0)
+        level = Level(side, reads_pixels, tuple(bank for bank in banks if len(bank.slots)), idle=0)
         if options.layout == "nine":
             level = level._replace(idle=9 * (options.window // side) ** 2 - level.lanes)
         levels.append(level)
@@ -142,9 +147,10 @@ def wiring(options: Options) -> tuple[Level, ...]:
 
 def _origins(side: int, move: Array, lag: Array) -> Array:
     """Return each p such that p and p + lag lie one in a block and one in the block `move` on."""
-    corner = side * move
+    here, there = np.zeros_like(move), side * move  # the first pixels of the two blocks
+    directions = [(here, there), (there, here)] if move.any() else [(here, here)]
     found = []
-    for start, end in [(0 * move, corner), (corner, 0 * move)][: 1 + move.any()]:
+    for start, end in directions:
         low = np.maximum(start, end - lag)
         shape = np.maximum(np.minimum(start, end - lag) + side - low, 0)
         found.append(low + np.indices(shape).reshape(2, -1).T)
@@ -164,12 +170,14 @@ def _blocks(across: int, kind: int, options: Options) -> tuple[Array, Array, Arr
     """Return the block row, block column and slot of each processor for one kind of term."""
     down, right = MOVES[kind]
     rows, columns = np.mgrid[: across - down, max(0, -right) : across - max(0, right)]
-    ends = 2 if kind and options.layout == "nine" else 1
+    # With nine processors a block, each block of a pair has one for their between term.
+    ends = 2 if kind != WITHIN and options.layout == "nine" else 1
     rows, columns = (np.tile(each.ravel().astype(np.int32), ends) for each in (rows, columns))
     return rows, columns, (first_node(across) + rows * across + columns) * KINDS + kind
 
 
 def _widened(inputs: Array, width: int) -> Array:
+    """Return each lane's inputs, with more tied to zero until there are `width`."""
     return np.pad(inputs, [(0, 0), (0, width - inputs.shape[1])], constant_values=ZERO)
 
 
@@ -181,17 +189,17 @@ def _leaves(side: int, options: Options) -> list[Bank]:
         rows, columns, slots = _blocks(options.window // side, kind, options)
         inputs = (side * (rows * options.window + columns))[:, None] + taps.astype(np.int32)
         inputs = _widened(inputs, circuit.pairs.max() + 1)
-        phase: Phase = "between" if kind else "within"
+        phase: Phase = "within" if kind == WITHIN else "between"
         return Bank(NAMES[kind], phase, leaf_term, circuit, weights, inputs, slots)
 
     kinds = _kinds(options) if side < options.window else []
     uniform = options.datapath == "uniform"
-    alike = [_runs(side, kind, options) for kind in kinds if uniform]
+    alike = [_runs(side, kind, options) for kind in kinds] if uniform else []
     between = [bank(kind, alike) for kind in kinds]
     if uniform:
         width = max((each.inputs.shape[1] for each in between), default=0)
         between = [each._replace(inputs=_widened(each.inputs, width)) for each in between]
-    return [bank(0, []), *between]
+    return [bank(WITHIN, []), *between]
 
 
 def _runs(side: int, kind: int, options: Options) -> list[_Run]:
@@ -203,30 +211,33 @@ def _runs(side: int, kind: int, options: Options) -> list[_Run]:
         return offsets
 
     # A within term meets each pair from both ends, so it takes the doubled coefficient.
-    runs = [_Run(FIRST_LAG + 2 * k + (kind == 0), pairs(lag)) for k, lag in enumerate(options.lags)]
+    first_weight = FIRST_LAG + 1 if kind == WITHIN else FIRST_LAG
+    runs = [_Run(first_weight + 2 * k, pairs(lag)) for k, lag in enumerate(options.lags)]
     runs = sorted((run for run in runs if len(run.pairs)), key=lambda run: -len(run.pairs))
-    if kind == 0:
+    if kind == WITHIN:
         unit_diagonal = options.functional in ("L", "LW", "PL-all")
-        runs.append(_Run(None if unit_diagonal else DIAGONAL, pairs(MOVES[0])))
+        runs.append(_Run(None if unit_diagonal else DIAGONAL, pairs(MOVES[WITHIN])))
     return runs
 
 
 def _circuit(runs: list[_Run], alike: list[list[_Run]]) -> tuple[Array, Products, Array]:
     """Return the pixels, circuit and weights of a part that has room for any of `alike` too."""
     lengths = ([len(run.pairs) for run in each] for each in [runs, *alike])
-    starts = np.cumsum([0, *map(max, zip_longest(*lengths, fillvalue=0))])
+    longest = [max(of_each_kind) for of_each_kind in zip_longest(*lengths, fillvalue=0)]
+    starts = np.cumsum([0, *longest])
     taps = np.unique(np.concatenate([run.pairs for run in runs]))
     pairs = np.full((starts[-1], 2), len(taps))  # spare multipliers read an input tied to zero
     for run, start in zip(runs, starts, strict=False):
         pairs[start : start + len(run.pairs)] = np.searchsorted(taps, run.pairs)
     weights = [run.weight for run in runs if run.weight is not None]
-    spare = [ONE] * (len(starts) - 1 - len(runs))
+    spare = [ONE] * (len(longest) - len(runs))
     return taps, Products(pairs, starts), np.array(weights + spare, np.int64)
 
 
 def _rings(below: Level, options: Options) -> list[Bank]:
     """Return the banks that sum the terms of the level below (Fig. 4)."""
-    across, kinds = options.window // (2 * below.side), _kinds(options)
+    across = options.window // (2 * below.side)
+    kinds = _kinds(options)
     outputs = np.concatenate([bank.slots for bank in below.banks])
     # Where two processors compute a pair's term, the first feeds the level above.
     computed, first = np.unique(outputs, return_index=True)
@@ -246,12 +257,26 @@ def _rings(below: Level, options: Options) -> list[Bank]:
         inputs, slots = zip(*(ring(kind, kinds) for kind in group), strict=True)
         width = max(each.shape[1] for each in inputs)
         wires = np.concatenate([_widened(each, width) for each in inputs])
-        gained, gain = width if has_gain else 0, np.array([ONE])
-        return Bank(name, "between", ring_term, gained, gain, wires, np.concatenate(slots))
+        return Bank(
+            name=name,
+            phase="between",
+            cell=ring_term,
+            circuit=width if has_gain else 0,
+            weights=np.array([ONE]),
+            inputs=wires,
+            slots=np.concatenate(slots),
+        )
 
-    inputs, slots = ring(0, [*kinds, 0])  # the between terms come first, to be doubled
+    # The children's between terms come first, and are doubled. Their four within terms follow.
+    inputs, slots = ring(WITHIN, [*kinds, WITHIN])
     within = Bank(
-        "within", "within", ring_term, inputs.shape[1] - 4, np.array([TWO]), inputs, slots
+        name="within",
+        phase="within",
+        cell=ring_term,
+        circuit=inputs.shape[1] - 4,
+        weights=np.array([TWO]),
+        inputs=inputs,
+        slots=slots,
     )
     uniform = options.datapath == "uniform"
     groups = {"between": kinds} if uniform else {"side": kinds[:2], "corner": kinds[2:]}

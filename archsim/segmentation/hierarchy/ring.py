@@ -17,27 +17,36 @@ from archsim.segmentation.hierarchy.pyramid import (
 
 
 async def ring_terms(runner: Runner, centred: Array, models: Models, options: Options) -> Array:
-    """Return every class's within and between terms, in the phases of those names."""
-    terms = blank_terms(len(centred), options)
-    pixels, slots = (array.reshape(len(centred), -1) for array in (centred, terms))
+    """Return every class's within and between terms (eqs. 9 and 10), as [class, node, kind].
+
+    `centred` is what `centre_window` returns. The work falls in the phases `within` and `between`.
+    """
+    classes = len(centred)
+    terms = blank_terms(classes, options)
+    flat_terms = terms.reshape(classes, -1)
+    pixels = centred.reshape(classes, -1)
     below = pixels
     for level in wiring(options):
         source = pixels if level.reads_pixels else below
-        below, first = np.empty((len(centred), level.lanes)), 0
+        outputs = np.empty((classes, level.lanes))
+        first_lane = 0
         for bank in level.banks:
-            wires = bank.inputs, bank.slots, first, below, slots
-            arguments = *bank.arguments(models.coefficients), *wires
+            circuit, weights = bank.arguments(models.coefficients)
+            arguments = circuit, weights, bank.inputs, bank.slots, first_lane, outputs, flat_terms
             with runner.phase(bank.phase):
                 if options.method == "shared" and level.reads_pixels:
-                    means = models.textures.mean[0, 0, :, 0].copy()
+                    means = models.textures.mean[0, 0, :, 0].copy()  # each class's constant term
                     await runner.run(run_shared_bank, centred[0], models.shape, means, *arguments)
                 else:
                     await runner.run(LOOPS[bank.cell], source, *arguments)
-            first += len(bank.slots)
+            first_lane += len(bank.slots)
+        below = outputs
     return terms
 
 
 def _loop_over(cell: Kernel[..., float]) -> Kernel[..., None]:
+    """Return a kernel that runs this cell for every class and every lane of a bank."""
+
     @kernel
     def run_bank(
         source: Array,
@@ -79,7 +88,10 @@ def run_shared_bank(
     outputs: Array,
     terms: Array,
 ) -> None:
-    """Use Σ (a − δ)(b − δ) = Σ ab − δ Σ (a + b) + nδ², where y is centred on class 0's mean."""
+    """Run a bank of leaves with sums that are taken once, and serve every class (section 8).
+
+    Σ (a − δ)(b − δ) = Σ ab − δ Σ (a + b) + nδ², where y is centred on class 0's mean.
+    """
     pairs, runs = circuit
     classes, window = len(means), len(y)
     delta, shift, term = np.empty(classes), np.zeros((classes, len(pairs) + 1)), np.empty(classes)

@@ -33,16 +33,20 @@ async def score(
     runner: Runner, evidence: Evidence, labels: Array, corners: Array, side: int
 ) -> Array:
     """Return `scores[block, class, group]`, given the labels around each block."""
-    _, x, terms, models, options = evidence
-    scores, blocks = np.zeros((len(corners), len(x), GROUPS)), (labels, corners, side)
+    x = evidence.centred
+    models = evidence.models
+    options = evidence.options
+    blocks = labels, corners, side  # the first arguments of every kernel here
+    scores = np.zeros((len(corners), len(x), GROUPS))
     if options.method == "scratch" or side < options.leaf:
         source = from_scratch if options.method == "scratch" else from_pixels
         await runner.run(source, *blocks, x, options.lags, models.coefficients, scores)
     else:
-        level = level_terms(terms, options.window // side).copy()
+        level = level_terms(evidence.terms, options.window // side).copy()
         await runner.run(from_terms, *blocks, level, STEPS, scores)
     if options.functional == "PL":
-        offsets, beta = models.textures.offsets, models.textures.beta[0, 0]
+        offsets = models.textures.offsets
+        beta = models.textures.beta[0, 0]  # a window has one tile
         await runner.run(correct, *blocks, x, offsets, beta, offsets.max(initial=0), scores)
     constants = models.constants[options.stages.index(side)]
     await runner.run(normalise, *blocks, constants, models.scales, scores)

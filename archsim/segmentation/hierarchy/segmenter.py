@@ -31,10 +31,14 @@ class Window(NamedTuple):
 
 
 def windows(shape: tuple[int, ...], classes: Sequence[Texture], options: Options) -> list[Window]:
-    """Return the windows row by row. Those at the bottom and right may be cut short."""
+    """Return the windows of an image of this shape, row by row, each as its area and models.
+
+    Those at the bottom and right may be cut short. This is set-up, and is not counted.
+    """
     fields = [texture for texture in classes if not isinstance(texture, Prior)]
     binary = [texture for texture in classes if isinstance(texture, Prior)]
-    if fields if options.functional == "auto-binary" else binary:
+    unsuitable = fields if options.functional == "auto-binary" else binary
+    if unsuitable:
         raise ValueError("the auto-binary functional takes Priors, and the others take Fields")
     if not binary:
         has_trend = pack(fields, shape).terms.max() > 1  # which also checks that they fit the image
@@ -49,13 +53,15 @@ def windows(shape: tuple[int, ...], classes: Sequence[Texture], options: Options
             return binary_models(binary, size, options)
         return gaussian_models(local, size, options)
 
-    side, found = options.window, []
-    for top in range(0, shape[0], side):
-        for left in range(0, shape[1], side):
-            size = min(side, shape[0] - top), min(side, shape[1] - left)
-            local = (local_field(field, top, left, size) for field in fields)
-            area = slice(top, top + size[0]), slice(left, left + size[1])
-            found.append(Window(area, models(size, *local)))
+    rows, columns = shape
+    side = options.window
+    found = []
+    for top in range(0, rows, side):
+        for left in range(0, columns, side):
+            height, width = min(side, rows - top), min(side, columns - left)
+            local = [local_field(field, top, left, (height, width)) for field in fields]
+            area = slice(top, top + height), slice(left, left + width)
+            found.append(Window(area, models((height, width), *local)))
     return found
 
 
@@ -66,7 +72,10 @@ async def segment_image(
     options: Options,
     ring: Ring = ring_terms,
 ) -> Array:
-    """Return each pixel's class, as a byte."""
+    """Segment an image of any size, window by window (section 3).
+
+    Return bytes, by row and column: label k is the texture `classes[k]`.
+    """
     image = as_image(image)
     labels = np.empty(image.shape, np.uint8)
     for area, models in windows(image.shape, classes, options):
@@ -82,15 +91,21 @@ async def segment_window(
     ring: Ring = ring_terms,
     history: list[Array] | None = None,
 ) -> Array:
-    """Return the labels of one of an image's `windows`. A pyramid passes its own `ring`.
+    """Return the labels of one of an image's `windows`, given its pixels and its models.
 
-    The labels after each of `options.stages` are appended to `history`.
+    A mapping onto hardware passes its own `ring`. The labels after each of `options.stages` are
+    appended to `history`.
     """
-    return await decide(runner, await _gather(runner, pixels, models, options, ring), ring, history)
+    evidence = await _find_evidence(runner, pixels, models, options, ring)
+    return await decide(runner, evidence, ring, history)
 
 
 async def centre_window(runner: Runner, pixels: Array, models: Models, options: Options) -> Array:
-    """Return the ring's input, [class, row, column], which is zero beyond the image's edge."""
+    """Return a window's pixels less each class's mean, as [class, row, column].
+
+    This is the ring's input. It is a whole window in size, and zero beyond the image's edge. Under
+    PL-all it holds residuals.
+    """
     if pixels.shape != models.shape:
         raise ValueError(f"the models are for a {models.shape} window, not {pixels.shape}")
     if options.functional == "auto-binary" and not np.isin(pixels, (0, 1)).all():
@@ -99,21 +114,25 @@ async def centre_window(runner: Runner, pixels: Array, models: Models, options: 
     with runner.phase("centre"):
         await runner.run(centre, as_image(pixels), models.textures, 0, centred)
         if options.functional == "PL-all":
-            await _leave_residuals(runner, centred[:, : len(pixels), : pixels.shape[1]], models)
+            rows, columns = pixels.shape
+            await _leave_residuals(runner, centred[:, :rows, :columns], models)
     return centred
 
 
 async def decide(
     runner: Runner, evidence: Evidence, ring: Ring = ring_terms, history: list[Array] | None = None
 ) -> Array:
-    """Label a window from its terms, from the top down. Only adaptation calls on `ring` again."""
+    """Label a window from its terms, from the top down (section 3.1). Return bytes.
+
+    Only adaptation calls on `ring` again. Each stage's labels are appended to `history`.
+    """
     pixels, options = evidence.pixels, evidence.options
     labels = np.full(pixels.shape, UNDECIDED, np.int16)
     for side in options.stages:
         if options.adapt and side != options.stages[0]:
             with runner.phase("adapt"):
                 models = await adapted(runner, pixels, labels, evidence.models, options)
-            evidence = await _gather(runner, pixels, models, options, ring)
+            evidence = await _find_evidence(runner, pixels, models, options, ring)
         with runner.phase("decide"):
             await grow(runner, evidence, labels, side)
             if options.connected:
@@ -123,19 +142,23 @@ async def decide(
     return labels.astype(np.uint8)
 
 
-async def _gather(
+async def _find_evidence(
     runner: Runner, pixels: Array, models: Models, options: Options, ring: Ring
 ) -> Evidence:
     centred = await centre_window(runner, pixels, models, options)
     if options.method == "scratch":
-        return Evidence(pixels, centred, blank_terms(0, options), models, options)
-    return Evidence(pixels, centred, await ring(runner, centred, models, options), models, options)
+        terms = blank_terms(0, options)
+    else:
+        terms = await ring(runner, centred, models, options)
+    return Evidence(pixels, centred, terms, models, options)
 
 
 async def _leave_residuals(runner: Runner, x: Array, models: Models) -> None:
     """Subtract each pixel's prediction from all its neighbours, mirrored at the window's edge."""
     reach = models.textures.offsets.max(initial=0)
     mirrored = np.pad(x, [(0, 0), (reach, reach), (reach, reach)], "reflect")
-    errors, one_tile = np.empty(mirrored.shape), models.textures._replace(tile=mirrored.size)
+    one_tile = models.textures._replace(tile=mirrored.size)
+    errors = np.empty(mirrored.shape)
     await runner.run(predict, mirrored, one_tile, Band.whole(mirrored.shape[1]).rows, errors)
-    x[:] = errors[:, reach : reach + x.shape[1], reach : reach + x.shape[2]]
+    _, rows, columns = x.shape
+    x[:] = errors[:, reach : reach + rows, reach : reach + columns]

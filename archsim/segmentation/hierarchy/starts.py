@@ -19,7 +19,7 @@ from archsim.segmentation.fields import (
     refit_varying,
 )
 from archsim.segmentation.fields.checks import check_classes
-from archsim.segmentation.fields.estimation import fit_pooled
+from archsim.segmentation.fields.estimation import Sample, fit_pooled
 from archsim.segmentation.hierarchy.decisions import paint
 from archsim.segmentation.hierarchy.options import Options
 
@@ -36,18 +36,21 @@ def start_from_examples(
     options: Options,
     degrees: Sequence[int] = (),
 ) -> list[Field]:
-    """Fit each class to its pixels in some earlier images, given as (image, labels).
+    """Fit each class to its pixels in some earlier images: section 5's second start.
 
-    In each of the three starts, `degrees` gives the degree of each class's mean.
+    Each example is (image, labels), of one shape. In each of the three starts, `degrees` gives the
+    degree of each class's mean, and the result is a field for each class.
     """
     check_classes(classes)
     if not examples:
         raise ValueError("there must be at least one segmented image")
-    images = [as_image(image) for image, _ in examples]
-    maps = [as_labels(e[1], i.shape, classes) for i, e in zip(images, examples, strict=True)]
+    checked = []
+    for given_image, given_labels in examples:
+        image = as_image(given_image)
+        checked.append((image, as_labels(given_labels, image.shape, classes)))
     fields = []
     for k, degree in zip(range(classes), degrees or [0] * classes, strict=True):
-        samples = [(image, labels == k) for image, labels in zip(images, maps, strict=True)]
+        samples = [Sample(image, labels == k) for image, labels in checked]
         try:
             field = fit_pooled(samples, options.order, degree)
         except ValueError as error:
@@ -59,8 +62,13 @@ def start_from_examples(
 def start_from_clusters(
     image: ArrayLike, classes: int, options: Options, degrees: Sequence[int] = ()
 ) -> list[Field]:
-    """Fit a field to each 16x16 window, cluster the parameters, and fit each cluster."""
-    image, side = as_image(image), SMALL_WINDOW
+    """Find the classes by clustering an image's windows: section 5's first start.
+
+    A field is fitted to each 16x16 window, their parameters are clustered, and each cluster is
+    fitted as a whole.
+    """
+    image = as_image(image)
+    side = SMALL_WINDOW
     down, across = (length // side for length in image.shape)
     if down * across < max(classes, 2):
         raise ValueError(f"a {image.shape} image has too few {side}x{side} windows to cluster")
@@ -70,7 +78,8 @@ def start_from_clusters(
     points = np.array([(fit.mean, np.log(fit.variance), *fit.beta) for fit in fits])
     # Adjacent windows mostly share a class, so they show how much each parameter varies in one.
     grid = points.reshape(down, across, -1)
-    steps = np.concatenate([np.diff(grid, axis=a).reshape(-1, points.shape[1]) for a in (0, 1)])
+    parameters = points.shape[1]
+    steps = np.concatenate([np.diff(grid, axis=axis).reshape(-1, parameters) for axis in (0, 1)])
     scatter = np.median(np.abs(steps), axis=0)
     labels = _clusters(points / np.where(scatter > 0, scatter, 1), classes).reshape(down, across)
     labels = labels.repeat(side, 0).repeat(side, 1)
@@ -80,7 +89,7 @@ def start_from_clusters(
 def start_from_grey_levels(
     image: ArrayLike, classes: int, options: Options, degrees: Sequence[int] = ()
 ) -> list[Field]:
-    """Segment crudely by local grey level, darkest class first, and fit each region."""
+    """Find the classes by local grey level, darkest first: section 5's third start."""
     from scipy.ndimage import uniform_filter
 
     image = as_image(image)
@@ -95,12 +104,17 @@ def varying_start(
     options: Options,
     labels: ArrayLike | None = None,
 ) -> list[VaryingField]:
-    """Refit the fields to a segmented image, with parameters that vary between tiles."""
-    labels = _settled(image, fields, tile) if labels is None else labels
-    return [
-        VaryingField(tile, tuple(tuple(_usable(f, options) for f in row) for row in each.fields))
-        for each in directly(refit_varying, image, labels, fields, tile)
-    ]
+    """Refit the fields to a segmented image, with parameters that vary between tiles.
+
+    Without `labels`, the image's own classified 16x16 windows stand for them (sections 5 and 8).
+    """
+    if labels is None:
+        labels = _settled(image, fields, tile)
+    usable = []
+    for varying in directly(refit_varying, image, labels, fields, tile):
+        grid = [tuple(_usable(field, options) for field in row) for row in varying.fields]
+        usable.append(VaryingField(tile, tuple(grid)))
+    return usable
 
 
 def _settled(image: ArrayLike, fields: Sequence[Field], tile: int) -> Array:
@@ -108,7 +122,8 @@ def _settled(image: ArrayLike, fields: Sequence[Field], tile: int) -> Array:
     labels = directly(classify_windows, image, fields, SMALL_WINDOW)
     for _ in range(MAX_ROUNDS):
         varying = directly(refit_varying, image, labels, fields, tile)
-        before, labels = labels, directly(classify_windows, image, varying, SMALL_WINDOW)
+        before = labels
+        labels = directly(classify_windows, image, varying, SMALL_WINDOW)
         if np.array_equal(before, labels):
             break
     return labels
@@ -125,14 +140,19 @@ def _clusters(points: Array, classes: int) -> Array:
     check_classes(classes)
     points = (points - points.mean(axis=0)) / (points.std(axis=0).max() or 1)
     sample = np.random.default_rng(0).permutation(points)[:MAX_POINTS]
-    centres = kmeans(sample, min(classes, len(sample)), seed=0)[0]
-    return np.asarray(vq(points, centres[np.argsort(centres[:, 0])])[0])
+    centres, _ = kmeans(sample, min(classes, len(sample)), seed=0)
+    first_coordinates = centres[:, 0]
+    labels, _ = vq(points, centres[np.argsort(first_coordinates)])
+    return np.asarray(labels)
 
 
 async def classify_windows(
     runner: Runner, image: ArrayLike, fields: Sequence[Field | VaryingField], side: int
 ) -> Array:
-    """Return each pixel's class, as a byte. Windows at the bottom and right may be smaller."""
+    """Give each window of this side one class, by its pseudo-likelihood (Figs. 12h and 15c).
+
+    Return a byte for each pixel. Windows at the bottom and right may be smaller.
+    """
     if side < 1:
         raise ValueError(f"a window's side must be positive, not {side}")
     with runner.phase("classify"):

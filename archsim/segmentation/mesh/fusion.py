@@ -14,7 +14,7 @@ TRAINING = Method(iterations=10)
 
 
 def train(patch: Array, states: int = 2, method: Method = TRAINING) -> Model:
-    """Learn a texture from a sample of it, on the scale 0-255."""
+    """Return the model of a texture, from a patch of it on the scale 0-255."""
     return directly(segment, quantise(patch), method, states).model
 
 
@@ -37,13 +37,15 @@ def fuse(textures: Sequence[Model], stay: float = 0.9) -> Model:
             f"the chance of staying in a texture is between 0 and 1, not {stay}", "stay"
         )
 
-    owner = np.repeat(range(len(textures)), sizes)
+    owner = np.repeat(range(len(textures)), sizes)  # the texture of each fused state
     priors, across, down, transitions = [], [], [], []
     for k, texture in enumerate(textures):
         vote = np.where(owner == k, stay, (1 - stay) / (len(textures) - 1))
         seen_as = np.tile(texture.prior[:, None], len(owner))  # [own state, fused state]
         seen_as[:, owner == k] = np.eye(texture.states)
-        within = np.einsum("qabc,ar,bs,ct->qrst", texture.transition, *[seen_as] * 3, optimize=True)
+        within = np.einsum(
+            "qabc,ar,bs,ct->qrst", texture.transition, seen_as, seen_as, seen_as, optimize=True
+        )
         transitions.append(within * (vote[:, None, None] + vote[:, None] + vote) / 3)
         across.append(texture.across @ seen_as * vote)
         down.append(texture.down @ seen_as * vote)

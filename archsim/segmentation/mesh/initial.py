@@ -17,6 +17,8 @@ MAX_ROUNDS = 50
 
 
 class Gaussians(NamedTuple):
+    """For each state, how many pixels it has, and the mean and variance of their levels."""
+
     sizes: Array
     means: Array
     variances: Array
@@ -24,6 +26,7 @@ class Gaussians(NamedTuple):
 
 @kernel
 def count_levels(levels: Array, histogram: Array) -> None:
+    """Add each pixel to the histogram."""
     for m in range(levels.shape[0]):
         for n in range(levels.shape[1]):
             histogram[levels[m, n]] += 1
@@ -75,6 +78,7 @@ def fit_gaussians(histogram: Array, cuts: Array, fit: Gaussians) -> None:
 
 @kernel
 def normalise(table: Array) -> None:
+    """Scale each column of a table to sum to 1."""
     for given in range(table.shape[1]):
         total = 0.0
         for outcome in range(len(table)):
@@ -103,13 +107,14 @@ def fill_tables(fit: Gaussians, noise: float, model: Model) -> None:
 
 
 async def start(runner: Runner, levels: Array, states: int, noise: float = 0.0) -> Model:
-    """Return the first model of an image. Its states run from dark to light.
+    """Fit a first model to the histogram of some levels. Its states run from dark to light.
 
     Each Gaussian is widened by a standard deviation of `noise`, which gives context more say.
     """
     check_levels(levels)
     model = blank_model(states)
-    histogram, cuts = np.zeros(LEVELS, np.int32), np.zeros(states + 1, np.int32)
+    histogram = np.zeros(LEVELS, np.int32)
+    cuts = np.zeros(states + 1, np.int32)
     fit = Gaussians(*np.zeros((3, states)))
     with runner.phase("start"):
         await runner.run(count_levels, np.ascontiguousarray(levels), histogram)

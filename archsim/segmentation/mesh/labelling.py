@@ -27,8 +27,10 @@ class Edge(NamedTuple):
 
 
 class Block(NamedTuple):
-    """Under look-ahead, `labels` lag a row and a column behind the pixels, and the last blocks
-    catch up. Either way, `np.block` of all the blocks' labels is the labelled image.
+    """A block's labels, and the edges that it hands on.
+
+    Under look-ahead, `labels` lag a row and a column behind the pixels, and the last blocks catch
+    up. Either way, `np.block` of all the blocks' labels is the labelled image.
     """
 
     labels: Array
@@ -57,12 +59,16 @@ async def label_block(
     if counts is not None and model.fused:
         raise ValueError("a fused model cannot learn: train each texture, then fuse them")
     rows, columns = levels.shape
-    lower, right = _filter_state(above, columns, model), _filter_state(left, rows, model)
+    lower = _filter_state(above, columns, model)
+    right = _filter_state(left, rows, model)
     pixels = _framed(levels, above and above.levels, left and left.levels)
     guesses = _framed(np.empty_like(levels), above and above.guesses, left and left.guesses)
-    scratch, options = Scratch.empty(model.states), (method.form == "literal", method.look_ahead)
+    scratch = Scratch.empty(model.states)
+    literal = method.form == "literal"
     with runner.phase("label"):
-        await runner.run(scan, model, pixels, guesses, lower, right, scratch, *options)
+        await runner.run(
+            scan, model, pixels, guesses, lower, right, scratch, literal, method.look_ahead
+        )
 
     if method.look_ahead:
         final = np.s_[: None if last_row else -1, : None if last_column else -1]
@@ -74,20 +80,30 @@ async def label_block(
         with runner.phase("learn"):
             await runner.run(count_patterns, pixels[final].copy(), labels, counts)
 
+    lower_edge = Edge(
+        *lower,
+        levels=pixels[-1:, -columns:],
+        guesses=guesses[-1:, -columns:],
+        labels=_last_row(labels, settled.shape[1]),
+    )
     # The right edge keeps its corner, which is how a block hears from its diagonal neighbour.
-    bottom = pixels[-1:, -columns:], guesses[-1:, -columns:], _last_row(labels, settled.shape[1])
-    side = pixels[:, -1:], guesses[:, -1:], labels[:, -1:]
-    return Block(settled, Edge(*lower, *bottom), Edge(*right, *side))
+    right_edge = Edge(*right, levels=pixels[:, -1:], guesses=guesses[:, -1:], labels=labels[:, -1:])
+    return Block(settled, lower_edge, right_edge)
 
 
 async def label_image(
     runner: Runner, levels: Array, method: Method, model: Model, counts: Counts | None = None
 ) -> Array:
-    """Label an image, or a part as if it were one, and add its patterns to `counts` if given."""
-    return (await label_block(runner, levels, method, model, counts)).labels
+    """Return a label for each of the levels, as bytes, by one raster pass of the recurrence.
+
+    A part of an image is labelled as if it were whole. Its patterns are added to `counts` if given.
+    """
+    block = await label_block(runner, levels, method, model, counts)
+    return block.labels
 
 
 def _filter_state(edge: Edge | None, length: int, model: Model) -> tuple[Array, Array]:
+    """Return the pairs and marginals that `scan` starts from along one side, and overwrites."""
     if edge is None:
         return np.zeros((length, model.states, model.states)), np.zeros((length, model.states))
     if len(edge.pairs) != length:
@@ -109,8 +125,10 @@ def _last_row(framed: Array, columns: int) -> Array:
 
 
 class Segmentation(NamedTuple):
+    """A byte for each pixel, and the model that chose them."""
+
     labels: Array
-    model: Model  # the one that gave the labels
+    model: Model
 
 
 async def refine(runner: Runner, levels: Array, method: Method, model: Model) -> Segmentation:
@@ -123,5 +141,6 @@ async def refine(runner: Runner, levels: Array, method: Method, model: Model) ->
 
 
 async def segment(runner: Runner, levels: Array, method: Method, states: int) -> Segmentation:
-    """Segment an image without supervision."""
-    return await refine(runner, levels, method, await start(runner, levels, states))
+    """Segment rows and columns of bytes without supervision: `start`, and then `refine`."""
+    model = await start(runner, levels, states)
+    return await refine(runner, levels, method, model)

@@ -58,7 +58,8 @@ def add_counts(total: Array, part: Array) -> Array:
 async def learn(runner: Runner, counts: Counts, order: int = 3) -> Model:
     """Return the model that these counts estimate. At second order, P(q|r,s,t) ignores s."""
     S = len(counts.across)
-    model, tables = blank_model(S), counts._asdict()
+    model = blank_model(S)
+    tables = counts._asdict()
     with runner.phase("learn"):
         tables["prior"] = np.zeros((1, S), np.int32)
         await runner.run(pool, counts.emission[None], tables["prior"])

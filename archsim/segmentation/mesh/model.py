@@ -19,7 +19,7 @@ Form: TypeAlias = Literal["literal", "factored"]
 
 
 class Model(NamedTuple):
-    """Each table of probabilities is positive, and sums to 1 along its first axis."""
+    """A hidden Markov mesh. Each table is positive, and sums to 1 along its first axis."""
 
     emission: Array  # p_q(level), as [level, q]
     prior: Array  # P(q), for the first pixel
@@ -30,10 +30,12 @@ class Model(NamedTuple):
 
     @property
     def states(self) -> int:
+        """How many hidden states there are."""
         return len(self.prior)
 
     @property
     def tables(self) -> dict[str, Array]:
+        """The tables of probabilities, by name."""
         return {name: getattr(self, name) for name in table_shapes(self.states)}
 
     @property
@@ -52,6 +54,7 @@ class Counts(NamedTuple):
 
     @classmethod
     def zeros(cls, states: int) -> "Counts":
+        """Return counts of nothing yet, for a mesh with so many states."""
         shapes = table_shapes(states)
         return cls(*(np.zeros(shapes[name], np.int32) for name in cls._fields))
 
@@ -61,8 +64,10 @@ class Counts(NamedTuple):
 
     def unpack(self, row: Array) -> None:
         """Take these counts from such a row."""
+        start = 0
         for table in self:
-            table.flat[:], row = row[: table.size], row[table.size :]
+            table.flat[:] = row[start : start + table.size]
+            start += table.size
 
 
 @dataclass(frozen=True)
@@ -70,9 +75,9 @@ class Method:
     """How to label and learn. An iteration is label, learn; a final labelling follows."""
 
     iterations: int = 1
-    order: int = 3
-    form: Form = "factored"
-    look_ahead: bool = True
+    order: int = 3  # at 2, P(q|r,s,t) ignores s
+    form: Form = "factored"  # "literal" computes each formula as it is stated
+    look_ahead: bool = True  # a pixel is decided one step later, at its lower-right neighbour
 
     def __post_init__(self) -> None:
         if self.iterations < 0:
@@ -84,6 +89,7 @@ class Method:
 
 
 def table_shapes(states: int) -> dict[str, tuple[int, ...]]:
+    """Return the shape of each of a model's tables, by name."""
     return {
         "emission": (LEVELS, states),
         "prior": (states,),

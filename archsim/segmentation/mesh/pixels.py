@@ -13,6 +13,7 @@ def quantise(image: Array) -> Array:
 
 
 def check_levels(levels: Array) -> None:
+    """Refuse anything but rows and columns of bytes."""
     if levels.dtype != np.uint8 or levels.ndim != 2 or not levels.size:
         raise ValueError(
             "levels are rows and columns of bytes, as `quantise` returns,"

@@ -16,6 +16,8 @@ from archsim.segmentation.mesh.model import Model
 
 
 class Scratch(NamedTuple):
+    """The arrays that a step works in, so that it allocates nothing."""
+
     F: Array
     W: Array  # the factors of F that do not depend on q
     H: Array
@@ -23,7 +25,11 @@ class Scratch(NamedTuple):
 
     @classmethod
     def empty(cls, states: int) -> "Scratch":
-        return cls(*(np.empty((states,) * rank) for rank in (4, 3, 1, 1)))
+        """Return room for a mesh with so many states."""
+        S = states
+        return cls(
+            F=np.empty((S, S, S, S)), W=np.empty((S, S, S)), H=np.empty(S), behind=np.empty(S)
+        )
 
 
 @kernel

@@ -5,7 +5,6 @@ Floats are written in full, so a copy labels identically.
 
 import json
 from collections.abc import Mapping, Sequence
-from itertools import count, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -19,11 +18,13 @@ MIN_PROBABILITY = 1e-30  # the recurrence multiplies several, and must not under
 
 
 def model_json(model: Model) -> str:
+    """Return the text of a model's file."""
     arrays = {name: array.tolist() for name, array in model._asdict().items()}
     return json.dumps({"kind": KIND, "format": FORMAT, **arrays}) + "\n"
 
 
 def save_model(model: Model, path: str | Path) -> None:
+    """Write a model to a JSON file, which `load_model` reads."""
     Path(path).write_text(model_json(model))
 
 
@@ -65,15 +66,22 @@ def _table(name: str, values: object, shape: tuple[int, ...]) -> Array:
 
 
 def model_arrays(models: Sequence[Model]) -> dict[str, Array]:
-    return {
-        f"model_{k}_{name}": table
-        for k, model in enumerate(models)
-        for name, table in model._asdict().items()
-    }
+    """Return the tables of some models, named as a workload's outputs."""
+    arrays: dict[str, Array] = {}
+    for index, model in enumerate(models):
+        arrays.update(zip(_array_names(index), model, strict=True))
+    return arrays
 
 
 def models_in(arrays: Mapping[str, Array]) -> list[Model]:
     """Return the models among a result's arrays."""
-    names = ([f"model_{k}_{name}" for name in Model._fields] for k in count())
-    whole = takewhile(lambda tables: arrays.keys() >= set(tables), names)
-    return [Model(*(arrays[name] for name in tables)) for tables in whole]
+    models: list[Model] = []
+    while True:
+        names = _array_names(len(models))
+        if not all(name in arrays for name in names):
+            return models
+        models.append(Model(*(arrays[name] for name in names)))
+
+
+def _array_names(index: int) -> list[str]:
+    return [f"model_{index}_{table}" for table in Model._fields]

@@ -1,14 +1,15 @@
 """Seaming (section 4.5) as independent jobs: one for the square around each window corner."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from archsim.counting import Array, Runner
 from archsim.segmentation.fields import ALONE, Band, Field, VaryingField, local_field
+from archsim.segmentation.relaxation.data_terms import classes_in_windows
 from archsim.segmentation.relaxation.options import RelaxationOptions
-from archsim.segmentation.relaxation.scores import census
 from archsim.segmentation.relaxation.stages import relax
 
 MARGIN = 4  # pixels that are relaxed with a square, so that its own edge leaves no seam
@@ -18,6 +19,8 @@ Area = tuple[slice, slice]
 
 
 class Corner(NamedTuple):
+    """The square around one corner of the windows, and each class's field there."""
+
     area: Area  # of the image, margin included
     core: Area  # of the image, whose labels this corner decides
     fields: tuple[Field, ...]
@@ -27,29 +30,44 @@ def corners(
     shape: tuple[int, ...], fields: Sequence[Field | VaryingField], window: int
 ) -> list[Corner]:
     """Return squares that tile the image, half a window out of step with the windows."""
-    rows, columns = (
-        [slice(max(at, 0), min(at + window, length)) for at in range(-window // 2, length, window)]
-        for length in shape
-    )
+    height, width = shape
     found = []
-    for core in ((down, across) for down in rows for across in columns):
-        top, left = (max(side.start - MARGIN, 0) for side in core)
-        bottom, right = (min(side.stop + MARGIN, n) for side, n in zip(core, shape, strict=True))
-        local = tuple(local_field(f, top, left, (bottom - top, right - left)) for f in fields)
-        found.append(Corner((slice(top, bottom), slice(left, right)), core, local))
+    for rows, columns in product(_spans(height, window), _spans(width, window)):
+        top, bottom = max(rows.start - MARGIN, 0), min(rows.stop + MARGIN, height)
+        left, right = max(columns.start - MARGIN, 0), min(columns.stop + MARGIN, width)
+        size = bottom - top, right - left
+        corner = Corner(
+            area=(slice(top, bottom), slice(left, right)),
+            core=(rows, columns),
+            fields=tuple(local_field(field, top, left, size) for field in fields),
+        )
+        found.append(corner)
     return found
 
 
+def _spans(length: int, window: int) -> list[slice]:
+    starts = range(-window // 2, length, window)
+    return [slice(max(start, 0), min(start + window, length)) for start in starts]
+
+
 async def seam_corner(runner: Runner, corner: Corner, pixels: Array, labels: Array) -> Array:
-    """Return the labels of a corner's core, relaxed among the classes that its area holds."""
+    """Return the labels of a corner's core, relaxed among the classes that its area holds.
+
+    `pixels` and `labels` are those of the corner's area.
+    """
+    band = Band.whole(len(labels))
     with runner.phase("seam"):
-        band, classes = Band.whole(len(labels)), len(corner.fields)
-        held = np.flatnonzero(await census(runner, labels, classes, max(labels.shape), band, ALONE))
-    if len(held) > 1:
-        fields, start = [corner.fields[k] for k in held], np.searchsorted(held, labels)
-        labels = held[await relax(runner, pixels, fields, BOUNDARY_ONLY, start)].astype(np.uint8)
-    inner = (
-        slice(c.start - a.start, c.stop - a.start)
-        for c, a in zip(corner.core, corner.area, strict=True)
+        found = await classes_in_windows(
+            runner, labels, len(corner.fields), max(labels.shape), band, ALONE
+        )
+    present = np.flatnonzero(found)
+    if len(present) > 1:
+        fields = [corner.fields[k] for k in present]
+        start = np.searchsorted(present, labels)
+        relaxed = await relax(runner, pixels, fields, BOUNDARY_ONLY, start)
+        labels = present[relaxed].astype(np.uint8)
+    rows, columns = (
+        slice(core.start - area.start, core.stop - area.start)
+        for core, area in zip(corner.core, corner.area, strict=True)
     )
-    return labels[tuple(inner)]
+    return labels[rows, columns]

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 from archsim.errors import InputError
 from archsim.segmentation.fields import Band, Prior, reach
-from archsim.segmentation.fields.conditionals import noise
+from archsim.segmentation.fields.conditionals import check_degrees
 
 DataTerm = Literal["all-neighbours", "same-class", "true-conditional", "energy"]
 Schedule = Literal["coded", "sequential"]
@@ -39,7 +39,8 @@ class Procedure:
 
     def __post_init__(self) -> None:
         for name, choices in ("data_term", DataTerm), ("schedule", Schedule), ("pixels", Pixels):
-            self._require(name, getattr(self, name) in get_args(choices), get_args(choices))
+            allowed = get_args(choices)
+            self._require(name, getattr(self, name) in allowed, f"one of {allowed}")
         for name, least in _MIN_WHOLE.items():
             self._require_whole(name, least)
         for name in "block_strength", "epsilon":
@@ -48,7 +49,7 @@ class Procedure:
             self._require(name, 0 < getattr(self, name) <= 1, "above 0 and at most 1")
         self._require("block", self.block & (self.block - 1) == 0, "a power of two")
         self._require("seed", self.seed < 2**32, "below 2**32")
-        noise(self.degrees)
+        check_degrees(self.degrees)
         if self.data_term == "energy" and self.degrees is not None:
             raise InputError(
                 "the energy of eq. 20 is Gaussian, and takes no degrees of freedom", "degrees"
@@ -65,15 +66,17 @@ class Procedure:
         whole = hasattr(value, "__index__") and value >= least
         self._require(name, whole, f"a whole number, {least} or more")
 
-    def _require(self, name: str, holds: bool, wanted: object) -> None:
+    def _require(self, name: str, holds: bool, wanted: str) -> None:
         if not holds:
-            wanted = wanted if isinstance(wanted, str) else f"one of {wanted}"
             raise InputError(f"must be {wanted}, not {getattr(self, name)!r}", name)
 
 
 @dataclass(frozen=True, kw_only=True)
 class RelaxationOptions(Procedure):
-    """`docs/relaxation.md` describes each option."""
+    """The choices that define a relaxation. `docs/relaxation.md` describes each.
+
+    A bad choice raises an `InputError` whose key is its name.
+    """
 
     prior: Prior = Prior.isotropic(5, 1.0)  # noqa: RUF009 (a Prior is immutable)
     seam: int | None = None  # the side of the windows that the start was segmented in
@@ -93,8 +96,11 @@ class RelaxationOptions(Procedure):
 
         No band's halo reaches beyond the next band. A sequential scan cannot be divided.
         """
-        halo, blocks = self.halo(order), math.ceil(height / self.block)
-        most = most if self.schedule == "coded" else 1
-        count = max(1, min(most, blocks // math.ceil(halo / self.block)))
+        if self.schedule == "sequential":
+            most = 1
+        halo = self.halo(order)
+        blocks = math.ceil(height / self.block)
+        fewest_blocks = math.ceil(halo / self.block)  # with which a band fills a neighbour's halo
+        count = max(1, min(most, blocks // fewest_blocks))
         edges = [min(blocks * k // count * self.block, height) for k in range(count + 1)]
         return [Band(start, stop, halo, height) for start, stop in pairwise(edges)]

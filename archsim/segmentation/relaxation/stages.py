@@ -12,9 +12,9 @@ from archsim.segmentation.fields import ALONE, Band, Field, Peers, VaryingField,
 from archsim.segmentation.fields.checks import check_classes
 from archsim.segmentation.fields.neighbourhoods import order_of
 from archsim.segmentation.fields.textures import pack
-from archsim.segmentation.relaxation.lattice import Lattice
+from archsim.segmentation.relaxation.data_terms import DataTerms, TextureDataTerms
+from archsim.segmentation.relaxation.lattice import Lattice, Outcome
 from archsim.segmentation.relaxation.options import RelaxationOptions
-from archsim.segmentation.relaxation.scores import Evidence, TextureEvidence
 from archsim.segmentation.relaxation.sweeps import Shake
 
 DEFAULTS = RelaxationOptions()
@@ -43,19 +43,20 @@ async def relax(
     peers: Peers = ALONE,
     history: list[Stage] | None = None,
 ) -> Array:
-    """Return a label for each pixel, as a byte: label k is the class of `fields[k]`.
+    """Segment an image by relaxation (section 4). Label k is the class of `fields[k]`.
 
-    Given a `start`, it refines those labels, and skips the blocks. Each stage is appended to
-    `history`. As one of several `peers`, pass the rows `band.held` of the image and the start,
-    and get back the band's own rows.
+    Return a byte for each pixel. Given a `start` of the image's shape, it refines those labels, and
+    skips the blocks. Each `Stage` is appended to `history`. As one of several `peers`, pass the
+    rows `band.held` of the image and the start, and get back the band's own rows.
     """
     image = as_image(image)
     band = band or Band.whole(len(image))
     textures = pack(fields, (band.height, image.shape[1]), options.tile)
-    _check_band(band, len(image), order_of(len(textures.offsets)), options, start is None)
-    evidence = TextureEvidence(runner, image, textures, options, band, peers)
-    await evidence.prepare()
-    return await _relax(evidence, options, start, history)
+    order = order_of(len(textures.offsets))
+    _check_band(band, len(image), order, options, has_blocks=start is None)
+    data = TextureDataTerms(runner, image, textures, options, band, peers)
+    await data.prepare()
+    return await _relax(data, options, start, history)
 
 
 async def relax_scores(
@@ -66,78 +67,97 @@ async def relax_scores(
     *,
     history: list[Stage] | None = None,
 ) -> Array:
-    """Relax on data terms of your own: log likelihoods, by class, row and column."""
+    """As `relax`, on data terms of your own: log likelihoods, as [class, row, column]."""
     scores = np.array(scores, np.float64, order="C")
     if scores.ndim != 3 or not scores.size or not (scores < math.inf).all():
         raise ValueError("scores are by class, row and column, and none is NaN or +infinity")
     check_classes(len(scores))
     if options.refits or options.degrees or options.data_term != "all-neighbours":
         raise ValueError("refits, degrees and data_term need the image and its fields: use relax")
-    evidence = Evidence(runner, scores, Band.whole(scores.shape[1]), ALONE)
-    return await _relax(evidence, options, start, history)
+    data = DataTerms(runner, scores, Band.whole(scores.shape[1]), ALONE)
+    return await _relax(data, options, start, history)
 
 
 async def _relax(
-    evidence: Evidence,
+    data: DataTerms,
     options: RelaxationOptions,
     start: ArrayLike | None,
     history: list[Stage] | None,
 ) -> Array:
-    def record(name: str, passes: int = 0, done: bool = True, merit: float | None = None) -> None:
-        if history is not None:
-            history.append(Stage(name, lattice.pixels()[evidence.band.own], passes, done, merit))
-
-    with evidence.runner.phase("relax"):
-        lattice = await _begin(evidence, options, start)
-        record("start")
+    with data.runner.phase("relax"):
+        lattice = await _begin(data, options, start)
+        _record(history, "start", lattice, Outcome(passes=0, converged=True))
         while lattice.side > 1:
-            record(f"{lattice.side}x{lattice.side} blocks", *await lattice.settle())
-            coarse, lattice = lattice, Lattice(evidence, options, lattice.side // 2)
-            await lattice.start_from(coarse)
+            outcome = await lattice.settle()
+            _record(history, f"{lattice.side}x{lattice.side} blocks", lattice, outcome)
+            finer = Lattice(data, options, lattice.side // 2)
+            await finer.start_from(lattice)
+            lattice = finer
         outcome = await lattice.settle()
     if not options.perturbations:
-        record("pixels", *outcome)
+        _record(history, "pixels", lattice, outcome)
         return lattice.labels[lattice.band.own]
-
-    with evidence.runner.phase("perturb"):
-        best, merits = lattice.labels.copy(), [await lattice.pseudo_likelihood()]
-        record("pixels", *outcome, merits[-1])
-        for cycle in range(options.perturbations):
-            epsilon = float(options.epsilon * options.shrink**cycle)
-            shake = Shake(epsilon, float(options.flip_probability), options.seed, cycle)
-            if not await lattice.perturb(shake):
-                break
-            outcome = await lattice.settle()
-            merits.append(await lattice.pseudo_likelihood())
-            record(f"perturbation {cycle + 1}", *outcome, merits[-1])
-            if merits[-1] > max(merits[:-1]):
-                best = lattice.labels.copy()
-            recent = merits[-PATIENCE - 1 :]
-            if len(recent) > PATIENCE and max(recent) - min(recent) < LITTLE:
-                break
+    with data.runner.phase("perturb"):
+        likelihood = await lattice.pseudo_likelihood()
+        _record(history, "pixels", lattice, outcome, likelihood)
+        best = await _perturb(lattice, likelihood, history)
     return best[lattice.band.own]
 
 
-async def _begin(
-    evidence: Evidence, options: RelaxationOptions, start: ArrayLike | None
-) -> Lattice:
+async def _perturb(lattice: Lattice, likelihood: float, history: list[Stage] | None) -> Array:
+    """Perturb and settle in turn (section 4.4). Return the labels of best pseudo-likelihood."""
+    options = lattice.options
+    best = lattice.labels.copy()
+    likelihoods = [likelihood]
+    for cycle in range(options.perturbations):
+        epsilon = float(options.epsilon * options.shrink**cycle)
+        shake = Shake(epsilon, float(options.flip_probability), options.seed, cycle)
+        flips = await lattice.perturb(shake)
+        if not flips:
+            break
+        outcome = await lattice.settle()
+        likelihood = await lattice.pseudo_likelihood()
+        _record(history, f"perturbation {cycle + 1}", lattice, outcome, likelihood)
+        if likelihood > max(likelihoods):
+            best = lattice.labels.copy()
+        likelihoods.append(likelihood)
+        recent = likelihoods[-PATIENCE - 1 :]
+        if len(recent) > PATIENCE and max(recent) - min(recent) < LITTLE:
+            break
+    return best
+
+
+def _record(
+    history: list[Stage] | None,
+    name: str,
+    lattice: Lattice,
+    outcome: Outcome,
+    pseudo_likelihood: float | None = None,
+) -> None:
+    if history is not None:
+        labels = lattice.pixels()[lattice.data.band.own]
+        history.append(Stage(name, labels, outcome.passes, outcome.converged, pseudo_likelihood))
+
+
+async def _begin(data: DataTerms, options: RelaxationOptions, start: ArrayLike | None) -> Lattice:
+    """Return the first lattice: of blocks labelled from the data, or of the start's pixels."""
     if start is None:
         if options.seam:
             raise ValueError("seaming needs a start: the labels that the windows found")
-        lattice = Lattice(evidence, options, options.block)
+        lattice = Lattice(data, options, options.block)
         await lattice.start_from_data()
     else:
-        lattice = Lattice(evidence, options, 1)
-        lattice.labels = as_labels(start, lattice.labels.shape, len(evidence.scores))
+        lattice = Lattice(data, options, 1)
+        lattice.labels = as_labels(start, lattice.labels.shape, len(data.scores))
         if options.seam:
-            await evidence.seam(lattice.labels, options.seam)
+            await data.seam(lattice.labels, options.seam)
         if options.refits:  # a first pass under the wrong parameters could spoil a good start
             await lattice.refit()
     return lattice
 
 
 def _check_band(
-    band: Band, depth: int, order: int, options: RelaxationOptions, blocks: bool
+    band: Band, depth: int, order: int, options: RelaxationOptions, has_blocks: bool
 ) -> None:
     if depth != band.depth:
         raise ValueError(f"the band holds {band.depth} rows, but the image given has {depth}")
@@ -147,5 +167,6 @@ def _check_band(
         raise ValueError("a sequential scan cannot be divided among processors: use codes")
     if band.halo < options.halo(order):
         raise ValueError(f"a band needs a halo of {options.halo(order)} rows, not {band.halo}")
-    if blocks and any(edge % options.block for edge in {band.start, band.stop} - {band.height}):
+    inner_edges = {band.start, band.stop} - {band.height}
+    if has_blocks and any(edge % options.block for edge in inner_edges):
         raise ValueError(f"a band must hold whole blocks of {options.block} rows")

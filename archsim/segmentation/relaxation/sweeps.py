@@ -27,6 +27,7 @@ class Rule(NamedTuple):
 
 @kernel
 def on_boundary(labels: Array, i: int, j: int) -> bool:
+    """Say whether a pixel has a differently labelled 4-neighbour."""
     own = labels[i, j]
     return (  # type: ignore[no-any-return]
         (i > 0 and labels[i - 1, j] != own)
@@ -38,6 +39,7 @@ def on_boundary(labels: Array, i: int, j: int) -> bool:
 
 @kernel
 def mark_readers(readers: Array, i: int, j: int, stale: Array) -> None:
+    """Mark as stale the pixels whose decisions read the label at (i, j)."""
     for k in range(len(readers)):
         row, column = i + readers[k, 0], j + readers[k, 1]
         if 0 <= row < stale.shape[0] and 0 <= column < stale.shape[1]:
@@ -75,6 +77,8 @@ def notice_halo(
 
 
 class Shake(NamedTuple):
+    """One cycle of perturbation: a pixel flips with this probability if |ln R| ≤ epsilon."""
+
     epsilon: float
     probability: float
     seed: int

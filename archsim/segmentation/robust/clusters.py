@@ -6,11 +6,19 @@ import numpy as np
 
 from archsim.counting import Array
 from archsim.segmentation.robust.regions import relearned
-from archsim.segmentation.robust.textures import Cells, Texture, regular, second_moment, thinned
+from archsim.segmentation.robust.textures import (
+    Cells,
+    TextureModel,
+    regular,
+    second_moment,
+    thinned,
+)
 
 SPARE = 3  # clusters beyond those asked for, since an uneven texture takes more than one
 REACH = 4  # in cells, of the windows that are clustered
-MAX_POINTS, STARTS, STEPS = 2000, 8, 12  # of k-means
+MAX_POINTS = 2000  # that k-means is fitted to
+STARTS = 8  # of k-means
+STEPS = 12  # from each start
 ROUNDS = 2
 
 
@@ -19,8 +27,8 @@ def clustered(cells: Cells, classes: int) -> Array:
     scatter = cells.local_scatter()
     labels = k_means(_slow_features(cells, scatter, classes + SPARE + 1), classes + SPARE)
     while True:
-        means = [cells.measured(where)[0] for where in _members(labels)]
-        textures = [Texture(mean, scatter, 0 * scatter) for mean in means]
+        means = [cells.measured(where).mean for where in _members(labels)]
+        textures = [TextureModel(mean, scatter, drift=np.zeros_like(scatter)) for mean in means]
         labels = relearned(cells, _renumbered(labels).reshape(cells.shape), textures, ROUNDS)
         labels = _renumbered(labels)
         if labels.max() < classes:
@@ -47,6 +55,7 @@ def _slow_features(cells: Cells, scatter: Array, count: int) -> Array:
 
 
 def k_means(points: Array, clusters: int) -> Array:
+    """Return the cluster of each row of `points`, from the best of several k-means++ starts."""
     rng = np.random.default_rng(0)
     sample = rng.permutation(points)[:MAX_POINTS].astype(np.float64)
     tries = []

@@ -37,18 +37,22 @@ def by_grey_level(image: Array, classes: int, patches: Sequence[Array]) -> Array
         elif noise:  # which is known better than the spreads, since these include smoothed edges
             spreads = np.minimum(spreads, noise / (2 * reach + 1))
         order = means.argsort()
-        if (np.diff(means[order]) > PLAIN * (spreads[order][1:] + spreads[order][:-1]) / 2).all():
+        gaps = np.diff(means[order])
+        gaps_needed = PLAIN * (spreads[order][1:] + spreads[order][:-1]) / 2
+        if (gaps > gaps_needed).all():
             deviation = (2 * reach + 1) * spreads.mean() + 1e-4
-            return in_tiles(partial(_tile, means, float(deviation)), image, smooth)
+            return in_tiles(partial(_label_tile, means, float(deviation)), image, smooth)
     return None
 
 
 def _white_noise(image: Array) -> float | None:
     """Return the deviation of the noise, if a pixel is no more like its neighbour than the next."""
     at = shifts(image, 2)
-    steps = np.array([[np.abs(at(*to) - image).mean() for to in [(0, k), (k, 0)]] for k in (1, 2)])
-    white = steps.min() > WHITE * steps.max()
-    return float(steps[0].mean() * np.sqrt(np.pi) / 2) if white else None
+    near = [np.abs(at(i, j) - image).mean() for i, j in ((0, 1), (1, 0))]
+    far = [np.abs(at(i, j) - image).mean() for i, j in ((0, 2), (2, 0))]
+    if min(near + far) <= WHITE * max(near + far):
+        return None
+    return float(np.mean(near) * np.sqrt(np.pi) / 2)
 
 
 def _nearest(values: Array, means: Array) -> Array:
@@ -60,7 +64,7 @@ def _spread(values: Array, mean: float) -> float:
     return float(np.sqrt(np.pi / 2) * np.abs(values - mean).sum() / max(len(values), 1))
 
 
-def _tile(means: Array, deviation: float, image: Array, smooth: Array) -> Array:
+def _label_tile(means: Array, deviation: float, image: Array, smooth: Array) -> Array:
     scores = -((np.subtract.outer(means, image) / deviation) ** 2) / (2 * PRICE)
     start = one_hot(_nearest(smooth, means), len(means))
     scores = np.maximum(scores - scores.max(axis=0), -10)  # past any boundary's price

@@ -18,7 +18,8 @@ ROUNDS = 3
 def supervised(image: Array, patches: Sequence[Array]) -> Array:
     """Give each pixel the number of the patch whose texture it has."""
     image, *patches = _standardised([image, *patches], by=patches)
-    if (labels := by_grey_level(image, len(patches), patches)) is not None:
+    labels = by_grey_level(image, len(patches), patches)
+    if labels is not None:
         return labels
     cells = Cells(image)
     scatter = cells.local_scatter()
@@ -30,8 +31,10 @@ def supervised(image: Array, patches: Sequence[Array]) -> Array:
 def unsupervised(image: Array, classes: int) -> Array:
     """Divide an image among at most so many textures, numbered from the darkest."""
     (image,) = _standardised([image], by=[image])
-    if (labels := by_grey_level(image, classes, [])) is None:
-        labels = refined(image, _as_pixels(clustered(Cells(image), classes), image), [])
+    labels = by_grey_level(image, classes, patches=[])
+    if labels is None:
+        cell_labels = clustered(Cells(image), classes)
+        labels = refined(image, _as_pixels(cell_labels, image), patches=[])
     found = sorted(np.unique(labels), key=lambda k: image[labels == k].mean())
     ranks = np.zeros(classes, np.uint8)
     ranks[found] = range(len(found))
@@ -42,9 +45,8 @@ def _standardised(pictures: Sequence[Array], by: Sequence[Array]) -> list[Array]
     """Shift and scale alike, so that those in `by` together have mean 0 and deviation 1."""
     mean = np.mean([picture.mean() for picture in by])
     deviation = np.sqrt(np.mean([np.mean((picture - mean) ** 2) for picture in by]))
-    deviation = (
-        max(deviation, 1e-6 * max(np.abs(picture - mean).max() for picture in pictures)) or 1
-    )
+    farthest = max(np.abs(picture - mean).max() for picture in pictures)
+    deviation = max(deviation, 1e-6 * farthest) or 1  # since flat patches have none
     return [((picture - mean) / deviation).astype(np.float32) for picture in pictures]
 
 

@@ -27,7 +27,8 @@ def shares(scores: Array, start: Array, steps: int, price: Array | float = 1.0) 
         gain[:, 1:] -= down[:, :-1]
         gain[..., 1:] -= across[..., :-1]
         moved = _on_simplex(current + STEP * gain)
-        current, ahead = moved, 2 * moved - current
+        ahead = 2 * moved - current
+        current = moved
     return current
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from archsim.counting import Array
 from archsim.segmentation.robust import potts
 from archsim.segmentation.robust.filters import interior, one_hot
-from archsim.segmentation.robust.textures import FEW_CELLS, Cells, Texture, blend, regular
+from archsim.segmentation.robust.textures import FEW_CELLS, Cells, TextureModel, blend, regular
 
 # The price of a cell's length of boundary, where a typical cell gains 1 from its true class. The
 # first is low so that a class that its patch describes badly still gets a foothold.
@@ -18,13 +18,14 @@ DISTINCT = 4  # deviations between two textures, past which a cell gains more th
 SCATTER_PRIOR = 200  # a region of so many cells counts for as much as the scatter assumed before
 
 
-def first_labels(cells: Cells, textures: Sequence[Texture]) -> Array:
+def first_labels(cells: Cells, textures: Sequence[TextureModel]) -> Array:
+    """Return a label for each cell, from textures that were measured on their patches alone."""
     scores = _margins(cells, textures) / FIRST_PRICE
     shares = potts.shares(scores, np.full_like(scores, 1 / len(scores)), STEPS)
     return np.asarray(shares.argmax(axis=0))
 
 
-def relearned(cells: Cells, labels: Array, textures: Sequence[Texture], rounds: int) -> Array:
+def relearned(cells: Cells, labels: Array, textures: Sequence[TextureModel], rounds: int) -> Array:
     """Fit each texture to the inside of its region and label again, several times."""
     shares = one_hot(labels, len(textures))
     for _ in range(rounds):
@@ -34,7 +35,7 @@ def relearned(cells: Cells, labels: Array, textures: Sequence[Texture], rounds: 
     return labels
 
 
-def _adapted(cells: Cells, region: Array, texture: Texture) -> Texture:
+def _adapted(cells: Cells, region: Array, texture: TextureModel) -> TextureModel:
     inside = np.flatnonzero(interior(region, 1))
     if not len(inside):
         return texture
@@ -43,10 +44,10 @@ def _adapted(cells: Cells, region: Array, texture: Texture) -> Texture:
     scatter = blend(scatter, len(inside), texture.scatter, SCATTER_PRIOR)
     # The first scatter stays in whole, or a discriminant could fit the mistakes in the labels.
     # Less drift is left to allow for, now that the mean is the image's own.
-    return Texture(mean, scatter + texture.scatter, texture.drift / 4)
+    return TextureModel(mean, scatter + texture.scatter, texture.drift / 4)
 
 
-def _margins(cells: Cells, textures: Sequence[Texture]) -> Array:
+def _margins(cells: Cells, textures: Sequence[TextureModel]) -> Array:
     """Score each class against its closest rival, by Fisher's discriminant for that pair.
 
     No cell scores more than one at the class's mean does, so that an oddity cannot found a region.
@@ -61,5 +62,6 @@ def _margins(cells: Cells, textures: Sequence[Texture]) -> Array:
         threshold = float(np.average([weights @ b.mean, weights @ a.mean], weights=deviations))
         margin = (weights.astype(np.float32) @ cells.features - threshold) / gap
         margin = margin.clip(-0.5, 0.5) * min(max(gap**0.5 / DISTINCT, 1), 2)
-        margins[i], margins[j] = np.minimum(margins[i], margin), np.minimum(margins[j], -margin)
+        margins[i] = np.minimum(margins[i], margin)
+        margins[j] = np.minimum(margins[j], -margin)
     return margins.reshape(-1, *cells.shape)

@@ -11,16 +11,20 @@ import numpy as np
 from PIL import Image
 
 from archsim.counting import Array
-from archsim.segmentation.robust.filters import blur, box, pooled, shifts
+from archsim.segmentation.robust.filters import blur, box, last_two_axes, pooled, shifts
 
 CELL = 4
-RING = (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1)
+NEIGHBOURS = (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1)
 QUIET = 0.015  # a filter's response below this is as good as none
 TIE = 0.05  # neighbours that differ by less than this are nearly equal
 LEVELS = -1.6, -0.8, 0.0, 0.8, 1.6
 
 # How far a texture is expected to drift, either way, between its patch and the image.
-GAIN, BRIGHTNESS, SHARPNESS, DEGREES, ZOOM = 1.35, 0.2, 0.3, 10, 1.16
+GAIN = 1.35
+BRIGHTNESS = 0.2
+SHARPNESS = 0.3
+TURN_DEGREES = 10
+ZOOM = 1.16
 DRIFT_WEIGHT = 2.5  # each copy drifts in one way, and a picture may in several
 DRIFT_SIDE = 96  # of the part of a patch on which drift is tried
 LAG = 4  # in cells: windows this far apart share no pixel, and mostly share a class
@@ -43,14 +47,15 @@ def _in_cells(feature: Array, reach: int) -> Array:
     rows, columns = feature.shape[-2:]
     top, left = min(reach, (rows - 1) // 2), min(reach, (columns - 1) // 2)
     inner = feature[..., top : rows - top, left : columns - left]
-    margins = (top, top + -rows % CELL), (left, left + -columns % CELL)
-    return pooled(np.pad(inner, [*[(0, 0)] * (feature.ndim - 2), *margins], "symmetric"), CELL)
+    bottom, right = top + -rows % CELL, left + -columns % CELL  # out to whole cells
+    padded = np.pad(inner, last_two_axes(inner, (top, bottom), (left, right)), "symmetric")
+    return pooled(padded, CELL)
 
 
 def _energies(smooth: Array, step: int) -> Iterator[Array]:
     """Slopes and curvatures at one scale. In logarithms, a change of contrast is a shift."""
     at = shifts(smooth, step)
-    ring = [at(step * i, step * j) - smooth for i, j in RING]
+    ring = [at(step * i, step * j) - smooth for i, j in NEIGHBOURS]
     axes, diagonals = sum(ring[0::2]), sum(ring[1::2])
     responses = chain(
         (ring[k] - ring[k + 4] for k in range(4)),
@@ -64,7 +69,8 @@ def _energies(smooth: Array, step: int) -> Iterator[Array]:
 def _patterns(image: Array) -> Iterator[Array]:
     """Which neighbours are lighter than a pixel, and which agree. Contrast hardly alters these."""
     at = shifts(image, 1)
-    signs = [(step := at(i, j) - image) / (np.abs(step) + TIE) for i, j in RING]
+    steps = (at(i, j) - image for i, j in NEIGHBOURS)
+    signs = [step / (np.abs(step) + TIE) for step in steps]
     for k in range(4):
         yield signs[k] + signs[k + 4]
         yield signs[k] * signs[k + 4]
@@ -75,10 +81,19 @@ def _patterns(image: Array) -> Iterator[Array]:
     yield 2 * balance * balance * balance
 
 
-class Texture(NamedTuple):
+class TextureModel(NamedTuple):
+    """The mean of a texture's features, and the two ways in which they vary."""
+
     mean: Array
     scatter: Array  # the covariance of the features' means over windows of 3x3 cells
     drift: Array  # the covariance of `mean` itself between pictures
+
+
+class Moments(NamedTuple):
+    """The mean of some cells' features, and the covariance of their windows."""
+
+    mean: Array
+    scatter: Array
 
 
 class Cells:
@@ -91,6 +106,7 @@ class Cells:
         self.windows = self.averaged(1)
 
     def averaged(self, reach: int) -> Array:
+        """Return the features averaged over the square of cells that extends `reach` each way."""
         return np.stack([box(row.reshape(self.shape), reach).ravel() for row in self.features])
 
     def local_scatter(self) -> Array:
@@ -100,18 +116,21 @@ class Cells:
         there = thinned(np.concatenate([index[:-LAG], index[:, :-LAG]], axis=None))
         return second_moment(self.windows[:, here] - self.windows[:, there]) / 2
 
-    def measured(self, where: Array) -> tuple[Array, Array]:
+    def measured(self, where: Array) -> Moments:
         """Return the mean and the scatter of the cells with these indices."""
-        windows = self.windows[:, where := thinned(where)]
+        where = thinned(where)
+        windows = self.windows[:, where]
         mean = self.features[:, where].mean(axis=1, dtype=np.float64)
-        return mean, second_moment(windows - windows.mean(axis=1, keepdims=True))
+        return Moments(mean, second_moment(windows - windows.mean(axis=1, keepdims=True)))
 
 
 def thinned(rows: Array, most: int = MAX_CELLS) -> Array:
+    """Return evenly spaced rows, no more than `most` of them."""
     return rows[:: len(rows) // most + 1]
 
 
 def second_moment(columns: Array) -> Array:
+    """Return the mean of x xᵗ over the columns x."""
     columns = columns.astype(np.float64)
     return np.asarray(columns @ columns.T / max(columns.shape[1], 1))
 
@@ -122,10 +141,11 @@ def regular(covariance: Array) -> Array:
 
 
 def blend(own: Array, count: int, assumed: Array, weight: float) -> Array:
+    """Average an estimate from `count` cells with an assumed one, worth `weight` cells."""
     return np.asarray((count * own + weight * assumed) / (count + weight))
 
 
-def from_patch(patch: Array, usual_scatter: Array) -> Texture:
+def from_patch(patch: Array, usual_scatter: Array) -> TextureModel:
     """Measure a patch, and how its mean moves when the patch is made to drift."""
     cells = Cells(patch)
     count = cells.features.shape[1]
@@ -134,20 +154,22 @@ def from_patch(patch: Array, usual_scatter: Array) -> Texture:
     middle = patch[top : top + DRIFT_SIDE, left : left + DRIFT_SIDE]
     means = cell_features(_drifted(middle)).mean(axis=(2, 3), dtype=np.float64)
     scatter = blend(scatter, count, usual_scatter, FEW_CELLS)
-    shift = means.mean(axis=1) - means[:, 0]
-    return Texture(mean + shift, scatter, DRIFT_WEIGHT * np.cov(means))
+    undrifted = means[:, 0]
+    shift = means.mean(axis=1) - undrifted
+    return TextureModel(mean + shift, scatter, DRIFT_WEIGHT * np.cov(means))
 
 
 def _drifted(patch: Array) -> Array:
     """Return the patch, and ten copies that each differ from it in one way."""
-    mean, detail = patch.mean(), patch - blur(patch, 1)
+    mean = patch.mean()
+    detail = patch - blur(patch, 1)
     copies = [patch]
     for way in 1, -1:
         copies += [
             mean + (patch - mean) * GAIN**way,
             patch + way * BRIGHTNESS,
             patch + way * SHARPNESS * detail,
-            _warped(patch, np.exp(1j * np.radians(way * DEGREES))),
+            _warped(patch, np.exp(1j * np.radians(way * TURN_DEGREES))),
             _warped(patch, ZOOM**way),
         ]
     return np.stack(copies)
@@ -155,7 +177,8 @@ def _drifted(patch: Array) -> Array:
 
 def _warped(patch: Array, factor: complex) -> Array:
     """Turn and scale about the centre, as multiplying by `factor` does in the complex plane."""
-    margin, size = max(patch.shape) // 4 + 2, patch.shape[::-1]
+    margin = max(patch.shape) // 4 + 2
+    size = patch.shape[::-1]  # width and height, as Pillow takes them
     centre = complex(*size) / 2
     shift = centre * (1 - factor) + complex(margin, margin)
     matrix = factor.real, -factor.imag, shift.real, factor.imag, factor.real, shift.imag

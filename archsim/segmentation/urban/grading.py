@@ -21,14 +21,14 @@ URBAN_CODE = TOP_CODE / 2
 
 
 class Regions(NamedTuple):
-    """Arrays of the image's shape."""
+    """The built-up land of an image. Each array has the image's shape."""
 
     grades: Array  # from 0 for the least urban state that occurs, upwards
     urban: Array  # 1 in the grades that are built up, which may be none
 
     @property
     def contours(self) -> Array:
-        """Hold the grade on each pixel that borders a lower one, and 0 elsewhere."""
+        """The grade of each pixel that borders a lower one, and 0 elsewhere."""
         contours = np.zeros_like(self.grades)
         for grade in range(1, self.grades.max() + 1):
             inside = self.grades >= grade
@@ -37,7 +37,7 @@ class Regions(NamedTuple):
 
     @property
     def outline(self) -> Array:
-        """Mark the urban pixels that border other land."""
+        """A mask of the urban pixels that border other land."""
         return np.where(self.urban, boundary(self.urban), False)
 
 
@@ -47,16 +47,18 @@ async def start(runner: Runner, codes: Array, states: int = mesh.DEFAULT_STATES)
 
 
 def regions(codes: Array, labels: Array, shape: tuple[int, ...], window: int) -> Regions:
-    """Read the mesh's labels of the windows. This is offline, as drawing the result is.
+    """Grade an image of this shape, from the code and the mesh's label of each window.
 
     A mesh divides open country into states too, so a state is urban by its mean code, not its rank.
+    This is offline, as drawing the result is.
     """
     _, state = np.unique(labels, return_inverse=True)
     means = np.bincount(state.ravel(), codes.ravel()) / np.bincount(state.ravel())
-    rows, columns = map(np.diff, window_bounds(shape, window))
-    state = state.repeat(rows, axis=0).repeat(columns, axis=1)
-    ranks = means.argsort(kind="stable").argsort()
-    return Regions(ranks.astype(np.uint8)[state], (means > URBAN_CODE).astype(np.uint8)[state])
+    grades = means.argsort(kind="stable").argsort().astype(np.uint8)
+    is_urban = (means > URBAN_CODE).astype(np.uint8)
+    heights, widths = map(np.diff, window_bounds(shape, window))
+    pixel_states = state.repeat(heights, axis=0).repeat(widths, axis=1)
+    return Regions(grades[pixel_states], is_urban[pixel_states])
 
 
 async def locate(
@@ -66,7 +68,8 @@ async def locate(
     states: int = mesh.DEFAULT_STATES,
     window: int = DEFAULT_WINDOW,
 ) -> Regions:
-    """Find the urban regions of an aerial image, on one runner."""
+    """Find the urban regions of an aerial image, given as bytes, on one runner."""
     codes = await window_codes(runner, levels, window, method.form)
-    labels, _ = await mesh.refine(runner, codes, method, await start(runner, codes, states))
+    model = await start(runner, codes, states)
+    labels, _ = await mesh.refine(runner, codes, method, model)
     return regions(codes, labels, levels.shape, window)

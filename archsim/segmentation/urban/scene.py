@@ -1,5 +1,7 @@
 """A generated aerial photograph of a town among fields, at about two metres a pixel."""
 
+from itertools import pairwise
+
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
@@ -21,7 +23,8 @@ def town_and_fields(rng: np.random.Generator) -> tuple[Array, Array]:
     land.river()
     land.town(LAND / 2 + rng.uniform(-45, 45, 2))
 
-    angle, margin = rng.uniform(10, 35), FINE * (LAND - SIDE) // 2
+    angle = rng.uniform(10, 35)
+    margin = FINE * (LAND - SIDE) // 2
     view = (margin, margin, margin + FINE * SIDE, margin + FINE * SIDE)
     photograph = land.image.rotate(angle, Image.Resampling.BILINEAR).crop(view)
     photograph = photograph.filter(ImageFilter.GaussianBlur(0.8)).reduce(FINE)
@@ -32,6 +35,7 @@ def town_and_fields(rng: np.random.Generator) -> tuple[Array, Array]:
 
 
 def _clouds(rng: np.random.Generator, cells: int) -> Array:
+    """Return smooth noise over the image, with so many independent values a side."""
     noise = Image.fromarray(rng.standard_normal((cells, cells), np.float32))
     return np.asarray(noise.resize((SIDE, SIDE), Image.Resampling.BICUBIC))
 
@@ -41,7 +45,8 @@ class _Land:
 
     def __init__(self, rng: np.random.Generator) -> None:
         self.rng = rng
-        self.image, self.built = (Image.new("L", (FINE * LAND,) * 2) for _ in range(2))
+        self.image = Image.new("L", (FINE * LAND, FINE * LAND))
+        self.built = Image.new("L", self.image.size)  # the mask of built-up land
         self.pen = ImageDraw.Draw(self.image)
 
     def patch(self, box: Box, grey: float) -> None:
@@ -51,8 +56,10 @@ class _Land:
         self.pen.line((FINE * points).ravel().tolist(), grey, round(FINE * width), "curve")
 
     def tree(self, x: float, y: float) -> None:
-        radius, grey = self.rng.uniform(1.5, 3), self.rng.integers(62, 88)
-        for shift, size, shade in (1, 1, SHADOW + 10), (0, 1, grey), (-0.6, 0.5, grey + 16):
+        radius = self.rng.uniform(1.5, 3)
+        grey = self.rng.integers(62, 88)
+        shadow, crown, highlight = (1, 1, SHADOW + 10), (0, 1, grey), (-0.6, 0.5, grey + 16)
+        for shift, size, shade in shadow, crown, highlight:
             self.pen.circle(
                 (FINE * (x + shift), FINE * (y + shift)), FINE * radius * size, int(shade)
             )
@@ -60,7 +67,8 @@ class _Land:
     def farm(self, box: Box) -> None:
         """Divide the land until each piece is the size of a field."""
         left, top, right, bottom = box
-        width, height, share = right - left, bottom - top, self.rng.uniform(0.35, 0.65)
+        width, height = right - left, bottom - top
+        share = self.rng.uniform(0.35, 0.65)
         if max(width, height) < self.rng.uniform(70, 150):
             self.field(box)
         elif width > height:
@@ -72,9 +80,11 @@ class _Land:
 
     def field(self, box: Box) -> None:
         left, top, right, bottom = box
-        use, grey = self.rng.random(), self.rng.uniform(85, 165)
-        self.patch(box, 66 if use < 0.08 else grey)
-        if use < 0.08:  # a wood
+        use = self.rng.random()
+        grey = self.rng.uniform(85, 165)
+        is_wood = use < 0.08
+        self.patch(box, 66 if is_wood else grey)
+        if is_wood:
             trees = int((right - left) * (bottom - top) / 12)
             for x, y in self.rng.uniform((left, top), (right, bottom), (trees, 2)):
                 self.tree(x, y)
@@ -86,12 +96,13 @@ class _Land:
                 self.patch((left + 2, y, right - 2, y + 1), grey + self.rng.uniform(4, 11))
         hedge = np.array([(left, bottom), (left, top), (right, top)])
         self.line(hedge, 72, 1.5)
-        for ends in hedge[:2], hedge[1:]:
+        for start, end in pairwise(hedge):
             for along in self.rng.random(self.rng.integers(7)):
-                self.tree(*(ends[0] + along * (ends[1] - ends[0])))
+                self.tree(*(start + along * (end - start)))
 
     def river(self) -> None:
-        x, phases = np.linspace(0, LAND, 180), self.rng.uniform(0, 2 * np.pi, 2)
+        x = np.linspace(0, LAND, 180)
+        phases = self.rng.uniform(0, 2 * np.pi, 2)
         y = 0.79 * LAND + 22 * np.sin(x / 60 + phases[0]) + 8 * np.sin(x / 19 + phases[1])
         self.line(np.column_stack((x, y)), 96, 12)
         self.line(np.column_stack((x, y)), 52, 6)
@@ -122,7 +133,10 @@ class _Land:
             self.tree(x, y)
         for y in top + 4, bottom - 11:
             x = left + 3
-            while x + (width := self.rng.uniform(4, 8)) < right - 3:
+            while True:
+                width = self.rng.uniform(4, 8)
+                if x + width >= right - 3:
+                    break
                 self.building(x, y + self.rng.uniform(-1, 1), width, self.rng.uniform(4.5, 6.5))
                 x += width + self.rng.uniform(2, 4)
 

@@ -131,13 +131,20 @@ def window_bounds(shape: tuple[int, ...], window: int) -> tuple[list[int], list[
 async def window_codes(
     runner: Runner, levels: Array, window: int = DEFAULT_WINDOW, form: Form = "factored"
 ) -> Array:
-    """Return a code for each window of an image, or of any part cut along `window_bounds`."""
+    """Return a code from 0 to 63 for each window, as bytes by the windows' rows and columns.
+
+    `levels` are the bytes of an image, or of any part of one that is cut along `window_bounds`.
+    """
     check_levels(levels)
     rows, columns = window_bounds(levels.shape, window)
     codes = np.empty((len(rows) - 1, len(columns) - 1), np.uint8)
-    others = SOBEL, standard_gaussians(), np.empty(BINS, np.int32), form == "literal"
+    gaussians = standard_gaussians()
+    histogram = np.empty(BINS, np.int32)
+    literal = form == "literal"
     with runner.phase("statistics"):
         for i, j in np.ndindex(codes.shape):
             pixels = levels[rows[i] : rows[i + 1], columns[j] : columns[j + 1]].copy()
-            codes[i, j] = await runner.run(window_code, pixels, *others)
+            codes[i, j] = await runner.run(
+                window_code, pixels, SOBEL, gaussians, histogram, literal
+            )
     return codes

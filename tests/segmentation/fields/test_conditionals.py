@@ -48,7 +48,10 @@ def rescored(form, image, labels, field):
     textures, far = pack([field], image.shape), 2 * neighbours(field.order).max()
     covariances = np.zeros((1, 1, 1, far + 1, 2 * far + 1))
     missing.integrate_covariances(textures, covariances)
-    model, scores = missing.Model(form, textures, noise(None), covariances), np.zeros((1, 7, 7))
+    model, scores = (
+        missing.Conditioning(form, textures, noise(None), covariances),
+        np.zeros((1, 7, 7)),
+    )
     stale, rows = np.ones(image.shape, bool), Band.whole(7).rows
     missing.rescore(image[None] - field.mean, labels, model, EVERY_PIXEL, rows, stale, scores)
     return scores[0]

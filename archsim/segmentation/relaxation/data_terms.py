@@ -5,6 +5,7 @@ windows meet only the classes that those windows found compete.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,21 +25,31 @@ FORMS = {
 }
 
 
-class Evidence:
+class _Seams(NamedTuple):
+    found: Array  # [window row, window column, class]: whether that window holds that class
+    window: int
+
+
+class DataTerms:
     """A fixed score for each class, row and column of one band."""
 
     order = 0  # of the neighbourhood whose labels a pixel's scores depend on
 
     def __init__(self, runner: Runner, scores: Array, band: Band, peers: Peers) -> None:
-        self.runner, self.scores, self.band, self.peers = runner, scores, band, peers
-        self._sums = {1: scores}
-        self._seams: tuple[Array, int] | None = None
+        self.runner = runner
+        self.scores = scores
+        self.band = band
+        self.peers = peers
+        self._sums = {1: scores}  # by the side of the blocks
+        self._seams: _Seams | None = None
 
     async def in_blocks(self, side: int) -> Array:
         """Return the scores summed over blocks, each level from the one below."""
         if side not in self._sums:
-            fine, band = await self.in_blocks(side // 2), self.band.in_blocks(side)
-            sums = np.zeros((len(fine), band.depth, math.ceil(fine.shape[2] / 2)))
+            fine = await self.in_blocks(side // 2)
+            classes, _, fine_width = fine.shape
+            band = self.band.in_blocks(side)
+            sums = np.zeros((classes, band.depth, math.ceil(fine_width / 2)))
             rows = self.band.in_blocks(side // 2).rows
             with self.runner.phase("blocks"):
                 await self.runner.run(sum_quadrants, fine, rows, band.rows.first, sums)
@@ -48,10 +59,10 @@ class Evidence:
     async def seam(self, labels: Array, window: int) -> None:
         """From now on, allow at each pixel only the classes that the nearest windows hold."""
         with self.runner.phase("seam"):
-            found = await census(
+            found = await classes_in_windows(
                 self.runner, labels, len(self.scores), window, self.band, self.peers
             )
-        self._seams = found, window
+        self._seams = _Seams(found, window)
         await self._scores_changed()
 
     async def _scores_changed(self) -> None:
@@ -71,7 +82,7 @@ class Evidence:
         return self.scores
 
 
-class TextureEvidence(Evidence):
+class TextureDataTerms(DataTerms):
     """The scores of an image under Gaussian fields. They start as eq. 18's, whatever the form."""
 
     def __init__(
@@ -83,7 +94,9 @@ class TextureEvidence(Evidence):
         band: Band,
         peers: Peers,
     ) -> None:
-        self.image, self.textures, self.law = image, textures, noise(options.degrees)
+        self.image = image
+        self.textures = textures
+        self.law = noise(options.degrees)
         self.x = np.empty((len(textures.pairs), *image.shape))
         super().__init__(runner, np.zeros(self.x.shape), band, peers)
         self.form = FORMS.get(options.data_term)
@@ -92,25 +105,30 @@ class TextureEvidence(Evidence):
         self.covariances = np.zeros((*textures.variance.shape, far + 1, 2 * far + 1))
 
     async def prepare(self) -> None:
+        """Centre the image on each class's mean, and find the first scores."""
         with self.runner.phase("data"):
             await self.runner.run(centre, self.image, self.textures, self.band.rows.top, self.x)
         await self._score()
 
     async def _score(self) -> None:
-        run, textures, rows = self.runner.run, self.textures, self.band.rows
+        rows = self.band.rows
         with self.runner.phase("data"):
-            await run(predict, self.x, textures, rows, self.scores)
-            await run(weigh, self.scores, textures, self.law, rows)
+            await self.runner.run(predict, self.x, self.textures, rows, self.scores)
+            await self.runner.run(weigh, self.scores, self.textures, self.law, rows)
             if self.form == missing.TRUE_CONDITIONAL:
                 self.covariances.fill(0)
-                await run(missing.integrate_covariances, textures, self.covariances)
+                await self.runner.run(
+                    missing.integrate_covariances, self.textures, self.covariances
+                )
         await self._scores_changed()
 
     async def refresh(self, labels: Array, code: Code, stale: Array) -> None:
+        """Score a code's stale pixels again, if this data term reads the labels."""
         if self.form is not None:
             await self._rescore(self.form, labels, code, stale, self.scores)
 
     async def refit(self, labels: Array) -> None:
+        """Refit the fields to the labels, and score every pixel again."""
         with self.runner.phase("adapt"):
             await adapt(
                 self.runner, self.image, labels, self.textures, self.x, self.band, self.peers
@@ -118,6 +136,7 @@ class TextureEvidence(Evidence):
         await self._score()
 
     async def likelihoods(self, labels: Array) -> Array:
+        """Return each pixel's log likelihood under each class, given these labels."""
         if self.form is None:
             return self.scores
         # The terms of eq. 20 are not likelihoods: summed, they count each pair of pixels twice.
@@ -129,14 +148,14 @@ class TextureEvidence(Evidence):
     async def _rescore(
         self, form: int, labels: Array, code: Code, stale: Array, scores: Array
     ) -> None:
-        model = missing.Model(form, self.textures, self.law, self.covariances)
+        model = missing.Conditioning(form, self.textures, self.law, self.covariances)
         with self.runner.phase("data"):
             await self.runner.run(
                 missing.rescore, self.x, labels, model, code, self.band.rows, stale, scores
             )
 
 
-async def census(
+async def classes_in_windows(
     runner: Runner, labels: Array, classes: int, window: int, band: Band, peers: Peers
 ) -> Array:
     """Return which classes each window of the whole image holds."""
@@ -150,6 +169,7 @@ async def census(
 
 @kernel
 def find_classes(labels: Array, window: int, rows: Rows, found: Array) -> None:
+    """Mark in `found` the class of each pixel, under its window."""
     for i in range(rows.first, rows.last):
         for j in range(labels.shape[1]):
             found[(rows.top + i) // window, j // window, labels[i, j]] = 1
