@@ -26,7 +26,8 @@ def close_fields(order, classes, rng):
 
 def adjacency(weights, lags, shape):
     at = np.indices(shape).reshape(2, -1).T
-    apart, matrix = at[:, None] - at, np.zeros((len(at), len(at)))
+    apart = at[:, None] - at
+    matrix = np.zeros((len(at), len(at)))
     for weight, lag in zip(weights, lags, strict=True):
         matrix += weight * ((apart == lag).all(axis=2) | (apart == -lag).all(axis=2))
     return matrix
@@ -68,7 +69,8 @@ def search(shape, scores, stages, extra=lambda k, quadrants: 0):
     """Run section 3.1, trying all C⁴ labellings of each block."""
     labels = np.full(shape, -1)
     for side in stages:
-        before, size = labels.copy(), 2 * side
+        before = labels.copy()
+        size = 2 * side
         for top, left in product(range(0, shape[0], size), range(0, shape[1], size)):
             near = before[max(top - 1, 0) : top + size + 1, max(left - 1, 0) : left + size + 1]
             if near.min() == near.max() != -1:
@@ -105,7 +107,8 @@ def search(shape, scores, stages, extra=lambda k, quadrants: 0):
 )
 def test_every_method_finds_the_labels_of_an_exhaustive_search(functional, order, classes, shape):
     rng = np.random.default_rng(order)
-    fields, image = close_fields(order, classes, rng), rng.normal(size=shape)
+    fields = close_fields(order, classes, rng)
+    image = rng.normal(size=shape)
     scores = [gaussian_score(image, field, functional) for field in fields]
     expected = search(
         shape, scores, (4, 2, 1), lambda k, own: functional == "L" and determinant(fields[k], own)
@@ -129,7 +132,8 @@ def test_auto_binary_labels_are_those_of_an_exhaustive_search_on_eq_16():
     def scorer(texture):
         """Score Q, with the pixels outside the region at μ, against the Q of μ everywhere."""
         log_partition, density = bulk(texture)
-        mu, bias = (np.floor(32 * density) + 0.5) / 32, texture.bias[1]
+        mu = (np.floor(32 * density) + 0.5) / 32
+        bias = texture.bias[1]
         b = adjacency(texture.b, offsets(texture.order), (18, 15))
 
         def score(region):
@@ -195,7 +199,8 @@ def test_blocks_that_meet_at_a_corner_are_not_connected():
 @pytest.mark.parametrize("seed", range(4))
 def test_held_classes_end_as_one_region_even_in_noise(connected, seed):
     rng = np.random.default_rng(seed)
-    fields, image = close_fields(2, 3, rng), rng.normal(size=(13, 11))
+    fields = close_fields(2, 3, rng)
+    image = rng.normal(size=(13, 11))
     options = {"functional": "LW", "window": 16, "first_block": 2, "last_block": 1}
     free, held = (segment(image, fields, connected=c, **options) for c in ((), connected))
     assert max(ndimage.label(free == k)[1] for k in connected) > 1

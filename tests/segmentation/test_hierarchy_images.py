@@ -86,7 +86,8 @@ def test_pseudo_likelihood_takes_a_field_that_the_likelihood_refuses():
 
 
 def test_auto_binary_textures_are_told_apart():
-    textures, rng = [Prior((1.4, -0.4)), Prior((-0.4, 1.4))], np.random.default_rng(0)
+    textures = [Prior((1.4, -0.4)), Prior((-0.4, 1.4))]
+    rng = np.random.default_rng(0)
     truth = scenes.sinusoid((64, 64))
     samples = [generate_regions(texture, truth.shape, 2, 30, rng) for texture in textures]
     labels = segment(scenes.compose(truth, samples, rng), textures, functional="auto-binary")
@@ -138,13 +139,16 @@ def test_an_invalid_refit_is_not_used():
 
 
 def test_the_counted_determinant_is_eq_8a():
-    field, rectangles, found = GRASS_EARTH[1], np.array([(1, 1), (3, 8), (16, 4)]), np.zeros(3)
+    field = GRASS_EARTH[1]
+    rectangles = np.array([(1, 1), (3, 8), (16, 4)])
+    found = np.zeros(3)
     assert log_determinants(field.beta, field.offsets, rectangles, found)
     assert found == pytest.approx([log_determinant(field, *size) for size in rectangles])
 
 
 def test_windows_can_be_taken_in_any_order_even_when_they_adapt():
-    (image, _), options = scene(FIG_10, shape=(100, 128)), Options(adapt=True)
+    image, _ = scene(FIG_10, shape=(100, 128))
+    options = Options(adapt=True)
     labels = np.empty(image.shape, np.uint8)
     for area, models in reversed(windows(image.shape, WRONG_START, options)):
         labels[area] = directly(segment_window, image[area], models, options)
@@ -172,7 +176,8 @@ def test_earlier_images_give_back_their_parameters():
 
 
 def test_windows_are_classified_whole():
-    fields, rng = [*FIG_10, *GRASS_EARTH], np.random.default_rng(0)
+    fields = [*FIG_10, *GRASS_EARTH]
+    rng = np.random.default_rng(0)
     truth = np.kron(rng.integers(4, size=(4, 5)), np.ones((20, 20), int))[:75, :92]
     labels = directly(classify_windows, scenes.compose(truth, fields, rng), fields, 20)
     assert np.array_equal(labels, truth)
@@ -223,7 +228,8 @@ def test_a_constant_image_is_one_region(adapt):
 
 @pytest.mark.parametrize("adapt", [False, True])
 def test_a_class_that_never_wins_changes_nothing(adapt):
-    image, loser = scene(FIG_10)[0], Field(1e4, 1)
+    image = scene(FIG_10)[0]
+    loser = Field(1e4, 1)
     labels = segment(image, [FIG_10[0], loser, FIG_10[1]], adapt=adapt)
     assert np.array_equal(labels, 2 * segment(image, FIG_10, adapt=adapt))
 

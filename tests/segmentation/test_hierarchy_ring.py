@@ -107,11 +107,15 @@ def test_every_way_of_computing_gives_the_same_terms(order, functional):
 def run_as_lanes(options):
     """Do as a machine does. Return class 0's terms, and each bank's (mul, add) in every lane."""
     _, _, models, centred = problem(options)
-    terms, costs, below = blank_terms(1, options), {}, None
+    terms = blank_terms(1, options)
+    costs = {}
+    below = None
     for level in wiring(options):
-        source, outputs = np.append(centred[0] if level.reads_pixels else below, 0.0), []
+        source = np.append(centred[0] if level.reads_pixels else below, 0.0)
+        outputs = []
         for bank in level.banks:
-            inputs, shared = PerLane(source[bank.inputs]), bank.arguments(models.coefficients[0])
+            inputs = PerLane(source[bank.inputs])
+            shared = bank.arguments(models.coefficients[0])
             output, profile, counts = bank.cell.measure_lanes(len(bank.slots), inputs, *shared)
             assert (counts == counts[0]).all()
             work = Work({profile: counts[0]})

@@ -44,7 +44,8 @@ def test_the_chance_of_leaving_is_shared_among_the_other_textures(textures):
 
 def test_three_textures_are_told_apart_by_context_alone(textures):
     truth = np.repeat([[0, 1, 2]], 40, axis=1).repeat(96, axis=0)
-    levels, fused = sample(truth, 9), mesh.fuse(textures)
+    levels = sample(truth, 9)
+    fused = mesh.fuse(textures)
     assert pixel_error(directly(mesh.label_image, levels, Method(), fused), truth) < 0.25
     blind = directly(mesh.label_image, levels, Method(), mesh.without_context(fused))
     assert pixel_error(blind, truth) > 0.6

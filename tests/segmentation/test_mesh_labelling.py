@@ -16,7 +16,8 @@ FORMS = ("literal", "factored")
 
 
 def random_problem(shape, states, seed=0):
-    rng, model = np.random.default_rng(seed), blank_model(states)
+    rng = np.random.default_rng(seed)
+    model = blank_model(states)
     for table in model.tables.values():
         table[:] = rng.random(table.shape) ** 3 + 1e-3
         table /= table.sum(axis=0)
@@ -27,7 +28,8 @@ def enumerated(levels, model):
     """Return each pixel's posterior, from the joint probability of every labelling."""
     posterior = np.zeros((*levels.shape, model.states))
     for flat in itertools.product(range(model.states), repeat=levels.size):
-        x, joint = np.reshape(flat, levels.shape), 1.0
+        x = np.reshape(flat, levels.shape)
+        joint = 1.0
         for (m, n), q in np.ndenumerate(x):
             if m and n:
                 joint *= model.transition[q, x[m - 1, n], x[m - 1, n - 1], x[m, n - 1]]

@@ -14,7 +14,8 @@ LABELS = np.array([[0, 0, 1, 1], [0, 1, 1, 1], [1, 1, 1, 0]], np.uint8)
 @pytest.fixture
 def counts():
     """Two levels far apart leave no doubt about the labels."""
-    levels, counts = LABELS * 200 + 10, Counts.zeros(2)
+    levels = LABELS * 200 + 10
+    counts = Counts.zeros(2)
     model = directly(mesh.start, levels, 2)
     labels = directly(mesh.label_image, levels, Method(), model, counts)
     np.testing.assert_array_equal(labels, LABELS)

@@ -21,7 +21,8 @@ def test_voronoi_gives_every_class_a_cell():
 
 
 def test_each_class_is_filled_from_its_own_source():
-    mask, rng = scenes.disc((60, 50)), np.random.default_rng(0)
+    mask = scenes.disc((60, 50))
+    rng = np.random.default_rng(0)
     ramp = np.add.outer(1000 * np.arange(70), np.arange(70))
     image = scenes.compose(mask, [ramp, Field(-5, 4)], rng)
     assert np.ptp((image - ramp[:60, :50])[mask == 0]) == 0

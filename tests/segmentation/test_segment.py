@@ -37,8 +37,10 @@ def files():
 
 def test_labels_overlay_and_error():
     said = segment(f"{TRAINED} --out new/labels.png --overlay colour.png --truth truth.png")
-    labels, colour = read("new/labels.png"), read("colour.png").astype(int)
-    assert (error := np.mean(labels != read("truth.png"))) < 0.03
+    labels = read("new/labels.png")
+    colour = read("colour.png").astype(int)
+    error = np.mean(labels != read("truth.png"))
+    assert error < 0.03
     assert f"Pixel error: {error:.2%}\n" in said
     assert np.array_equal(colour[..., 0] > colour[..., 2], labels == 1)  # orange on blue
 
@@ -112,7 +114,8 @@ def test_saved_textures_fuse_as_their_patches_did():
 
 def test_urban_contours_are_drawn_over_the_photograph():
     image, truth = town_and_fields(np.random.default_rng(0))
-    Image.fromarray(image := image.round().astype(np.uint8)).save("town.png")
+    image = image.round().astype(np.uint8)
+    Image.fromarray(image).save("town.png")
     segment("town.png --method urban --out a.png --overlay b.png")
     assert np.mean(read("a.png") != truth) < 0.1
     drawn = (read("b.png") != image[..., None]).any(axis=2)

@@ -19,7 +19,8 @@ def scene():
 
 
 def code_by_scipy(window):
-    x, inner = window.astype(float), np.s_[1:-1, 1:-1]
+    x = window.astype(float)
+    inner = np.s_[1:-1, 1:-1]
     steps = (abs(ndimage.sobel(x, 0)) + abs(ndimage.sobel(x, 1))) / 4
     ring = np.arange(9).reshape(3, 3) != 4
     peaks = x > ndimage.maximum_filter(x, footprint=ring)
@@ -84,7 +85,8 @@ def test_a_scene_depends_only_on_its_seed(scene):
 
 
 def test_land_with_no_town_gets_no_outline(scene):
-    fields, constant = scene[0][:80], np.full((64, 64), 77, np.uint8)
+    fields = scene[0][:80]
+    constant = np.full((64, 64), 77, np.uint8)
     woodland = mesh.quantise(np.random.default_rng(0).normal(100, 18, (128, 128)))
     assert not scene[1][:80].any()
     for levels in fields, constant, woodland:

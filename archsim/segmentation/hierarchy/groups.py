@@ -13,7 +13,8 @@ from archsim.counting import Array
 
 GROUPS = 16
 WHOLE = GROUPS - 1
-ROWS, COLUMNS = (0b0011, 0b1100), (0b0101, 0b1010)
+ROWS = 0b0011, 0b1100
+COLUMNS = 0b0101, 0b1010
 
 
 class Pieces(NamedTuple):

@@ -5,9 +5,9 @@ block sums the products that cross their border. A leaf computes these from pixe
 processor higher up sums the terms of the level below (eq. 10). Neither adds to a zero or multiplies
 by a one that the hardware would not.
 
-`terms[k, node, 0]` is the within term of a block under class k, and `terms[k, node, 1 + d]` its
-between term with the block one step away in `STEPS[d]`, or zero if there is none. Nodes number the
-blocks of each size row by row, largest first.
+`terms[k, block, 0]` is the within term of a block under class k, and `terms[k, block, 1 + d]` its
+between term with the block one step away in `STEPS[d]`, or zero if there is none. The blocks of
+each size are numbered row by row, largest first.
 
 `coefficients[k]` is a row of pairs, a number and its double: first the gain 1, then the entry of
 the class's matrix at lag (0, 0), then its entry at each other lag.
@@ -25,6 +25,7 @@ from archsim.segmentation.hierarchy.options import Options
 STEPS = np.array([(1, 0), (0, 1), (1, 1), (1, -1)])
 KINDS = 1 + len(STEPS)
 
+# Indexes into a class's coefficients.
 ONE, TWO, DIAGONAL, FIRST_LAG = 0, 1, 2, 4
 
 Phase: TypeAlias = Literal["within", "between"]
@@ -35,19 +36,19 @@ NAMES = ("within", "below", "right", "below right", "below left")
 MOVES = np.concatenate([[(0, 0)], STEPS])  # from a block to the other block of each kind of term
 
 
-def first_node(across: int) -> int:
-    """Return the node of the first block, at the level with this many blocks across."""
+def level_start(across: int) -> int:
+    """Return the number of the first block, at the level with this many blocks across."""
     return (across * across - 1) // 3
 
 
 def blank_terms(classes: int, options: Options) -> Array:
     """Return zeros, with room for a window's terms."""
-    return np.zeros((classes, first_node(2 * options.window // options.leaf), KINDS))
+    return np.zeros((classes, level_start(2 * options.window // options.leaf), KINDS))
 
 
 def level_terms(terms: Array, across: int) -> Array:
     """Return a view of one level's terms, as [class, block row, block column, kind]."""
-    level = terms[:, first_node(across) : first_node(2 * across)]
+    level = terms[:, level_start(across) : level_start(2 * across)]
     return level.reshape(len(terms), across, across, KINDS)
 
 
@@ -173,7 +174,7 @@ def _blocks(across: int, kind: int, options: Options) -> tuple[Array, Array, Arr
     # With nine processors a block, each block of a pair has one for their between term.
     ends = 2 if kind != WITHIN and options.layout == "nine" else 1
     rows, columns = (np.tile(each.ravel().astype(np.int32), ends) for each in (rows, columns))
-    return rows, columns, (first_node(across) + rows * across + columns) * KINDS + kind
+    return rows, columns, (level_start(across) + rows * across + columns) * KINDS + kind
 
 
 def _widened(inputs: Array, width: int) -> Array:
@@ -242,7 +243,7 @@ def _rings(below: Level, options: Options) -> list[Bank]:
     # Where two processors compute a pair's term, the first feeds the level above.
     computed, first = np.unique(outputs, return_index=True)
     lane = np.full((2 * across, 2 * across, KINDS), ZERO, np.int32)
-    lane.flat[computed - first_node(2 * across) * KINDS] = first
+    lane.flat[computed - level_start(2 * across) * KINDS] = first
 
     def ring(kind: int, children: list[int]) -> tuple[Array, Array]:
         rows, columns, slots = _blocks(across, kind, options)

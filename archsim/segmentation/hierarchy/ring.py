@@ -17,7 +17,7 @@ from archsim.segmentation.hierarchy.pyramid import (
 
 
 async def ring_terms(runner: Runner, centred: Array, models: Models, options: Options) -> Array:
-    """Return every class's within and between terms (eqs. 9 and 10), as [class, node, kind].
+    """Return every class's within and between terms (eqs. 9 and 10), as [class, block, kind].
 
     `centred` is what `centre_window` returns. The work falls in the phases `within` and `between`.
     """

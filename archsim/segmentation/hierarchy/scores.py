@@ -16,7 +16,7 @@ from archsim.segmentation.hierarchy.models import Models
 from archsim.segmentation.hierarchy.options import Options
 from archsim.segmentation.hierarchy.pyramid import DIAGONAL, FIRST_LAG, STEPS, level_terms
 
-SURROUND, ELSEWHERE = 4, 5
+SURROUND, ELSEWHERE = 4, 5  # where a pixel may be, besides the quadrants 0 to 3
 
 
 class Evidence(NamedTuple):

@@ -126,7 +126,8 @@ async def decide(
 
     Only adaptation calls on `ring` again. Each stage's labels are appended to `history`.
     """
-    pixels, options = evidence.pixels, evidence.options
+    pixels = evidence.pixels
+    options = evidence.options
     labels = np.full(pixels.shape, UNDECIDED, np.int16)
     for side in options.stages:
         if options.adapt and side != options.stages[0]:

@@ -11,7 +11,7 @@ SIDE = 496
 FINE = 2  # the land is drawn this much larger, and reduced
 LAND = 720  # and this wide, so that it still covers the image once turned
 BLOCK = 44, 32  # of houses, from street to street
-SHADOW, TARMAC = 38, 150
+SHADOW, TARMAC = 38, 150  # grey levels
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 

@@ -24,7 +24,8 @@ SOBEL = np.array([[-1, 0, 1], [-2, 0, 2], [-1, 0, 1]], np.int32)
 EDGE_STEP = 40  # grey levels across a significant edge
 EXTREMUM_MARGIN = 60  # and from the window's mean to a significant extremum
 
-BINS, BIN_WIDTH = 16, 8  # of the histogram about the window's mean
+BINS = 16  # of the histogram about the window's mean
+BIN_WIDTH = 8  # in grey levels
 DEVIATIONS = (2, 4, 6, 8, 12, 16, 20, 24)  # of the standard Gaussians
 
 # More than this is no more urban. The first two are shares of the window's inner pixels.

@@ -82,12 +82,11 @@ def test_one_stage_of_pl_all_classifies_small_windows():
 
 
 def test_auto_binary_textures_are_given_or_fitted():
-    textures, rng = (
-        [Prior.binary(-1, b) for b in ((1.4, -0.4), (-0.4, 1.4))],
-        np.random.default_rng(0),
-    )
+    textures = [Prior.binary(-1, b) for b in ((1.4, -0.4), (-0.4, 1.4))]
+    rng = np.random.default_rng(0)
     truth = scenes.sinusoid((64, 64))
-    samples, train = ([generate_regions(t, (64, 64), 2, 30, rng) for t in textures] for _ in "ab")
+    samples = [generate_regions(texture, (64, 64), 2, 30, rng) for texture in textures]
+    train = [generate_regions(texture, (64, 64), 2, 30, rng) for texture in textures]
     bits = np.choose(truth, samples)
     expected = directly(segment_image, bits, textures, Options(1, functional="auto-binary"))
     keys = {"functional": "auto-binary", "order": 1}

@@ -33,7 +33,8 @@ def run(machine, image=IMAGE, fields=THREE, **keys):
 def test_every_network_and_option_gives_the_direct_stages(name, keys):
     keys = keys | {"max_passes": 3}
     options = RelaxationOptions(**keys, prior=Prior.isotropic(2, 1))
-    expected = directly(relax, IMAGE, THREE, options, history=(stages := []))
+    stages = []
+    expected = directly(relax, IMAGE, THREE, options, history=stages)
     result = run(network(name), **keys, prior_order=2, stages=True)
     assert result.workload["mapping"] == "strips"
     assert set(expected.flat) == {0, 1, 2}

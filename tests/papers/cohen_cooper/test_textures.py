@@ -41,16 +41,18 @@ def test_examples_share_one_origin_for_a_polynomial_mean():
     images, masks = zip(
         *(sinusoid_scene(true, seed, 40 + 24 * seed) for seed in (0, 1)), strict=True
     )
-    flat, quadric = Fitting(trend=(0, 2)).fields(IMAGE, Sources([], [], images, masks), Options(0))
+    flat, quadric = Fitting(trend=(0, 2)).fields(
+        IMAGE, Sources(examples=images, example_labels=masks), Options(0)
+    )
     assert (flat.mean, len(flat.trend)) == (pytest.approx(100, abs=0.1), 0)
     assert np.abs(quadric.means((64, 64)) - true[1].means((64, 64)))[40:].max() < 0.5
     assert quadric.variance == pytest.approx(1, rel=0.1)
 
 
 def test_a_start_from_the_image_takes_a_trend_and_patches_take_orders():
-    found = Fitting(classes=2, trend=(1,)).fields(IMAGE, Sources([], [], [], []), Options())
+    found = Fitting(classes=2, trend=(1,)).fields(IMAGE, Sources(), Options())
     assert [len(field.trend) for field in found] == [2, 2]
-    fitted = Fitting(orders=(1, 5)).fields(IMAGE, Sources([IMAGE] * 2, [], [], []), Options(5))
+    fitted = Fitting(orders=(1, 5)).fields(IMAGE, Sources(train=[IMAGE] * 2), Options(5))
     assert [field.order for field in fitted] == [1, 5]
 
 
@@ -68,7 +70,8 @@ def test_an_earlier_image_shows_how_the_light_varies(name):
 
 
 def test_an_images_own_windows_can_follow_a_gentle_drift():
-    truth, fields = scenes.sinusoid((128, 256)), [Field(-20, 900), Field(20, 900)]
+    truth = scenes.sinusoid((128, 256))
+    fields = [Field(-20, 900), Field(20, 900)]
     image = scenes.compose(truth, fields, np.random.default_rng(0)) + np.linspace(-35, 35, 256)
     inputs = {"image": image, "truth": truth, "fields": fields}
     assert error("hierarchical", inputs, start_tile=32) < 0.7 * error("hierarchical", inputs)

@@ -70,7 +70,8 @@ def by_hand(levels, grid):
     model = directly(mesh.start, levels, 3)
     parts = [np.hsplit(row, grid[1]) for row in np.vsplit(levels, grid[0])]
     for _ in range(METHOD.iterations + 1):
-        counts, used = mesh.Counts.zeros(3), model
+        counts = mesh.Counts.zeros(3)
+        used = model
         labels = [[directly(mesh.label_image, p, METHOD, used, counts) for p in r] for r in parts]
         model = directly(mesh.learn, counts)
     return np.block(labels), used

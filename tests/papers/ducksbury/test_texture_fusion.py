@@ -18,7 +18,8 @@ def cli(*words):
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     result = archsim.run("brodatz", "t800")
-    result.save(folder := tmp_path_factory.mktemp("fused"))
+    folder = tmp_path_factory.mktemp("fused")
+    result.save(folder)
     return result, folder
 
 

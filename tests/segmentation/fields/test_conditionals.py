@@ -14,7 +14,8 @@ from archsim.segmentation.fields.textures import pack
 @pytest.mark.parametrize("degrees", [None, 5])
 def test_data_terms_are_the_densities_of_dense_residuals(shape, degrees):
     rng = np.random.default_rng(0)
-    image, (i, j) = rng.normal(size=shape), np.indices(shape)
+    image = rng.normal(size=shape)
+    i, j = np.indices(shape)
     fields = [random_field(order, rng) for order in range(7)]
     means = [field.mean for field in fields] + [1 + 2 * i + 3 * j + 4 * i * j + 5 * i**2 + 6 * j**2]
     fields.append(Field(1, 2, [0.1, 0.2], trend=[2, 3, 4, 5, 6]))
@@ -45,21 +46,22 @@ def test_a_pair_of_neighbours_costs_one_multiplication():
 
 
 def rescored(form, image, labels, field):
-    textures, far = pack([field], image.shape), 2 * neighbours(field.order).max()
+    textures = pack([field], image.shape)
+    far = 2 * neighbours(field.order).max()
     covariances = np.zeros((1, 1, 1, far + 1, 2 * far + 1))
     missing.integrate_covariances(textures, covariances)
-    model, scores = (
-        missing.Conditioning(form, textures, noise(None), covariances),
-        np.zeros((1, 7, 7)),
-    )
-    stale, rows = np.ones(image.shape, bool), Band.whole(7).rows
+    model = missing.Conditioning(form, textures, noise(None), covariances)
+    scores = np.zeros((1, 7, 7))
+    stale = np.ones(image.shape, bool)
+    rows = Band.whole(7).rows
     missing.rescore(image[None] - field.mean, labels, model, EVERY_PIXEL, rows, stale, scores)
     return scores[0]
 
 
 def test_same_class_form_puts_the_other_classes_at_the_mean():
     rng = np.random.default_rng(0)
-    field, image = random_field(5, rng), rng.normal(size=(7, 7))
+    field = random_field(5, rng)
+    image = rng.normal(size=(7, 7))
     labels = rng.integers(2, size=(7, 7), dtype=np.uint8)
     x = (image - field.mean).ravel()
     mean = (np.eye(49) - interactions(field, (7, 7))) @ (x * (labels.ravel() == 0))
@@ -71,12 +73,14 @@ def test_same_class_form_puts_the_other_classes_at_the_mean():
 @pytest.mark.parametrize("share_missing", [0, 0.2, 0.6, 1])
 def test_true_conditional_is_that_of_the_dense_gaussian(order, share_missing):
     rng = np.random.default_rng(order)
-    field, image = random_field(order, rng), rng.normal(size=(7, 7))
+    field = random_field(order, rng)
+    image = rng.normal(size=(7, 7))
     labels = (rng.random((7, 7)) < share_missing).astype(np.uint8)
     present = [(3 + di, 3 + dj) for di, dj in neighbours(order) if labels[3 + di, 3 + dj] == 0]
     # The 7x7 image sits in the middle of a 21x21 field, whose edge is too far away to matter.
     covariance = field.variance * np.linalg.inv(interactions(field, (21, 21)))
-    known, centre = [21 * (7 + i) + 7 + j for i, j in present], 21 * 10 + 10
+    known = [21 * (7 + i) + 7 + j for i, j in present]
+    centre = 21 * 10 + 10
     weights = np.linalg.solve(covariance[np.ix_(known, known)], covariance[known, centre])
     mean = field.mean + weights @ [image[at] - field.mean for at in present]
     variance = covariance[centre, centre] - weights @ covariance[known, centre]
@@ -86,15 +90,18 @@ def test_true_conditional_is_that_of_the_dense_gaussian(order, share_missing):
 
 def test_an_invalid_field_still_has_finite_true_conditionals():
     rng = np.random.default_rng(0)
-    image, labels = rng.normal(150, 20, (7, 7)), rng.integers(2, size=(7, 7), dtype=np.uint8)
+    image = rng.normal(150, 20, (7, 7))
+    labels = rng.integers(2, size=(7, 7), dtype=np.uint8)
     assert np.isfinite(rescored(missing.TRUE_CONDITIONAL, image, labels, MPL_EARTH)).all()
 
 
 def test_filling_in_solves_result_2_of_appendix_c():
     rng = np.random.default_rng(0)
     field = MPL_EARTH.shrunk(0.05)  # its λ exceeds 2, so a simultaneous update would diverge
-    image, known = rng.normal(150, 20, (8, 9)), rng.random((8, 9)) < 0.3
-    b, w = interactions(field, image.shape), known.ravel()
+    image = rng.normal(150, 20, (8, 9))
+    known = rng.random((8, 9)) < 0.3
+    b = interactions(field, image.shape)
+    w = known.ravel()
     expected = -np.linalg.solve(b[~w][:, ~w], b[~w][:, w] @ (image[known] - field.mean))
     filled = fill_in(np.where(known, image, np.nan), known, field)
     assert filled[~known] == pytest.approx(field.mean + expected, abs=1e-3)

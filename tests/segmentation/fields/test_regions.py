@@ -23,7 +23,8 @@ def test_the_prior_of_figure_10_is_unbiased():
 
 
 def test_generative_mode_draws_from_the_enumerated_field():
-    prior, rng = Prior((1.2, -0.8, 0.6, 0), bias=(0.3, 0, -0.2)), np.random.default_rng(0)
+    prior = Prior((1.2, -0.8, 0.6, 0), bias=(0.3, 0, -0.2))
+    rng = np.random.default_rng(0)
     labellings = itertools.product(range(3), repeat=4)
     chances = special.softmax([log_prior(np.reshape(s, (2, 2)), prior) for s in labellings])
     draws = [generate_regions(prior, (2, 2), 3, 4, rng).ravel() for _ in range(3000)]

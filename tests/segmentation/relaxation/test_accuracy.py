@@ -15,7 +15,8 @@ WIDE_PRIOR = Prior.isotropic(5, 0.5)
 
 def measure(scene, fields, begin=lambda image, truth: None, **choices):
     """Return the mean pixel error, in per cent, and the mean boundary distance."""
-    options, results = RelaxationOptions(**choices), []
+    options = RelaxationOptions(**choices)
+    results = []
     for image, truth in map(scene, range(10)):
         labels = directly(relax, image, fields, options, begin(image, truth))
         results.append((100 * pixel_error(labels, truth), boundary_distance(labels, truth)))

@@ -55,14 +55,17 @@ class Processor(Peers):
             self.send(-1, sums)
 
     async def total(self, count):
-        await self.take_sums(sums := np.zeros(1, int))
+        sums = np.zeros(1, int)
+        await self.take_sums(sums)
         sums += count
         await self.pass_sums(sums)
         return sums[0]
 
 
 async def in_bands(bands, image, fields, options, start):
-    queues, histories, tasks = defaultdict(asyncio.Queue), [[] for _ in bands], []
+    queues = defaultdict(asyncio.Queue)
+    histories = [[] for _ in bands]
+    tasks = []
     for rank, (band, history) in enumerate(zip(bands, histories, strict=True)):
         node = Processor(rank, len(bands), queues)
         arguments = image[band.held], fields, options, None if start is None else start[band.held]
@@ -85,12 +88,14 @@ async def in_bands(bands, image, fields, options, start):
     ids=lambda choices: "-".join(choices),
 )
 def test_bands_agree_with_one_processor(choices, most):
-    rng, options = np.random.default_rng(0), RelaxationOptions(**choices)
+    rng = np.random.default_rng(0)
+    options = RelaxationOptions(**choices)
     truth = scenes.voronoi((41, 50), 3, 3, rng)
     fields = [GRASS, EARTH, Field(150, 60, [0.1] * 2 + [0.02] * 4, trend=[0.2, -0.1])]
     image = scenes.compose(truth, fields, rng)
     start = np.roll(truth, 3, axis=0) if options.seam else None
-    expected = directly(relax, image, fields, options, start, history=(stages := []))
+    stages = []
+    expected = directly(relax, image, fields, options, start, history=stages)
 
     bands = options.bands(len(image), 3, most)
     found, histories = asyncio.run(in_bands(bands, image, fields, options, start))

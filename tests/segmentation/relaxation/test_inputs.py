@@ -28,8 +28,10 @@ def test_a_class_may_empty_while_adapting():
     image, truth = sinusoid_scene([GRASS, EARTH], 0)
     start = truth.copy()
     start[2:5, 2:5] = 2
-    fields, options = [GRASS, EARTH, Field(0, 1)], RelaxationOptions(refits=200)
-    labels = directly(relax, image, fields, options, start, history=(history := []))
+    fields = [GRASS, EARTH, Field(0, 1)]
+    options = RelaxationOptions(refits=200)
+    history = []
+    labels = directly(relax, image, fields, options, start, history=history)
     assert set(labels.flat) == {0, 1}
     assert history[-1].converged
     assert (start[2:5, 2:5] == 2).all()

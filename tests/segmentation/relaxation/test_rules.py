@@ -39,7 +39,8 @@ def local_terms(image, fields, data_term):
     def terms(labels):
         data, prior = np.empty((2, 3, image.size))
         for c, field in enumerate(fields):
-            x, same = (image - field.mean).ravel(), labels.ravel() == c
+            x = (image - field.mean).ravel()
+            same = labels.ravel() == c
             error = x - weights[c] @ (x * same if data_term == "same-class" else x)
             data[c] = -(np.log(2 * np.pi * field.variance) + error**2 / field.variance) / 2
             prior[c] = PRIOR.bias[c] + votes @ same
@@ -60,7 +61,8 @@ def test_labels_are_those_of_visiting_every_pixel_in_turn(data_term, schedule, p
     )
     found = directly(relax, image, fields, options, labels)
 
-    visits, terms = list(np.ndindex(SHAPE)), local_terms(image, fields, data_term)
+    visits = list(np.ndindex(SHAPE))
+    terms = local_terms(image, fields, data_term)
     if schedule == "coded":
         _, period, skew = codes(3 if data_term == "same-class" else 2)[0]
         visits.sort(key=lambda at: (at[1] + skew * at[0]) % period)
@@ -106,14 +108,16 @@ def test_a_tie_keeps_the_old_label():
 
 def test_a_cycle_is_stopped_and_reported():
     # Pixel 0 fits class 0 only beside class 0, and pixel 1 fits it only beside class 1.
-    history, options = [], RelaxationOptions(prior=Prior(()), data_term="same-class", max_passes=30)
+    history = []
+    options = RelaxationOptions(prior=Prior(()), data_term="same-class", max_passes=30)
     fields = [Field(0, 1, [0, 0.45]), Field(0, 1.05)]
     directly(relax, [[3.0, 0.5]], fields, options, [[0, 0]], history=history)
     assert (history[-1].passes, history[-1].converged) == (30, False)
 
 
 def test_blocks_start_from_their_summed_scores_and_halve():
-    scores, history = np.random.default_rng(0).normal(size=(3, 13, 21)), []
+    scores = np.random.default_rng(0).normal(size=(3, 13, 21))
+    history = []
     directly(relax_scores, scores, RelaxationOptions(block=4), history=history)
     sums = np.pad(scores, ((0, 0), (0, 3), (0, 3))).reshape(3, 4, 4, 6, 4).sum(axis=(2, 4))
     assert [stage.name for stage in history] == ["start", "4x4 blocks", "2x2 blocks", "pixels"]
@@ -133,7 +137,8 @@ def test_own_scores_give_the_same_labels_as_fields():
     [("all-neighbours", "all-neighbours"), ("same-class", "same-class"), ("energy", "same-class")],
 )
 def test_perturbation_keeps_the_greatest_pseudo_likelihood(data_term, judged_by):
-    (image, fields, _), history = problem(1), []
+    image, fields, _ = problem(1)
+    history = []
     options = RelaxationOptions(prior=PRIOR, data_term=data_term, perturbations=5, block=1)
     found = directly(relax, image, fields, options, history=history)
     merits = []
@@ -159,7 +164,8 @@ def test_flips_happen_with_the_given_probability():
         options = RelaxationOptions(
             prior=Prior(()), block=1, perturbations=1, flip_probability=0.3, seed=seed
         )
-        directly(relax_scores, np.zeros((2, 100, 100)), options, history=(history := []))
+        history = []
+        directly(relax_scores, np.zeros((2, 100, 100)), options, history=history)
         return history[-1].labels
 
     assert flipped(0).mean() == pytest.approx(0.3, abs=0.015)

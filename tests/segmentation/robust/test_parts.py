@@ -10,7 +10,8 @@ from archsim.segmentation.robust import filters, potts
 @pytest.mark.parametrize("shape", [(1, 1), (2, 7), (13, 9)])
 @pytest.mark.parametrize("reach", [0, 1, 3])
 def test_filters_agree_with_scipy(shape, reach):
-    values, side = np.random.default_rng(0).random(shape), 2 * reach + 1
+    values = np.random.default_rng(0).random(shape)
+    side = 2 * reach + 1
     assert np.allclose(filters.box(values, reach), ndimage.uniform_filter(values, side))
     mask = values > 0.1
     assert np.array_equal(filters.interior(mask, reach), ndimage.minimum_filter(mask, side))

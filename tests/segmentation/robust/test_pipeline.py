@@ -53,7 +53,8 @@ def test_textures_may_drift_from_their_patches(change, limit):
 def test_equalised_textures_are_told_apart_with_patches_and_without():
     truth = scenes.disc((200, 300))
     image, patches = mosaic(truth, [GRAVEL, GRASS])
-    image, patches = equalise(image, truth), [equalise(patch) for patch in patches]
+    image = equalise(image, truth)
+    patches = [equalise(patch) for patch in patches]
     assert pixel_error(segment(image, patches), truth) < 0.02
     assert pixel_error(segment(image, classes=2), truth, match=True) < 0.02
 
@@ -65,7 +66,8 @@ def test_an_absent_class_is_not_forced_into_the_image():
 
 
 def test_classes_may_differ_only_in_contrast():
-    truth, rng = scenes.disc((128, 128)), np.random.default_rng(0)
+    truth = scenes.disc((128, 128))
+    rng = np.random.default_rng(0)
     patches = [rng.normal(128, deviation, (64, 64)) for deviation in (10, 20)]
     assert pixel_error(segment(rng.normal(128, 10 + 10 * truth), patches), truth) < 0.02
 
@@ -94,7 +96,8 @@ def test_uneven_light_does_not_move_a_boundary():
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 40), (37, 1), (3, 5), (50, 50)])
 def test_constant_and_tiny_images(shape):
-    flat, rough = np.full(shape, 200.0), np.random.default_rng(0).uniform(0, 255, shape)
+    flat = np.full(shape, 200.0)
+    rough = np.random.default_rng(0).uniform(0, 255, shape)
     assert (segment(flat, [np.full((1, 1), 10.0), np.full((2, 9), 190.0)]) == 1).all()
     assert not segment(flat, [flat, flat]).any()
     assert not segment(flat, classes=3).any()
