@@ -5,12 +5,12 @@ import functools
 import sys
 import types
 from collections.abc import Iterable
-from importlib.metadata import EntryPoint
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import NamedTuple
 
-from archsim import plugins
 from archsim.errors import InputError, located, suggestion
+from archsim.plugins import Hook
 from archsim.schema import read_text
 
 
@@ -74,10 +74,9 @@ def unload(modules: Iterable[str]) -> None:
 @functools.cache
 def plug_ins() -> dict[str, EntryPoint]:
     """Return each other top-level package that plugs in, with one of its entry points."""
-    found: dict[str, EntryPoint] = {}
-    for hook in plugins.Hook:
-        for entries in plugins.registered(hook).values():
-            found |= {_package_of(entry.module): entry for entry in entries}
+    installed = entry_points()
+    entries = [entry for hook in Hook for entry in installed.select(group=hook)]
+    found = {_package_of(entry.module): entry for entry in entries}
     found.pop("archsim", None)
     return found
 

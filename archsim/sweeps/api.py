@@ -12,12 +12,12 @@ from archsim.scenario.folders import check_folder
 from archsim.scenario.grids import SEED
 from archsim.scenario.scenarios import Scenario, from_here
 from archsim.sweeps import pool, report
-from archsim.sweeps.checkpoints import Checkpoint
 from archsim.sweeps.cluster import cluster
 from archsim.sweeps.columns import DESIGN, tabulated
 from archsim.sweeps.plans import Plan, make_plan
 from archsim.sweeps.points import Backend, Outcome, assumptions
 from archsim.sweeps.results import Sweep
+from archsim.sweeps.resuming import Checkpoint
 from archsim.sweeps.search import Question, Texts
 
 MAX_JOBS = 1024
@@ -75,13 +75,15 @@ def sweep(
     )
     if jobs is not None and not 1 <= jobs <= MAX_JOBS:
         raise InputError(f"should be from 1 to {MAX_JOBS:,}, not {jobs}", "jobs")
+
+    total = len(plan.points)
+    outcomes: dict[int, Outcome] = {}
     checkpoint = None
     if out is not None:
         check_folder(Path(out), report.FILE_NAMES)
-        checkpoint = Checkpoint(Path(out), plan)
-
-    total = len(plan.points)
-    outcomes = checkpoint.load() if checkpoint else {}
+        checkpoint = Checkpoint(Path(out), map(plan.scenario, range(total)))
+        for point, saved in checkpoint.load().items():
+            outcomes[point] = Outcome("ok", saved.cells, saved.files)
     reused = len(outcomes)
     missing = [point for point in range(total) if point not in outcomes]
     if progress:
@@ -96,8 +98,8 @@ def sweep(
             spelling_is_checked = False
             for point, outcome in backend.outcomes("run", missing):
                 outcomes[point] = outcome
-                if checkpoint:
-                    checkpoint.save(point, outcome)
+                if checkpoint and outcome.status == "ok":  # the cause of a failure may pass
+                    checkpoint.save(point, outcome.cells, outcome.files)
                 if outcome.status == "ok" and not spelling_is_checked:
                     cells = [setting.cells for setting in plan.points]
                     cells += [each.cells for each in outcomes.values()]

@@ -19,7 +19,7 @@ from archsim.errors import InputError
 from archsim.scenario.scenarios import FILE_SUFFIXES, Scenario
 from archsim.schema import read_text
 from archsim.sweeps.points import MachineCache, Outcome, Runner, Step
-from archsim.sweeps.provenance import Hashes
+from archsim.sweeps.resuming import Hashes
 
 DATA_SUFFIXES = (*FILE_SUFFIXES, ".npz", ".dat", ".bin")
 MAX_NAME = 200  # a longer string in a workload's source is not taken for a file's name

@@ -17,7 +17,7 @@ from archsim.sweeps.bundles import Bundle, Bundler, unpack
 from archsim.sweeps.plans import Plan
 from archsim.sweeps.points import Backend, Outcome, Runner, Step
 from archsim.sweeps.pool import WorkerPool
-from archsim.sweeps.provenance import code_hashes, plug_in_hashes, text_hash
+from archsim.sweeps.resuming import code_hashes, plug_in_hashes, text_hash
 
 SECONDS_TO_CONNECT = 4
 SECONDS_FOR_A_WORKER = 30
@@ -137,7 +137,7 @@ def _worker_functions() -> tuple[Callable[[], str], Callable[..., Outcome | str]
 
     def find_fault() -> str:
         try:
-            from archsim.sweeps.provenance import code_hashes
+            from archsim.sweeps.resuming import code_hashes
         except ImportError:
             return "has no archsim that can run a sweep: install this one there"
         for package, theirs in code_hashes().items():

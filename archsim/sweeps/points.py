@@ -22,7 +22,7 @@ from archsim.scenario.scenarios import Scenario
 from archsim.scenario.scripts import unload
 from archsim.scenario.summary import summarise
 from archsim.sweeps.columns import OPERATIONS, PARTS, RESERVED, TOTALS, section_of
-from archsim.sweeps.provenance import Hashes, is_users_module, tracking_reads
+from archsim.sweeps.resuming import Hashes, is_users_module, tracking_reads
 
 MAX_PRINTED = 2000  # characters
 MAX_MACHINES = 64  # that are cached, or whose assumptions are listed

@@ -68,6 +68,7 @@ def test_twenty_points_on_two_workers_with_one_failing(project, fate, status, re
         ({"machine": "t800,pyrmid"}, "did you mean pyramid"),
         ({"input.image": "i.png,gone.png"}, "gone.png: No such file"),
         ({"machine.model": "t800,pyramid", "machine.rows": "1"}, "vary machine and not"),
+        ({"machine": "t800,pyramid", "machine.rows": "1"}, "a vary of its own"),
     ],
 )
 def test_a_value_that_no_point_accepts_stops_everything(project, vary, message):

@@ -1,20 +1,38 @@
-"""What a result depends on: the code of archsim and its plug-ins, and each file that was read."""
+"""Save each point as it ends, and reuse it for as long as all that it depends on is unchanged.
+
+A point depends on its scenario, on the code of archsim and its plug-ins, and on each file it read.
+"""
 
 import functools
 import hashlib
 import importlib.util
+import json
 import os
 import site
 import sys
 import sysconfig
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from archsim.errors import InputError
 from archsim.plugins import SHIPPED
+from archsim.scenario.folders import write_folder
+from archsim.scenario.grids import Row
+from archsim.scenario.scenarios import Scenario
 from archsim.scenario.scripts import plug_ins
+from archsim.scenario.values import digest
+
+FORMAT = 1
+FILE_NAME = "points.jsonl"
+HEADING = b'{"kind": "the finished points of an archsim sweep"}\n'
+LIBRARIES = ("numpy", "numba", "scipy", "pillow", "networkx")  # that can change a result
 
 Hashes = dict[str, str | None]  # by path; None for a file that could not be read
 
@@ -31,6 +49,93 @@ _INSTALLED = tuple(
 )
 _NUMBA_CACHE = (".nbi", ".nbc")
 _files_read: ContextVar[Hashes | None] = ContextVar("files_read", default=None)
+
+
+class SavedPoint(NamedTuple):
+    """The measures of a point, and the files that it read."""
+
+    cells: Row
+    files: Hashes
+
+
+class Checkpoint:
+    """The saved points of a sweep, which are known by their index among its `scenarios`.
+
+    The file has a line for each point and only grows, so the last costs no more than the first.
+    A line that a kill cuts short is not JSON, and its point is run again.
+    """
+
+    def __init__(self, folder: Path, scenarios: Iterable[Scenario]) -> None:
+        self._path = folder / FILE_NAME
+        self._ends_mid_line = False
+        # After an edit to a plug-in, this process may hold its old code or import the new. Naming
+        # both keeps such points apart from those of either version.
+        code = text_hash(repr([code_hashes(), plug_in_hashes(), *map(version, LIBRARIES)]))
+        self._names = [_name(scenario, code) for scenario in scenarios]
+
+    def load(self) -> dict[int, SavedPoint]:
+        """Return the points that were saved, and whose files are all as they were then."""
+        saved = self._read() if os.path.lexists(self._path) else {}
+        present_hash = functools.cache(file_hash)
+        found = {}
+        for point, name in enumerate(self._names):
+            for candidate in saved.get(name, ()):
+                if all(present_hash(path) == was for path, was in candidate.files.items()):
+                    found[point] = candidate
+        return found
+
+    def save(self, point: int, cells: Row, files: Hashes) -> None:
+        """Add a point to the file, unless it could never be recognised."""
+        name = self._names[point]
+        if name is None:
+            return
+        entry = {"format": FORMAT, "point": name, "cells": cells, "files": files}
+        line = json.dumps(entry) + "\n"
+        if self._ends_mid_line:
+            line = "\n" + line
+        if not self._path.exists():
+            write_folder(self._path.parent, {FILE_NAME: HEADING}, keep_others=True)
+        try:
+            with self._path.open("ab") as file:
+                file.write(line.encode())
+        except OSError as error:
+            raise InputError(f"{self._path} cannot be written: {error.strerror}") from None
+        self._ends_mid_line = False
+
+    def _read(self) -> dict[str | None, list[SavedPoint]]:
+        content = b""
+        with suppress(OSError):
+            content = self._path.read_bytes()
+        if self._path.is_symlink() or not content.startswith(HEADING):
+            raise InputError(
+                f"{self._path} was not written by archsim: move it, or choose another --out"
+            )
+        self._ends_mid_line = not content.endswith(b"\n")
+        saved = defaultdict(list)
+        for line in content.splitlines():
+            with suppress(ValueError, LookupError, TypeError):
+                entry = json.loads(line)
+                if entry["format"] == FORMAT:
+                    found = SavedPoint(dict(entry["cells"]), dict(entry["files"]))
+                    saved[entry["point"]].append(found)
+        return saved
+
+
+def _name(scenario: Scenario, code: str) -> str | None:
+    """Hash all that decides a result, but for its files. A Python object cannot be hashed."""
+    table = {key: value for key, value in scenario.table.items() if key != "title"}
+    try:
+        return text_hash(json.dumps([code, scenario.directory, table], default=_as_json))
+    except TypeError:
+        return None
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
+        return {"array": digest(value)}
+    return os.fspath(value)  # a TypeError for anything but a path
 
 
 def text_hash(text: str) -> str:
