@@ -1,9 +1,21 @@
 from .api import compare, load, run
 from .counting import Array, KernelError, PerLane, Work, count, kernel
-from .engine import END, Actor, Channel, Farm, Group, Lanes, Record, SharedUnits, System
+from .engine import (
+    END,
+    Actor,
+    Channel,
+    Farm,
+    Group,
+    Lanes,
+    Record,
+    SharedUnits,
+    StartedActor,
+    System,
+)
 from .errors import InputError, SimulationError
 from .hardware import Machine, Processor, machine, processor
 from .report.comparison import Comparison
+from .report.finding import Finding
 from .report.sections import Section
 from .report.tables import Table
 from .scenario.answers import Score, Scorer
@@ -21,6 +33,7 @@ __all__ = [
     "Channel",
     "Comparison",
     "Farm",
+    "Finding",
     "Group",
     "InputError",
     "Inputs",
@@ -37,6 +50,7 @@ __all__ = [
     "Section",
     "SharedUnits",
     "SimulationError",
+    "StartedActor",
     "Sweep",
     "System",
     "Table",

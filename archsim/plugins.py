@@ -8,7 +8,8 @@ import functools
 from collections import defaultdict
 from collections.abc import Sequence
 from enum import StrEnum
-from importlib import metadata, resources
+from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -72,9 +73,13 @@ def catalogue(folder: str) -> dict[str, list[Path]]:
 
 @functools.cache
 def _catalogue_roots() -> list[Path]:
-    names = registered(Hook.CATALOGUES)
-    packages = [package for name in names for package in load_all(Hook.CATALOGUES, name)]
-    return [SHIPPED, *(Path(str(resources.files(package))) for package in packages)]
+    """Find each package's folder without importing it, so that a broken one stops no other run."""
+    roots = [SHIPPED]
+    for entries in registered(Hook.CATALOGUES).values():
+        for entry in entries:
+            if spec := find_spec(entry.module):
+                roots += map(Path, spec.submodule_search_locations or ())
+    return list(dict.fromkeys(roots))
 
 
 def _imported(entry: metadata.EntryPoint) -> Any:

@@ -1,12 +1,15 @@
 """Every example in the manual runs, and every link in it leads somewhere."""
 
+import inspect
 import re
+import runpy
 import shlex
 from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
+import archsim
 from archsim.cli import app
 from archsim.scenario.jobs import check
 from archsim.scenario.scenarios import Scenario
@@ -17,14 +20,17 @@ BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_run(page, tmp_path, monkeypatch):
+def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "example"}
     for number, (language, text) in enumerate(BLOCK.findall(page.read_text(encoding="utf-8"))):
         path = tmp_path / f"example-{number}.{language}"
         path.write_text(text, encoding="utf-8")
         if language == "python":
+            capsys.readouterr()
             exec(compile(text, str(path), "exec"), namespace)
+        elif language == "output":
+            assert capsys.readouterr().out == text
         elif language == "toml":
             assert check(Scenario.load(path)) == []
         elif language == "sh":
@@ -35,7 +41,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
                     outcome = CliRunner().invoke(app, words[1:], catch_exceptions=False)
                     assert outcome.exit_code == 0, outcome.output
         else:
-            assert language == "text"
+            assert language in ("text", "pycon")  # the latter are run in their docstrings
 
 
 def anchors(page):
@@ -61,3 +67,16 @@ def test_the_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+
+
+def test_the_api_reference_is_current_and_lists_every_export():
+    script = runpy.run_path(str(ROOT / "docs/make_api.py"))
+    assert sorted(" ".join(script["GROUPS"].values()).split()) == sorted(archsim.__all__)
+    assert (ROOT / "docs/api.md").read_text(encoding="utf-8") == script["reference"]()
+
+
+def test_every_exported_function_has_an_example():
+    exports = {name: getattr(archsim, name) for name in archsim.__all__}
+    functions = {name: value for name, value in exports.items() if inspect.isfunction(value)}
+    assert {"run", "kernel", "segment"} <= functions.keys()
+    assert [name for name, function in functions.items() if ">>>" not in function.__doc__] == []

@@ -3,6 +3,7 @@
 import io
 import logging
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import typer
@@ -30,7 +31,11 @@ class Commands(TyperGroup):
         if cmd_name in self.commands or cmd_name not in plugins.registered(Hook.COMMANDS):
             return self.commands.get(cmd_name)
         single = typer.Typer(**PLAIN_OUTPUT)
-        single.command(cmd_name)(plugins.load(Hook.COMMANDS, cmd_name))
+        try:
+            single.command(cmd_name)(plugins.load(Hook.COMMANDS, cmd_name))
+        except InputError as error:  # `--help` asks for every command, and must still work
+            any_words = {"ignore_unknown_options": True, "allow_extra_args": True}
+            single.command(cmd_name, context_settings=any_words)(_unavailable(error))
         return typer.main.get_command(single)
 
     def invoke(self, ctx: Any) -> Any:
@@ -48,6 +53,14 @@ class Commands(TyperGroup):
             raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
         finally:
             logger.removeHandler(notice)
+
+
+def _unavailable(error: InputError) -> Callable[[], None]:
+    def command() -> None:
+        """Unavailable: run it to see why."""
+        raise error
+
+    return command
 
 
 class _CompilingNotice(logging.Handler):

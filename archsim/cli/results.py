@@ -39,9 +39,12 @@ def report(saved: Saved, out: shared.Out = None, png: Png = False) -> None:
     from archsim.sweeps.results import Sweep
 
     if (saved / "sweep.json").exists():
-        (swept := Sweep.load(saved)).save(out or saved, png=png)
-        return print(f"{swept}\n\n{written(out or saved)}")
-    result, folder = api.load(saved), folder_of(saved)
+        sweep = Sweep.load(saved)
+        sweep.save(out or saved, png=png)
+        print(f"{sweep}\n\n{written(out or saved)}")
+        return
+    result = api.load(saved)
+    folder = folder_of(saved)
     if out and out.resolve() != folder.resolve():
         result.save(out, png=png)
     else:
@@ -61,11 +64,12 @@ def compare(
     from archsim import api
     from archsim.report.comparison import COMPARISON_FILES
     from archsim.scenario.folders import check_folder
-    from archsim.scenario.scenarios import assignment, typed_value
+    from archsim.scenario.scenarios import assignment, typed_overrides
     from archsim.scenario.values import digest
 
-    overrides = {key: typed_value(text) for key, text in map(assignment, settings or [])}
-    if len(varied := dict(map(assignment, vary or []))) < len(vary or []):
+    overrides = typed_overrides(settings or [])
+    varied = dict(map(assignment, vary or []))
+    if len(varied) < len(vary or []):
         raise InputError("--vary has a key twice: list all its values in one place")
     if not (out or as_json):
         out = Path("results", f"compare-{digest([subjects, machines, vary, settings])[:6]}")

@@ -11,7 +11,7 @@ from pydantic import Field, field_validator
 
 from archsim.counting import KernelError
 from archsim.engine import DEFAULT_SPANS, System
-from archsim.errors import InputError, SimulationError, blaming, located
+from archsim.errors import InputError, SimulationError, blaming, located, users_line
 from archsim.hardware import Machine, load_machine
 from archsim.scenario.inputs import Inputs, check_inputs, load_inputs, readers_of
 from archsim.scenario.results import Result
@@ -26,6 +26,8 @@ Progress = Callable[[float], None]  # is given the simulated time so far
 
 
 class Outline(Schema):
+    """The top-level keys of a scenario. Each table is checked by whatever reads it."""
+
     title: str = ""
     seed: int = Field(0, ge=0, lt=2**32)
     machine: Any
@@ -67,7 +69,8 @@ class Job:
                 "processors twice as fast": self.machine.with_faster_processors(2),
             }
             for name, machine in others.items():
-                self.simulate(other := System(machine, spans=None, progress=progress))
+                other = System(machine, spans=None, progress=progress)
+                self.simulate(other)
                 result.document.setdefault("what_if", {})[name] = {"seconds": other.record.seconds}
         return result
 
@@ -80,7 +83,8 @@ class Job:
             raise
         except Exception as error:
             if isinstance(error, ValueError | KernelError) and not system.started:
-                cause = located(error).removeprefix("ValueError: ")
+                is_plain = type(error) is ValueError  # whose name would add nothing
+                cause = f"{error}{users_line(error)}" if is_plain else located(error)
                 raise InputError(f"{self.scenario.origin}: workload: {cause}") from error
             raise SimulationError(f"workload {self.name} failed: {located(error)}") from error
         if not system.started:
@@ -141,7 +145,7 @@ def _check_without_executing(scenario: Scenario, outline: Outline, path: Path) -
 
 
 class _Checked(BaseException):
-    pass
+    """Ends a dry run. It is not an Exception, so that no workload can catch it by accident."""
 
 
 class _DryRun(System):

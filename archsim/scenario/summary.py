@@ -1,11 +1,12 @@
 """Turn the record of a run into the document that is saved as `result.json`."""
 
+import functools
 import importlib.metadata
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from archsim.counting import Array
-from archsim.engine import Record, System
+from archsim.engine import Record
 from archsim.hardware import Machine
 from archsim.scenario import accounts, timing
 from archsim.scenario.answers import scored
@@ -19,15 +20,13 @@ TIMING_RULES = 1  # raise this when the engine or the pricing rules change a sim
 DIGEST_LENGTH = 12  # of the hash that identifies a timing model
 
 
-def summarise(job: "Job", record: Record | System, outputs: Mapping[str, Any]) -> Result:
+def summarise(job: "Job", record: Record, outputs: Mapping[str, Any]) -> Result:
     """Return the result of a job, from the record of its run and what its workload returned."""
-    if isinstance(record, System):  # as a sweep's points pass it
-        record = record.record
     arrays, metrics, notes, answer, pictures = scored(outputs, job.inputs)
     path = record.critical_path()
     document = {
         "format": FORMAT,
-        "archsim": importlib.metadata.version("archsim"),
+        "archsim": _version(),
         "title": job.title,
         "seconds": record.seconds,
         "cycles": record.cycles,
@@ -90,3 +89,8 @@ def _machine(machine: Machine) -> dict[str, Any]:
         },
         "figures": [figure._asdict() for figure in machine.figures],
     }
+
+
+@functools.cache
+def _version() -> str:
+    return importlib.metadata.version("archsim")

@@ -24,6 +24,8 @@ Side = Annotated[int, Bounds(ge=1, le=8192)]
 
 
 class FieldKeys(Schema):
+    """One entry of `input.fields`."""
+
     mean: float
     variance: PositiveFloat
     beta: list[float] = []
@@ -31,6 +33,8 @@ class FieldKeys(Schema):
 
 
 class Generate(Schema):
+    """The table `input.generate`."""
+
     scene: Literal["town", "disc", "sinusoid", "squares", "voronoi"]
     rows: Side = 128
     columns: Side = 128

@@ -136,7 +136,8 @@ class Runner:
 def _measures(scenario: Scenario) -> Row:
     job = jobs.prepare(scenario)
     system = System(job.machine, spans=None)  # a row has no use for a timeline
-    result = summarise(job, system, job.simulate(system))
+    outputs = job.simulate(system)
+    result = summarise(job, system.record, outputs)
     metrics = dict(result.metrics)
     scores = dict(result.answer)
     busiest, busy = system.record.busiest()

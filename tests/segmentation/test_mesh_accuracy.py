@@ -1,4 +1,4 @@
-"""The pixel errors in docs/markov-mesh.md. Run with -s to print them."""
+"""The pixel errors in reports/segmentation-accuracy. Run with -s to print them."""
 
 from pathlib import Path
 
