@@ -18,7 +18,7 @@ from archsim.scenario.jobs import Progress, prepare
 from archsim.scenario.rerun import RERUN, rerun_files
 from archsim.scenario.results import DOCUMENT, Result, folder_of
 from archsim.scenario.scenarios import Scenario, from_here, installed_scenarios
-from archsim.scenario.workloads import Workload
+from archsim.scenario.workloads import Workload, annotated_readers
 
 GivenScenario = str | Path | Mapping[str, Any] | Workload | Scenario
 GivenMachine = str | Path | Mapping[str, Any] | Machine
@@ -58,12 +58,17 @@ def run(
     job = prepare(as_scenario(scenario, machine, overrides, keys))
     result = job.run(explain=explain, progress=progress)
     result.attachments = rerun_files(job.scenario)
-    if trace and result.record:
-        traced = Trace(result.record)
-        result.attachments |= traced.files()
-        if traced.warning:
-            warnings.warn(traced.warning, stacklevel=2)
+    if trace and (warning := attach_traces(result)):
+        warnings.warn(warning, stacklevel=2)
     return result
+
+
+def attach_traces(result: Result) -> str:
+    """Add traces to a run that has just been made. Return a warning, if they are cut short."""
+    assert result.record
+    traced = Trace(result.record)
+    result.attachments |= traced.files()
+    return traced.warning
 
 
 def load(folder: str | Path) -> Result:
@@ -140,8 +145,10 @@ def as_scenario(
         scenario = Scenario(given.__name__, {"workload": {"name": given}}, origin=given.__name__)
 
     changes = {} if machine is None else {"machine": from_here(machine)}
+    annotated = annotated_readers(given) if keys and callable(given) else {}
     for key, value in keys.items():
-        table = "input" if isinstance(value, np.ndarray) or is_input_name(key) else "workload"
+        is_input = isinstance(value, np.ndarray) or key in annotated or is_input_name(key)
+        table = "input" if is_input else "workload"
         changes[f"{table}.{key}"] = from_here(value)
     scenario = scenario.changed(changes)
     return scenario.changed({key: from_here(value) for key, value in overrides.items()})

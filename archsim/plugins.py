@@ -35,10 +35,18 @@ class Hook(StrEnum):
 @functools.cache
 def registered(hook: Hook) -> dict[str, list[metadata.EntryPoint]]:
     """Return a hook's entry points by name, importing none of them."""
+    _check_install()
     found = defaultdict(list)
     for entry in sorted(metadata.entry_points(group=hook), key=lambda e: (e.name, e.value)):
         found[entry.name].append(entry)
     return dict(found)
+
+
+@functools.cache
+def _check_install() -> None:
+    """An editable install keeps its old entry points, and inputs would then be read wrongly."""
+    if not metadata.distribution("archsim").entry_points.select(group=Hook.WORKLOADS):
+        raise InputError("archsim's entry points are not registered: install it again")
 
 
 def load(hook: Hook, name: str) -> Any:
@@ -46,11 +54,6 @@ def load(hook: Hook, name: str) -> Any:
     entries = registered(hook)[name]
     check_unique(name, [entry.value for entry in entries])
     return _imported(entries[0])
-
-
-def load_all(hook: Hook, name: str) -> list[Any]:
-    """Import everything that is registered under a name, which may be nothing."""
-    return [_imported(entry) for entry in registered(hook).get(name, [])]
 
 
 def check_unique(name: str, providers: Sequence[object]) -> None:

@@ -6,8 +6,13 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import Annotated
 
 import pytest
+
+from archsim import InputError, Inputs, Reader, run
+from archsim.scenario.jobs import check
+from archsim.scenario.scenarios import Scenario
 
 EXAMPLE = Path(__file__).parents[1] / "docs" / "example-plugin"
 
@@ -103,3 +108,52 @@ def test_a_users_runs_and_reports_import_nothing_from_the_papers(tmp_path):
     printed = subprocess.check_output([sys.executable, "-c", USERS_SESSION], cwd=tmp_path)
     assert printed.splitlines()[-1] == b"[]"
     assert (tmp_path / "sweep/report.html").exists()
+
+
+def read_words(given, directory, seed):
+    return Inputs({key: (directory / name).read_text().split() for key, name in given.items()})
+
+
+def count_words(system, words: Annotated[list, Reader(read_words)]):
+    system.run()
+    return {"words": len(words)}
+
+
+def test_a_reader_takes_a_keyword_and_its_faults_are_refusals_of_its_key(tmp_path):
+    (tmp_path / "poem.txt").write_text("so much depends")
+    assert run(count_words, "t800", words=tmp_path / "poem.txt").metrics == {"words": 3}
+    with pytest.raises(InputError, match="FileNotFoundError") as refusal:
+        run(count_words, "t800", words="absent.txt")
+    assert refusal.value.key == "input.words"
+    with pytest.raises(InputError, match=r"input\.word: .*did you mean words\?"):
+        run(count_words, "t800", overrides={"input.word": "poem.txt"})
+
+    def forgetful(system, words: Annotated[list, Reader(lambda given, directory, seed: given)]): ...
+
+    with pytest.raises(InputError, match=r"should return archsim\.Inputs"):
+        run(forgetful, "t800", words="poem.txt")
+
+
+def test_check_reads_every_input_unless_the_workload_may_have_a_reader(tmp_path):
+    (tmp_path / "scenario.toml").write_text(
+        'machine = "t800"\nworkload = "w.py:w"\ninput.x = "x.txt"'
+    )
+    (tmp_path / "w.py").write_text("def w(system, x: list[Array], n: int = 1): ...")
+    with pytest.raises(InputError, match=r"input\.x: .*No such file"):
+        check(Scenario.load(tmp_path))
+    (tmp_path / "w.py").write_text("def w(system, x: Words): ...")
+    assert "the value of input.x, which a reader may convert" in check(Scenario.load(tmp_path))
+
+
+def test_a_faulty_scorer_is_named_and_the_run_is_kept(site, tmp_path):
+    faulty = shutil.copytree(site, tmp_path / "site")
+    with (faulty / "archsim_sorting/reporting.py").open("a") as file:
+        file.write("SCORER = archsim.Scorer(lambda *given: 0.5)")
+    outcome = archsim("run", "sorting", "--out", "out", cwd=tmp_path, sites=[faulty])
+    assert "The scorer of sorted_rows failed" in outcome.stdout
+    assert (tmp_path / "out/arrays.npz").exists()
+
+
+def test_a_misspelt_command_gets_a_plug_ins_name(tmp_path):
+    outcome = archsim("segmnt", cwd=tmp_path)
+    assert (outcome.returncode, "did you mean segment?" in outcome.stderr) == (2, True)

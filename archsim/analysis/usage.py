@@ -32,7 +32,7 @@ class StateSeconds(NamedTuple):
         return cls(**{state: np.array(counts, float) * cycle for state, counts in cycles.items()})
 
 
-class Level(NamedTuple):
+class LevelUsage(NamedTuple):
     """The banks of cells that a workload gave one level number, taken together."""
 
     level: int
@@ -139,12 +139,12 @@ class Usage:
         return dict(phases)
 
     @functools.cached_property
-    def levels(self) -> list[Level]:
+    def levels(self) -> list[LevelUsage]:
         """The levels of cells, from the lowest number up."""
         numbers = {bank["level"] for bank in self.banks if bank["level"] is not None}
         return [self._level(number) for number in sorted(numbers)]
 
-    def _level(self, number: int) -> Level:
+    def _level(self, number: int) -> LevelUsage:
         banks = [bank for bank in self.banks if bank["level"] == number]
         cells = sum(bank["count"] for bank in banks)
         operations = Counter[str]()
@@ -153,7 +153,7 @@ class Usage:
                 operations += Counter(phase["operations"])
         computing = sum(bank["cycles"]["computing"] for bank in banks) * self.cycle
         path = self.on_path("by_part")
-        return Level(
+        return LevelUsage(
             level=number,
             cells=cells,
             operations=operations,

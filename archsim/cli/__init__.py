@@ -11,7 +11,7 @@ from typer.core import TyperGroup
 
 from archsim import plugins
 from archsim.cli import catalogue, results, scenarios, sweep
-from archsim.errors import InputError, SimulationError, printable
+from archsim.errors import InputError, SimulationError, printable, suggestion
 from archsim.plugins import Hook
 
 PLAIN_OUTPUT: dict[str, Any] = {
@@ -37,6 +37,13 @@ class Commands(TyperGroup):
             any_words = {"ignore_unknown_options": True, "allow_extra_args": True}
             single.command(cmd_name, context_settings=any_words)(_unavailable(error))
         return typer.main.get_command(single)
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        """Offer the nearest command for a misspelt one, a plug-in's too."""
+        known = self.list_commands(ctx)
+        if args[0] not in known and not args[0].startswith("-"):
+            raise InputError(f"there is no command {args[0]!r}: {suggestion(args[0], known)}")
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
         """Turn a refusal into exit status 2 and a failure into 1, each with no traceback."""

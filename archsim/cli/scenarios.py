@@ -34,7 +34,7 @@ def run(
     """Simulate a scenario, and write its result and report."""
     from archsim import api
     from archsim.report.run import RESULT_FILES
-    from archsim.report.traces import TRACE_FILES, Trace
+    from archsim.report.traces import TRACE_FILES
     from archsim.scenario.folders import check_folder
     from archsim.scenario.values import digest
 
@@ -45,11 +45,8 @@ def run(
         check_folder(out, RESULT_FILES + TRACE_FILES if trace else RESULT_FILES)
     with redirect_stdout(sys.stderr), shared.working(f"Simulating {given.name}") as say:
         result = api.run(given, explain=explain, progress=lambda time: say(f"{time:.4g} s so far"))
-        if trace and result.record:
-            traced = Trace(result.record)
-            result.attachments |= traced.files()
-            if traced.warning:
-                print(traced.warning)
+        if trace and (warning := api.attach_traces(result)):
+            print(warning)
         if out:
             say("writing the report")
             result.save(out)

@@ -1,6 +1,6 @@
 """Processors, links and topologies, read from TOML."""
 
-from archsim.hardware.catalogue import Figure
+from archsim.hardware.catalogue import NotedValue
 from archsim.hardware.descriptions import MachineKind, NodeCount, load_machine, machine, processor
 from archsim.hardware.links import Link
 from archsim.hardware.machines import Attachment, Cells, Machine
@@ -13,12 +13,12 @@ __all__ = [
     "Cells",
     "Cost",
     "Crossbar",
-    "Figure",
     "Link",
     "Machine",
     "MachineKind",
     "Messages",
     "NodeCount",
+    "NotedValue",
     "Processor",
     "Topology",
     "load_machine",

@@ -13,11 +13,12 @@ from archsim.schema import Schema, read_toml
 
 # The keys of a host that hold a model of their own, and the folder in which each is looked up.
 HOST_PARTS = {"processor": "processors", "link": "links"}
-# Ways to give a machine's shape: a key that is set displaces the inherited others.
+# Ways to give a machine's shape: a key that is set displaces the inherited others. A size does
+# not displace a graph, which would silently become a mesh.
 EXCLUSIVE_KEYS = {
-    "nodes": ("rows", "columns", "graph"),
-    "rows": ("nodes", "graph"),
-    "columns": ("nodes", "graph"),
+    "nodes": ("rows", "columns"),
+    "rows": ("nodes",),
+    "columns": ("nodes",),
     "topology": ("graph",),
     "graph": ("topology", "nodes", "rows", "columns"),
 }
@@ -26,7 +27,7 @@ MAX_INHERITANCE_DEPTH = 20
 BY_USER = "Set by the user."
 
 
-class Figure(NamedTuple):
+class NotedValue(NamedTuple):
     """A value in a model, and why it should be believed."""
 
     key: str
@@ -50,13 +51,13 @@ class Model(Schema):
     sources: dict[str, str] = {}
     assumptions: dict[str, str] = {}
 
-    def figures(self, prefix: str = "") -> Iterator[Figure]:
+    def figures(self, prefix: str = "") -> Iterator[NotedValue]:
         """Yield each key that has a source or an assumption, with `prefix` before its name."""
         values = self.model_dump(mode="json")
         for key, note in self.sources.items():
-            yield Figure(prefix + key, _shown(values, key), "source", note)
+            yield NotedValue(prefix + key, _shown(values, key), "source", note)
         for key, note in self.assumptions.items():
-            yield Figure(prefix + key, _shown(values, key), "assumption", note)
+            yield NotedValue(prefix + key, _shown(values, key), "assumption", note)
 
 
 def _shown(value: Any, key: str) -> str:

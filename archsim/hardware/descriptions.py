@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field
 
 from archsim import plugins
 from archsim.errors import InputError, blaming, suggestion
-from archsim.hardware.catalogue import EXCLUSIVE_KEYS, Figure, Model, resolved
+from archsim.hardware.catalogue import EXCLUSIVE_KEYS, Model, NotedValue, resolved
 from archsim.hardware.links import Link
 from archsim.hardware.machines import Attachment, Machine
 from archsim.hardware.processors import Processor
@@ -117,7 +117,7 @@ class Network(MachineKind):
     def _topology(self) -> Topology:
         if self.graph is not None:
             if conflicts := self.model_fields_set & set(EXCLUSIVE_KEYS["graph"]):
-                cause = "the graph sets this, so give only one of them"
+                cause = "the graph sets this: leave it out, or set a topology in place of the graph"
                 raise InputError(cause, f"machine.{min(conflicts)}")
             with blaming("machine.graph"):
                 return read_graph(self.graph)
@@ -158,7 +158,7 @@ def _largest_factor_to_root(number: int) -> int:
     return max(factor for factor in range(1, math.isqrt(number) + 1) if number % factor == 0)
 
 
-def _new_figures(figures: Iterable[Figure], known: list[Figure]) -> list[Figure]:
+def _new_figures(figures: Iterable[NotedValue], known: list[NotedValue]) -> list[NotedValue]:
     """Leave out the figures that are already listed under another key."""
     listed = {(figure.value, figure.basis, figure.note) for figure in known}
     return [figure for figure in figures if (figure.value, figure.basis, figure.note) not in listed]

@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import Literal, NamedTuple, Self
 
 from archsim.errors import InputError
-from archsim.hardware.catalogue import Figure
+from archsim.hardware.catalogue import NotedValue
 from archsim.hardware.links import Link
 from archsim.hardware.processors import Messages, Processor
 from archsim.hardware.quantities import Quantity
@@ -57,7 +57,7 @@ class Machine:
     attachments: dict[int, Attachment] = field(default_factory=dict)  # numbered after the nodes
     root: int = 0
     cells: Cells | None = None
-    figures: tuple[Figure, ...] = ()
+    figures: tuple[NotedValue, ...] = ()
     ticks_a_second: int = field(init=False)
 
     def __post_init__(self) -> None:

@@ -33,7 +33,7 @@ LINE_COLOUR = (255, 214, 0)
 NOT_FINITE_COLOUR = (255, 255, 255)
 
 
-class Picture(NamedTuple):
+class Thumbnail(NamedTuple):
     """One picture of a gallery."""
 
     caption: str
@@ -48,12 +48,12 @@ class Picture(NamedTuple):
         return stream.getvalue()
 
 
-def pictures(result: Result) -> list[Picture]:
+def pictures(result: Result) -> list[Thumbnail]:
     """Return the gallery of one run."""
     return list(islice(_all_pictures(result), MAX_PICTURES))
 
 
-def disagreements(results: Mapping[str, Result]) -> list[Picture]:
+def disagreements(results: Mapping[str, Result]) -> list[Thumbnail]:
     """Return the first run's labels, and where those of each other run differ from them."""
     baseline_name, *other_names = results
     baseline = _label_map(results[baseline_name])
@@ -70,7 +70,7 @@ def disagreements(results: Mapping[str, Result]) -> list[Picture]:
     return gallery[:MAX_PICTURES]
 
 
-def gallery_figure(gallery: list[Picture]) -> Figure:
+def gallery_figure(gallery: list[Thumbnail]) -> Figure:
     """Lay pictures out as one figure, four to a row."""
     columns = min(len(gallery), 4)
     rows = math.ceil(len(gallery) / columns)
@@ -89,17 +89,17 @@ def _label_map(result: Result) -> Array | None:
     return labels
 
 
-def _all_pictures(result: Result) -> Iterator[Picture]:
+def _all_pictures(result: Result) -> Iterator[Thumbnail]:
     image = result.pictures.get("image")
     truth = result.pictures.get("truth")
     labels = _label_map(result)
     if image is not None:
         height, width = image.shape
-        yield Picture(f"Input, {width} × {height}", _paletted(_reduced(image), GREYS))
+        yield Thumbnail(f"Input, {width} × {height}", _paletted(_reduced(image), GREYS))
     if labels is not None:
         yield _of_labels("Labels", labels)
-    if labels is not None and truth is not None:
-        caption = "Truth, renumbered to match" if result.answer["matched"] else "Truth"
+    if labels is not None and truth is not None and result.answer["pixel_error"] is not None:
+        caption = "Truth, renumbered to match" if result.answer.get("matched") else "Truth"
         yield _of_labels(caption, truth)
         yield _of_errors(f"Errors, {percent(result.answer['pixel_error'])}", labels != truth)
 
@@ -137,21 +137,21 @@ def _layers(name: str, array: Array) -> dict[str, Array]:
     return {f"{name}[{layer}]": array[layer] for layer in chosen}
 
 
-def _of_labels(caption: str, labels: Array) -> Picture:
-    return Picture(caption, _paletted(_reduced(labels) % len(LABEL_COLOURS), LABEL_COLOURS))
+def _of_labels(caption: str, labels: Array) -> Thumbnail:
+    return Thumbnail(caption, _paletted(_reduced(labels) % len(LABEL_COLOURS), LABEL_COLOURS))
 
 
-def _of_errors(caption: str, wrong: Array) -> Picture:
+def _of_errors(caption: str, wrong: Array) -> Thumbnail:
     entries = np.where(_reduced(wrong), MARK, PALE_GREY)
-    return Picture(caption, _paletted(entries, GREYS, ERROR_COLOUR))
+    return Thumbnail(caption, _paletted(entries, GREYS, ERROR_COLOUR))
 
 
-def _of_lines(caption: str, on_line: Array, image: Array) -> Picture:
+def _of_lines(caption: str, on_line: Array, image: Array) -> Thumbnail:
     entries = np.where(_reduced_lines(on_line), MARK, _reduced(image).clip(0, MARK - 1))
-    return Picture(caption, _paletted(entries, GREYS, LINE_COLOUR), detailed=True)
+    return Thumbnail(caption, _paletted(entries, GREYS, LINE_COLOUR), detailed=True)
 
 
-def _of_values(name: str, array: Array) -> Picture:
+def _of_values(name: str, array: Array) -> Thumbnail:
     """Draw numbers, or the magnitudes of complex ones, from dark for the least to bright."""
     values = (abs(array) if np.iscomplexobj(array) else array).astype(float)
     finite = values[np.isfinite(values)]
@@ -162,7 +162,7 @@ def _of_values(name: str, array: Array) -> Picture:
     shares = (_reduced(values) / 2 - low / 2) / (half_range or 1)
     entries = np.where(np.isfinite(shares), shares * (MARK - 1), MARK)
     caption = f"{name}, {number(low)} (dark) to {number(high)}"
-    return Picture(caption, _paletted(entries, RAMP, NOT_FINITE_COLOUR))
+    return Thumbnail(caption, _paletted(entries, RAMP, NOT_FINITE_COLOUR))
 
 
 def _stride(array: Array) -> int:

@@ -20,7 +20,7 @@ from archsim.scenario.results import DOCUMENT, Result
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from archsim.report.pictures import Picture
+    from archsim.report.pictures import Thumbnail
 
 PAGE = "report.html"
 FIGURES = ("timeline", "phases", "topology", "pyramid")
@@ -109,7 +109,7 @@ def _drawers(usage: Usage) -> dict[str, Callable[[Usage], "Figure"]]:
     return drawers
 
 
-def _page(usage: Usage, svgs: dict[str, bytes], gallery: list["Picture"]) -> bytes:
+def _page(usage: Usage, svgs: dict[str, bytes], gallery: list["Thumbnail"]) -> bytes:
     from archsim.report import network, pages
 
     result = usage.result

@@ -23,6 +23,7 @@ from archsim.report.text import (
     shown,
     size,
 )
+from archsim.scenario.answers import SCORER_ERROR
 from archsim.scenario.results import Result
 
 MAX_ROWS = 40
@@ -34,8 +35,8 @@ MAX_FURTHER_HEADLINES = 6
 MAX_LISTED_VALUES = 6  # a larger array is described by its range
 NEGLIGIBLE_SHARE = 1e-6
 
-# The entries of `answer` that result format 1 defines. Any other is from a plug-in's scorer.
-STANDARD_ANSWERS = ("sha256", "pixel_error", "matched", "pixel_error_if_matched")
+# The entries of `answer` that archsim itself defines. Any other is from a plug-in's scorer.
+STANDARD_ANSWERS = ("sha256", "pixel_error", "matched", "pixel_error_if_matched", SCORER_ERROR)
 LOSS_NAMES = {
     "idle processors": "processors with no work",
     "serial phase": "serial phases",
@@ -60,7 +61,7 @@ def headlines(usage: Usage) -> dict[str, str]:
         "Time": seconds(result.seconds),
         "Processors": number(result.processors),
         "Utilisation": percent(usage.utilisation),
-        "Counted operations": number(sum(result.operations.values())),
+        "Float operations": number(sum(result.operations.values())),
         "Messages": number(result.messages),
         "Link traffic": size(result.link_bytes),
     }

@@ -8,6 +8,7 @@ from archsim import plugins
 from archsim.errors import located
 from archsim.plugins import Hook
 from archsim.report.tables import Code, Share, Table
+from archsim.scenario.answers import SCORER_ERROR
 from archsim.scenario.results import Result
 
 if TYPE_CHECKING:
@@ -65,6 +66,8 @@ def additions(result: Result, *, with_figures: bool) -> Additions:
     names = dict.fromkeys([result.workload["name"], EVERY_WORKLOAD])
     entry_points = [entry for name in names for entry in registered.get(name, [])]
     found = Additions(sections=[], errors=[])
+    if SCORER_ERROR in result.answer:
+        found.errors.append(result.answer[SCORER_ERROR])
     for entry in entry_points:
         # A run may have taken hours, so a fault in a plug-in must not stop it from being saved.
         try:
@@ -83,13 +86,18 @@ def _rendered(section: object, with_figure: bool) -> RenderedSection:
     if with_figure and section.figure is not None:
         from archsim.report.figures import svg
 
-        picture = svg(section.figure())
+        figure = section.figure()
+        if not hasattr(figure, "savefig"):
+            raise TypeError("its figure function should return a matplotlib Figure")
+        picture = svg(figure)
     table = None if section.table is None else _as_text(section.table)
     return RenderedSection(str(section.title), str(section.text), table, picture)
 
 
 def _as_text(table: Table) -> Table:
     """Check a table's shape, and make its cells plain text, which a page always escapes."""
+    if not isinstance(table, Table):
+        raise TypeError("its table should be an archsim.Table")
     header = [str(name) for name in table.header]
     rows = [[_cell_as_text(cell) for cell in row] for row in table.rows]
     for row in rows:

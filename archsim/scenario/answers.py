@@ -9,12 +9,13 @@ import numpy as np
 
 from archsim import plugins
 from archsim.counting import Array
-from archsim.errors import SimulationError
+from archsim.errors import SimulationError, located
 from archsim.plugins import Hook
 from archsim.scenario.inputs import Inputs
 from archsim.scenario.values import digest, plain
 
 NOTES = ("mapping", "offline")  # names that describe the run, and are not metrics
+SCORER_ERROR = "scorer_error"  # the entry of an answer that could not be scored
 
 
 @dataclass(frozen=True)
@@ -68,13 +69,29 @@ def scored(outputs: Mapping[str, Any], inputs: Inputs) -> Answer:
     entries: dict[str, Any] = {"sha256": digest(arrays) if arrays else None, "pixel_error": None}
     pictures = dict(inputs.pictures)
     for name, array in arrays.items():
-        if scorer := scorer_of(name):
-            score = scorer.score(array, inputs, _take(metrics, scorer.notes))
-            entries |= plain(score.entries)
-            pictures |= score.pictures
-            if score.array is not None:
-                arrays[name] = score.array
+        if name not in plugins.registered(Hook.SCORERS):
+            continue
+        # A run may have taken hours, so a fault in a plug-in must not stop it from being saved.
+        try:
+            score = _score(name, array, inputs, metrics)
+        except Exception as error:
+            entries[SCORER_ERROR] = f"The scorer of {name} failed: {located(error)}"
+            continue
+        entries |= plain(score.entries)
+        pictures |= score.pictures
+        if score.array is not None:
+            arrays[name] = score.array
     return Answer(arrays, metrics, notes, entries, pictures)
+
+
+def _score(name: str, array: Array, inputs: Inputs, metrics: dict[str, Any]) -> Score:
+    scorer = scorer_of(name)
+    if not isinstance(scorer, Scorer):
+        raise TypeError("its entry point should name an archsim.Scorer")
+    score = scorer.score(array, inputs, _take(metrics, scorer.notes))
+    if not (isinstance(score, Score) and isinstance(score.entries, Mapping)):
+        raise TypeError("it should return archsim.Score({name: value})")
+    return score
 
 
 def _take(metrics: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:

@@ -34,7 +34,9 @@ def read_array(path: Path) -> Array:
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except UnidentifiedImageError:
-        raise InputError(f"{path}: not a PNG, JPEG, TIFF, PGM, BMP or NPY file") from None
+        raise InputError(
+            f"{path}: not a PNG, JPEG, TIFF, PGM, BMP, GIF, WebP or NPY file"
+        ) from None
     except (Image.DecompressionBombError, OverflowError):
         raise InputError(f"{path}: past the limit of {MAX_PIXELS:,} pixels") from None
     except (OSError, ValueError, SyntaxError, EOFError) as error:

@@ -51,7 +51,9 @@ def write_folder(folder: Path, files: Mapping[str, bytes], *, keep_others: bool 
             # Until the end the manifest owns both versions, so a rerun can recover from a kill.
             both = {name: old.get(name, []) + new.get(name, []) for name in old | new}
             _write_manifest(folder, Path(temporary), both)
-            for name in [*stale, *list(files)[-1:] * (len(files) > 1)]:
+            if len(files) > 1:  # without its last file, a folder is not taken for whole
+                stale.append(list(files)[-1])
+            for name in stale:
                 (folder / name).unlink(missing_ok=True)
             for name, path in staged.items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)

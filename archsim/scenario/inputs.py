@@ -13,7 +13,7 @@ import numpy as np
 
 from archsim import plugins
 from archsim.counting import Array
-from archsim.errors import InputError, blaming
+from archsim.errors import InputError, blaming, located
 from archsim.plugins import Hook
 from archsim.scenario.arrays import ARRAY_SUFFIXES, read_array
 
@@ -75,21 +75,43 @@ def load_inputs(
         keys_of[reader][key] = table[key]
     inputs = Inputs({})
     for reader, given in keys_of.items():
-        found = reader.read(given, directory, seed)
+        found = _read(reader, given, directory, seed)
         inputs.values.update(found.values)
         inputs.pictures.update(found.pictures)
         inputs.notes.update(found.notes)
     return inputs
 
 
-def check_inputs(table: Mapping[str, Any], directory: Path, seed: int) -> None:
-    """Read the keys whose meaning is clear without the workload's annotations."""
+def _read(reader: Reader, given: dict[str, Any], directory: Path, seed: int) -> Inputs:
+    """Call a reader, and turn whatever it raises into a refusal of its keys."""
+    keys = ", ".join(f"input.{key}" for key in given)
+    try:
+        found = reader.read(given, directory, seed)
+    except InputError as error:
+        if not (error.key or error.places):
+            error.key = keys
+        raise
+    except Exception as error:
+        raise InputError(located(error), keys) from error
+    if not (isinstance(found, Inputs) and isinstance(found.values, Mapping)):
+        raise InputError("its reader should return archsim.Inputs({key: value})", keys)
+    return found
+
+
+def check_inputs(
+    table: Mapping[str, Any], directory: Path, seed: int, *, may_have_readers: bool
+) -> list[str]:
+    """Read the inputs of a workload whose annotations are not known. Return any keys left unread.
+
+    If it may have readers of its own, only what is plainly an array is read as one.
+    """
     readers = {
         key: reader
         for key, reader in readers_of(table, {}).items()
-        if reader is not ARRAYS or _is_array_or_file(table[key])
+        if reader is not ARRAYS or _is_array_or_file(table[key]) or not may_have_readers
     }
     load_inputs(table, readers, directory, seed)
+    return [key for key in table if key not in readers]
 
 
 def _is_array_or_file(given: Any) -> bool:

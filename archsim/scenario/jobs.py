@@ -18,7 +18,15 @@ from archsim.scenario.results import Result
 from archsim.scenario.scenarios import Scenario
 from archsim.scenario.scripts import check_syntax
 from archsim.scenario.summary import summarise
-from archsim.scenario.workloads import Workload, annotated_readers, bind, load_workload, user_file
+from archsim.scenario.workloads import (
+    Workload,
+    annotated_readers,
+    bind,
+    check_input_names,
+    load_workload,
+    may_have_readers,
+    user_file,
+)
 from archsim.schema import Schema, validated
 
 EXPLAINED_SPANS = 5_000_000
@@ -85,7 +93,8 @@ class Job:
             if isinstance(error, ValueError | KernelError) and not system.started:
                 is_plain = type(error) is ValueError  # whose name would add nothing
                 cause = f"{error}{users_line(error)}" if is_plain else located(error)
-                raise InputError(f"{self.scenario.origin}: workload: {cause}") from error
+                with blaming(self.scenario.origin):
+                    raise InputError(cause, "workload") from error
             raise SimulationError(f"workload {self.name} failed: {located(error)}") from error
         if not system.started:
             raise SimulationError(f"workload {self.name} returned without calling system.run()")
@@ -106,8 +115,9 @@ def prepare(scenario: Scenario) -> Job:
         workload = load_workload(name, scenario.directory)
         annotated = annotated_readers(workload)
         readers = readers_of(outline.input, annotated)
-        inputs = load_inputs(outline.input, readers, scenario.directory, outline.seed)
         extras = {key for each in (annotated | readers).values() for key in each.extras}
+        check_input_names(workload, outline.input.keys(), extras)
+        inputs = load_inputs(outline.input, readers, scenario.directory, outline.seed)
         binding = bind(workload, keys, inputs.values, outline.seed, extras)
     return Job(
         scenario=scenario,
@@ -135,12 +145,15 @@ def check(scenario: Scenario) -> list[str]:
 
 def _check_without_executing(scenario: Scenario, outline: Outline, path: Path) -> list[str]:
     _machine(outline, scenario)
-    check_inputs(outline.input, scenario.directory, outline.seed)
     with blaming("workload.name"):
         check_syntax(path, outline.workload["name"].rpartition(":")[2])
+    unread = check_inputs(
+        outline.input, scenario.directory, outline.seed, may_have_readers=may_have_readers(path)
+    )
     keys = [f"workload.{key}" for key in outline.workload if key != "name"]
     keys += [f"input.{key}" for key in outline.input]
     unchecked = [f"whether {path.name} takes {', '.join(keys)}"] if keys else []
+    unchecked += [f"the value of input.{key}, which a reader may convert" for key in unread]
     return [*unchecked, f"the kernels, actors and placement in {path.name}"]
 
 

@@ -4,6 +4,8 @@ A workload is `function(system, ...)`. Each later parameter is a key of `[input]
 against its annotation, of `[workload]`. One that is a dataclass stands for each of its fields.
 """
 
+import ast
+import builtins
 import dataclasses
 import inspect
 import typing
@@ -20,7 +22,7 @@ from archsim.errors import InputError, UnknownKeyError, blaming, suggestion
 from archsim.plugins import Hook
 from archsim.scenario.inputs import Reader, is_input_name
 from archsim.scenario.scripts import executed
-from archsim.schema import Schema, dotted, validated
+from archsim.schema import Schema, dotted, read_text, validated
 
 Workload = Callable[..., Mapping[str, Any] | None]
 
@@ -80,6 +82,25 @@ def annotated_readers(workload: Workload) -> dict[str, Reader]:
     }
 
 
+def may_have_readers(path: Path) -> bool:
+    """Say, without executing a file, whether one of its annotations could hold a reader."""
+    plain = {"Any", "Array", "NDArray", "Sequence", "System", "archsim", "np", "numpy"}
+    tree = ast.parse(read_text(path))
+    annotations = [n.annotation for n in ast.walk(tree) if isinstance(n, ast.arg) and n.annotation]
+    names = {n.id for each in annotations for n in ast.walk(each) if isinstance(n, ast.Name)}
+    return bool(names - plain - vars(builtins).keys())
+
+
+def check_input_names(workload: Workload, names: Iterable[str], extras: Iterable[str]) -> None:
+    """Refuse an input that no parameter takes, unless it is one of its reader's `extras`."""
+    parameters = _parameters(workload)
+    if unwanted := set(names) - parameters.keys() - set(extras):
+        wanted = {name for name, parameter in parameters.items() if _is_input(parameter)}
+        name = min(unwanted)
+        hint = suggestion(name, wanted | set(extras))
+        raise UnknownKeyError(f"this workload has no such input: {hint}", f"input.{name}")
+
+
 def bind(
     workload: Workload,
     keys: Mapping[str, Any],
@@ -90,15 +111,12 @@ def bind(
     """Match a workload's parameters to its keys and inputs. No parameter need take the `extras`."""
     parameters = _parameters(workload)
     wanted = {name for name, parameter in parameters.items() if _is_input(parameter)}
-    if unwanted := inputs.keys() - parameters.keys() - set(extras):
-        name = min(unwanted)
-        hint = suggestion(name, wanted | set(extras))
-        raise UnknownKeyError(f"this workload has no such input: {hint}", f"input.{name}")
+    check_input_names(workload, inputs.keys(), extras)
+    if misplaced := wanted & keys.keys():
+        raise InputError("this key belongs in [input]", f"workload.{min(misplaced)}")
     required = {name for name in wanted if parameters[name].default is Parameter.empty}
     if missing := required - inputs.keys():
         raise InputError("this key is required", f"input.{min(missing)}")
-    if misplaced := wanted & keys.keys():
-        raise InputError("this key belongs in [input]", f"workload.{min(misplaced)}")
 
     others = [p for name, p in parameters.items() if name not in wanted and name not in inputs]
     binding = bind_keys(others, keys, "workload", seed)

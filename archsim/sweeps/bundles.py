@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 from archsim.errors import InputError
 from archsim.scenario.scenarios import FILE_SUFFIXES, Scenario
 from archsim.schema import read_text
-from archsim.sweeps.points import MachineCache, Outcome, Runner, Step
+from archsim.sweeps.points import MachineCache, Outcome, PointRunner, Step
 from archsim.sweeps.resuming import Hashes
 
 DATA_SUFFIXES = (*FILE_SUFFIXES, ".npz", ".dat", ".bin")
@@ -41,7 +41,7 @@ class Bundle:
     files: Hashes  # those to send
     models: Hashes  # those that went into the machine
 
-    def attempt(self, runner: Runner, root: Path, step: Step) -> Outcome:
+    def attempt(self, runner: PointRunner, root: Path, step: Step) -> Outcome:
         """Take a step with the files that are under `root`. The outcome has the caller's paths."""
 
         def local_path(value: Any) -> Any:

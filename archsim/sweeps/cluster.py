@@ -15,7 +15,7 @@ from typing import Any
 from archsim.errors import InputError, SimulationError
 from archsim.sweeps.bundles import Bundle, Bundler, unpack
 from archsim.sweeps.plans import Plan
-from archsim.sweeps.points import Backend, Outcome, Runner, Step
+from archsim.sweeps.points import Backend, Outcome, PointRunner, Step
 from archsim.sweeps.pool import WorkerPool
 from archsim.sweeps.resuming import code_hashes, plug_in_hashes, text_hash
 
@@ -168,14 +168,14 @@ def on_worker(pickled: bytes, folder: str, contents: dict[str, bytes], step: Ste
         executors: dict[str, Any] = worker.executors  # dask calls their `shutdown` when it closes
         if "archsim" not in executors:
             multiprocessing.current_process().daemon = False  # dask's flag would forbid it children
-            task = partial(_in_own_process, Runner(), code_hashes())
+            task = partial(_in_own_process, PointRunner(), code_hashes())
             executors["archsim"] = WorkerPool(task, "spawn")
     pool: WorkerPool = executors["archsim"]
     return pool.finish(pool.start(pickled, root, step))
 
 
 def _in_own_process(
-    runner: Runner, checked_code: dict[str, str], pickled: bytes, root: Path, step: Step
+    runner: PointRunner, checked_code: dict[str, str], pickled: bytes, root: Path, step: Step
 ) -> Outcome:
     if code_hashes() != checked_code:
         return Outcome("refused", {"reason": "a worker's archsim has changed: restart the worker"})

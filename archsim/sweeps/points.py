@@ -42,7 +42,9 @@ class Outcome(NamedTuple):
     @classmethod
     def of_error(cls, error: BaseException, scenario: Scenario) -> "Outcome":
         """Return the outcome of a point that raised an exception."""
-        cells = {"reason": located(error).removeprefix(f"{scenario.origin}: ")}
+        if isinstance(error, InputError) and error.places[:1] == [scenario.origin]:
+            del error.places[0]  # every row has the same one
+        cells = {"reason": located(error)}
         if isinstance(error, InputError):
             return cls("refused", cells, has_unknown_key=isinstance(error, UnknownKeyError))
         return cls("failed", cells)
@@ -98,7 +100,7 @@ class MachineCache:
         return replace(scenario, table=scenario.table | {"machine": machine}), dict(files)
 
 
-class Runner:
+class PointRunner:
     """Checks and runs points. It is for a worker process, since it unloads the user's modules."""
 
     def __init__(self) -> None:

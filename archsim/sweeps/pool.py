@@ -18,7 +18,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from archsim.sweeps.plans import Plan
-from archsim.sweeps.points import Backend, Outcome, Runner, Step
+from archsim.sweeps.points import Backend, Outcome, PointRunner, Step
 
 # A forked worker starts with everything imported, and can run a workload that has no file.
 FORKS = sys.platform == "linux"
@@ -120,7 +120,9 @@ def local(plan: Plan, jobs: int) -> Iterator[Backend]:
         cpu_target.target_context.refresh()  # each worker would do this at its first kernel
     with tempfile.TemporaryFile() as lock_file, _log_relay() as log:
         pool = WorkerPool(
-            task=partial(_attempt, plan, Runner()),  # a fork inherits the plan, with no pickling
+            task=partial(
+                _attempt, plan, PointRunner()
+            ),  # a fork inherits the plan, with no pickling
             method="fork" if FORKS else "spawn",
             set_up=partial(_share_compiling, log, lock_file.fileno() if FORKS else None),
         )
@@ -130,7 +132,7 @@ def local(plan: Plan, jobs: int) -> Iterator[Backend]:
             pool.shutdown()
 
 
-def _attempt(plan: Plan, runner: Runner, point: int, step: Step) -> Outcome:
+def _attempt(plan: Plan, runner: PointRunner, point: int, step: Step) -> Outcome:
     return runner.attempt(plan.scenario(point), step)
 
 

@@ -172,7 +172,7 @@ class Question(Schema):
         if question.minimise and question.maximise:
             raise InputError("minimise one column or maximise one; require sets bounds on others")
         if len(question.front_axes) not in (0, 2):
-            raise InputError("pareto: give two columns, as in cost,max:frames_per_second")
+            raise InputError("give two columns, as in cost,max:frames_per_second", "pareto")
         return question
 
     @functools.cached_property

@@ -73,7 +73,7 @@ def test_a_file_as_people_save_it_gives_the_same_result(folder):
         (TEXT.replace("= 32", "= 48"), "workload.window: should be a power of two, not 48"),
         (TEXT.replace("= 32", '= "big"'), "workload.window: should be a valid integer"),
         (TEXT.replace("image =", "# "), "input.image: this key is required"),
-        (TEXT.replace("[input]", ""), "input.image: this key is required"),
+        (TEXT.replace("[input]", ""), "workload.image: this key belongs in [input]"),
         (TEXT.replace('"hierarchical"', '"hierarchy"'), "did you mean hierarchical?"),
         ("", "machine: this key is required"),
     ],
@@ -249,3 +249,13 @@ def test_a_true_or_false_metric_can_be_required_and_a_ragged_array_is_refused():
     swept = archsim.sweep(judged, {"workload.n": [1, 2, 3]}, machine="t800", require="ok == true")
     assert swept.best["workload.n"] == 2
     assert "parts is not a number, text or a rectangular array" in swept.rows[2]["reason"]
+
+
+def test_a_size_never_turns_a_graph_into_a_mesh():
+    star = {"machine": {"model": "t800-grid", "graph": [[0, 1], [0, 2]]}, "workload": scaled}
+    with pytest.raises(InputError, match=r"machine\.nodes: the graph sets this"):
+        archsim.run(star, x=np.ones(1), overrides={"machine.nodes": 4})
+    ring = archsim.run(
+        star, x=np.ones(1), overrides={"machine.nodes": 4, "machine.topology": "ring"}
+    )
+    assert (ring.machine["topology"], ring.processors) == ("ring", 4)
