@@ -55,6 +55,7 @@ SCENE = Reader(
     extras=("truth", "generate"),
 )
 Picture: TypeAlias = Annotated[Array, SCENE]  # grey, from 0 to 255
+Mask: TypeAlias = Annotated[Array, SCENE]  # a label for each pixel
 
 
 def _preview(image: Array) -> Array:

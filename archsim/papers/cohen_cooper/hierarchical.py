@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from archsim.counting import Array
 from archsim.engine import Actor, Farm, System
@@ -15,7 +15,7 @@ from archsim.papers.workloads import chosen_mapping, run_on_root, scenario_keys
 from archsim.segmentation.fields import Field, Prior
 from archsim.segmentation.fitting import Fitting, Sources
 from archsim.segmentation.hierarchy import Options, ring_terms
-from archsim.segmentation.inputs import Picture
+from archsim.segmentation.inputs import SCENE, Picture
 from archsim.segmentation.relaxation import corners
 from archsim.segmentation.setup import set_up_hierarchical
 
@@ -28,7 +28,7 @@ def hierarchical(
     options: Options,
     fitting: Fitting,
     train: Sequence[Picture] = (),
-    fields: Sequence[Field] = (),
+    fields: Annotated[Sequence[Field], SCENE] = (),
     examples: Sequence[Picture] = (),
     example_labels: Sequence[Array] = (),
     frames: Sequence[Picture] = (),

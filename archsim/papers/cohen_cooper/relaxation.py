@@ -1,7 +1,7 @@
 """Cohen and Cooper's relaxation, on one processor or in strips, alone or after the hierarchy."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from archsim.papers.workloads import chosen_mapping, compact, run_on_root, scena
 from archsim.segmentation.fields import ALONE, Band, Field, Peers
 from archsim.segmentation.fitting import Fitting, Sources
 from archsim.segmentation.hierarchy import Options
-from archsim.segmentation.inputs import Picture
+from archsim.segmentation.inputs import SCENE, Picture
 from archsim.segmentation.relaxation import Procedure, Stage, relax
 from archsim.segmentation.setup import PriorKeys, set_up_relaxation
 
@@ -27,7 +27,7 @@ def relaxation(
     fitting: Fitting,
     ring: Options,
     train: Sequence[Picture] = (),
-    fields: Sequence[Field] = (),
+    fields: Annotated[Sequence[Field], SCENE] = (),
     examples: Sequence[Picture] = (),
     example_labels: Sequence[Array] = (),
     mapping: Literal["serial", "strips"] | None = None,

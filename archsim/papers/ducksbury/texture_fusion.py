@@ -1,7 +1,7 @@
 """Label a mosaic in one pass, with a mesh that fuses a model of each of its textures."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 from archsim.engine import System
 from archsim.errors import InputError
@@ -14,7 +14,7 @@ from archsim.papers.ducksbury.mappings import (
 )
 from archsim.papers.workloads import scenario_keys
 from archsim.segmentation import mesh
-from archsim.segmentation.inputs import Picture
+from archsim.segmentation.inputs import SCENE, Picture
 from archsim.segmentation.mesh.storage import model_arrays
 from archsim.segmentation.setup import Fusion, set_up_fusion
 
@@ -25,7 +25,7 @@ def texture_fusion(
     fusion: Fusion,
     division: Division,
     train: Sequence[Picture] = (),
-    models: Sequence[mesh.Model] = (),
+    models: Annotated[Sequence[mesh.Model], SCENE] = (),
     mapping: MeshMapping | None = None,
 ) -> dict[str, Any]:
     """Ducksbury's fused texture models: serial, strips, tiles, wavefront.

@@ -18,7 +18,7 @@ from archsim.papers.ducksbury.mappings import (
 )
 from archsim.papers.workloads import chosen_mapping, scenario_keys
 from archsim.segmentation import mesh
-from archsim.segmentation.inputs import Picture
+from archsim.segmentation.inputs import Mask, Picture
 from archsim.segmentation.mesh.storage import model_arrays
 from archsim.segmentation.setup import set_up_urban
 from archsim.segmentation.urban import DEFAULT_WINDOW, regions, start, window_bounds, window_codes
@@ -31,7 +31,7 @@ def urban(
     image: Picture,
     method: mesh.Method,
     division: Division,
-    truth: Array | None = None,
+    truth: Mask | None = None,
     states: int = mesh.DEFAULT_STATES,
     window: int = DEFAULT_WINDOW,
     mapping: MeshMapping | Literal["farm"] | None = None,
