@@ -7,6 +7,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+MAX_CANDIDATES = 5  # for a hint
+MIN_LIKENESS = 0.6  # the share of two names' letters that match
+
 
 class InputError(ValueError):
     """A scenario, model, input or option was refused. Commands exit with status 2.
@@ -46,9 +49,22 @@ def blaming(place: object) -> Iterator[None]:
 def suggestion(given: str, known: Iterable[str]) -> str:
     """Return a clause that offers the nearest known name, or else all of them."""
     names = sorted(known)
-    if nearest := difflib.get_close_matches(given.lower(), names, 1):
-        return f"did you mean {nearest[0]}?"
+    typed = given.lower()
+    for name in difflib.get_close_matches(typed, names, MAX_CANDIDATES, cutoff=MIN_LIKENESS):
+        if _is_near(typed, name.lower()):
+            return f"did you mean {name}?"
     return f"choose from {', '.join(names)}" if names else "there are none to choose from"
+
+
+def _is_near(typed: str, name: str) -> bool:
+    """Say whether two like names differ by a slip, or one has only more or another ending."""
+    shorter, longer = sorted((typed, name), key=len)
+    stem = shorter[: len(shorter) - len(shorter) // 4]
+    if shorter in longer or longer.startswith(stem):
+        return True
+    matcher = difflib.SequenceMatcher(None, typed, name)
+    unmatched = len(longer) - sum(block.size for block in matcher.get_matching_blocks())
+    return unmatched <= max(1, len(longer) // 4)
 
 
 def located(error: BaseException) -> str:

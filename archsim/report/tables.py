@@ -77,11 +77,14 @@ class Table(NamedTuple):
         return "\n".join(f"| {' | '.join(map(str, row))} |" for row in rows)
 
     def csv(self) -> bytes:
-        """Return CSV in which text that a spreadsheet would run as a formula starts with `'`."""
+        """Return CSV in which text that a spreadsheet would run as a formula starts with `'`.
+
+        It is UTF-8 with a byte-order mark, without which Excel would take it for a code page.
+        """
         stream = io.StringIO()
         writer = csv.writer(stream, lineterminator="\n")
         writer.writerows(map(_csv_cell, row) for row in [self.header, *self.rows])
-        return stream.getvalue().encode()
+        return stream.getvalue().encode("utf-8-sig")
 
 
 def _csv_cell(cell: object) -> object:

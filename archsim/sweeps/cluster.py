@@ -34,6 +34,7 @@ def cluster(plan: Plan, address: str, jobs: int | None) -> Iterator[Backend]:
             client.wait_for_workers(1, timeout=SECONDS_FOR_A_WORKER)
         except TimeoutError:
             raise InputError(f"the scheduler at {address} has no workers") from None
+        _check_pythons(client)
         find_fault, task = _worker_functions()
         for worker, fault in sorted(client.run(find_fault).items()):
             if fault:
@@ -41,6 +42,22 @@ def cluster(plan: Plan, address: str, jobs: int | None) -> Iterator[Backend]:
         submitter = _Submitter(plan, client, task)
         capacity = jobs or max(MIN_CAPACITY, 4 * sum(client.nthreads().values()))
         yield Backend(submitter.start, submitter.finish, capacity)
+
+
+def _check_pythons(client: Any) -> None:
+    """Refuse a cluster on another Python, whose processes would die of a function sent to them."""
+    versions = client.get_versions()
+    processes = {f"the worker at {name}": found for name, found in versions["workers"].items()}
+    processes["the scheduler"] = versions["scheduler"]
+    ours = _minor_version(versions["client"])
+    for process, found in processes.items():
+        if (theirs := _minor_version(found)) != ours:
+            raise InputError(f"{process} runs Python {theirs}, and this is {ours}: use one for all")
+
+
+def _minor_version(versions: dict[str, Any]) -> str:
+    major, minor, *_ = versions["host"]["python"].split(".")
+    return f"{major}.{minor}"
 
 
 @contextmanager
@@ -116,6 +133,7 @@ class _Submitter:
         try:
             answer = future.result()
         except KilledWorker:
+            _check_pythons(self._client)  # a worker may have joined since they were checked
             return Outcome("failed", {"reason": "each worker that took it up died"})
         except (Exception, CancelledError) as error:
             raise self._failure(error) from error

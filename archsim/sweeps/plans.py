@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from archsim.errors import InputError, blaming, suggestion
 from archsim.hardware.catalogue import covers
 from archsim.scenario import grids
-from archsim.scenario.grids import MAX_POINTS, Axis, Row, Setting, Vary, axes_of, cell
+from archsim.scenario.grids import MAX_POINTS, SEED, Axis, Row, Setting, Vary, axes_of, cell
 from archsim.scenario.scenarios import Scenario
 from archsim.schema import dotted, validated
 from archsim.sweeps.columns import DESIGN, SECTIONS, Keys, section_of
@@ -94,13 +94,26 @@ def make_plan(
     varied += [axis.keys for design in listed for axis in design.axes]
     varied += [axis.keys for axis in shared]
     rest = {key: value for key, value in scenario.table.items() if key != "sweep"}
-    return Plan(
+    plan = Plan(
         base=replace(scenario, table=rest, directory=scenario.directory.absolute()),
         fixed=fixed,
         axes=list(dict.fromkeys(varied)),
         points=[point for axes in each_grid for point in grids.grid(axes)],
         question=table,
     )
+    _check_seed(plan)
+    return plan
+
+
+def _check_seed(plan: Plan) -> None:
+    """Refuse to vary a seed that the workload would never be given."""
+    for point, setting in enumerate(plan.points):
+        workload = plan.scenario(point).table.get("workload") if SEED in setting.changes else None
+        if isinstance(workload, Mapping) and SEED in workload:
+            cause = (
+                "this would hide the seed that is varied: remove it, or vary it in place of seed"
+            )
+            raise InputError(cause, "workload.seed")
 
 
 def _sweep_table(scenario: Scenario) -> SweepTable:

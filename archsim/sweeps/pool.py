@@ -22,6 +22,7 @@ from archsim.sweeps.points import Backend, Outcome, PointRunner, Step
 
 # A forked worker starts with everything imported, and can run a workload that has no file.
 FORKS = sys.platform == "linux"
+SIGKILL = 9  # which the signal module lacks on Windows
 COMPILING = logging.getLogger("archsim.compiling")
 
 _task: Callable[..., Outcome]  # in a worker, what it does with each call's arguments
@@ -79,7 +80,7 @@ def _cause_of_death(process: multiprocessing.Process) -> str:
     status = process.exitcode or 0
     if status >= 0:
         return f"its process exited with status {status}"
-    hint = ", perhaps for want of memory" if -status == signal.SIGKILL else ""
+    hint = ", perhaps for want of memory" if -status == SIGKILL else ""
     return f"its process was killed by signal {-status} ({signal.strsignal(-status)}){hint}"
 
 

@@ -149,3 +149,20 @@ def test_notes_go_with_their_figures_and_an_inline_machine_has_its_own():
     assert "controller" not in keys
     inline = archsim.machine(processor={"clock": "1 GHz", "costs": {"other": 1}})
     assert ("processor.clock", "1 GHz", "assumption", "Set by the user.") in inline.figures
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        *((key, None) for key in ("idle_power", "cores", "power", "cache", "speed", "width")),
+        *(("clcok", "clock"), ("Clock", "clock"), ("clock_rate", "clock"), ("cost", "costs")),
+        *(("memroy", "memory"), ("onchip", "on_chip"), ("schedular", "scheduler")),
+        *(("wrod", "word"), ("percision", "precision"), ("source", "sources")),
+    ],
+)
+def test_a_hint_is_offered_only_if_it_is_near(typed, meant):
+    with pytest.raises(InputError, match=f"did you mean {meant}" if meant else "choose from"):
+        archsim.processor("t800-20", **{typed: 1})
+    if not meant:
+        with pytest.raises(InputError, match="choose from"):
+            archsim.machine("t800", **{typed: 1})

@@ -16,7 +16,7 @@ def test_each_machine_runs_what_it_can_as_committed(monkeypatch):
     monkeypatch.setattr(comparison, "SCENARIOS", ("textures", "markov-mesh"))
     files = comparison.page().files()
     page = files["README.md"].decode()
-    rows = csv.DictReader(io.StringIO(files["runs.csv"].decode()))
+    rows = csv.DictReader(io.StringIO(files["runs.csv"].decode("utf-8-sig")))
     times = {(row["scenario"], row["machine"]): float(row["seconds"]) for row in rows}
     assert list(files)[-1] == "README.md"
     assert len(times) == 9

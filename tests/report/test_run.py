@@ -46,7 +46,7 @@ class Page(HTMLParser):
 
 
 def csv_rows(content):
-    return list(csv.DictReader(io.StringIO(content.decode())))
+    return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
 
 
 @pytest.fixture(scope="module")
@@ -171,7 +171,7 @@ def test_a_users_text_stays_text():
             if name.endswith(".svg"):
                 assert not ElementTree.fromstring(content).findall(".//{*}script")
             if name.endswith(".csv"):
-                cells = csv.reader(io.StringIO(content.decode()))
+                cells = csv.reader(io.StringIO(content.decode("utf-8-sig")))
                 assert not any(cell.startswith("=") for row in cells for cell in row)
 
 

@@ -43,7 +43,7 @@ def test_markdown_shows_any_text_as_it_is(words):
 
 def test_csv_holds_no_formula_and_keeps_numbers():
     cells = ["=1+1", " @SUM(A1)", "-2+3", "+x", -2.5, "-2.5", 'a,"b"\nc', None]
-    _, row = csv.reader(io.StringIO(Table(["h"] * len(cells), [cells]).csv().decode()))
+    _, row = csv.reader(io.StringIO(Table(["h"] * len(cells), [cells]).csv().decode("utf-8-sig")))
     assert row == ["'=1+1", "' @SUM(A1)", "'-2+3", "'+x", "-2.5", "-2.5", 'a,"b"\nc', ""]
 
 
@@ -58,3 +58,7 @@ def test_a_figure_repeats_its_bytes_and_reads_no_mathtext():
     assert r"$\nonsense{$ 漢" in figures.svg(drawn()).decode()
     assert b"mathdefault" not in figures.svg(drawn())
     assert b"atplotlib" not in figures.png(drawn())
+
+
+def test_csv_starts_with_the_mark_by_which_excel_knows_its_encoding():
+    assert Table(["a → b"], [["2 × 2"]]).csv() == b"\xef\xbb\xbf" + "a → b\n2 × 2\n".encode()

@@ -173,3 +173,12 @@ def test_a_missing_dask_or_address_is_explained(monkeypatch, address, message):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(InputError, match=message):
         archsim.sweep("ping-pong", {"seed": [0]}, scheduler=address)
+
+
+def test_a_worker_on_another_python_is_refused(dask, project, tmp_path):
+    pretence = "import distributed.versions as v\nv.get_system_info = lambda: {'python': '3.7.1'}"
+    (tmp_path / "older.py").write_text(pretence)
+    with dask.worker("--no-nanny", "--preload", tmp_path / "older.py"):
+        dask.wait_for(3)
+        with pytest.raises(InputError, match=r"worker at tcp://\S+ runs Python 3\.7, and this is"):
+            archsim.sweep("s.toml", {"workload.n": [1]}, scheduler=dask.address)

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import archsim
 from archsim import InputError
 from archsim.scenario.grids import axes_of
 from archsim.scenario.scenarios import Scenario
@@ -130,3 +131,16 @@ def test_too_many_points_are_refused_before_they_are_listed(vary):
     with pytest.raises(InputError, match="limit of 100,000"):
         plan(vary)
     assert time.process_time() - began < 1
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"overrides": {"workload.seed": 5}},
+        {"designs": [{"name": "a"}, {"workload": {"seed": 5}}]},
+        {"designs": [{"vary": {"workload.seed": [1, 2]}}]},
+    ],
+)
+def test_a_seed_that_would_hide_the_varied_one_is_refused(project, given):
+    with pytest.raises(InputError, match=r"workload\.seed: this would hide the seed"):
+        archsim.sweep("s.toml", {"seed": "0..2"}, **given)

@@ -100,7 +100,7 @@ def test_users_text_stays_text():
     assert "&lt;script&gt;" in page
     assert not re.search(r'(src|href)="(?!data:|#)', page)
     assert "\x1b" not in page + repr(sweep) + files["sweep.csv"].decode()
-    cells = list(itertools.chain(*csv.reader(io.StringIO(files["sweep.csv"].decode()))))
+    cells = list(itertools.chain(*csv.reader(io.StringIO(files["sweep.csv"].decode("utf-8-sig")))))
     assert [cell for cell in cells if "script" in cell]
     assert not [cell for cell in cells if cell.startswith("=")]
     words = "".join(ElementTree.fromstring(files["pareto.svg"]).itertext())

@@ -32,7 +32,7 @@ def typed(kind, row):
 
 @pytest.fixture(scope="module")
 def study():
-    rows = csv.DictReader((FOLDER / "runs.csv").read_text().splitlines())
+    rows = csv.DictReader((FOLDER / "runs.csv").read_text("utf-8-sig").splitlines())
     return Measurements({typed(Design, row): typed(Measurement, row) for row in rows})
 
 
