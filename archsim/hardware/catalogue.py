@@ -8,7 +8,7 @@ from pydantic import NonNegativeFloat
 
 from archsim import plugins
 from archsim.errors import InputError, suggestion
-from archsim.hardware.quantities import Power, parse
+from archsim.hardware.quantities import Power
 from archsim.schema import Schema, read_toml
 
 # The keys of a host that hold a model of their own, and the folder in which each is looked up.
@@ -37,10 +37,10 @@ class NotedValue(NamedTuple):
 
 
 class Part(Schema):
-    """What one of something costs to buy and to run."""
+    """What one of something costs to buy and to run. A figure that is left out is not known."""
 
-    price: NonNegativeFloat = 0
-    power: Power = parse("0 W", "W")
+    price: NonNegativeFloat | None = None
+    power: Power | None = None
 
 
 class Model(Schema):

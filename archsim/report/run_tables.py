@@ -270,15 +270,19 @@ def parts(usage: Usage) -> Table:
         for name, part in result.parts.items()
         if part["price"] or part["watts"] or (part["count"] and name in ("processors", "wires"))
     }
-    if not (result.cost or result.watts):
+    if result.cost is None and result.watts is None:
         counts = [(name, number(part["count"])) for name, part in listed_parts.items()]
         return Table(("Part", "Count"), counts)
     rows = [
-        (name, number(part["count"]), number(part["price"]), number(part["watts"]))
+        (name, number(part["count"]), _if_known(part["price"]), _if_known(part["watts"]))
         for name, part in listed_parts.items()
     ]
-    rows.append(("total", "", number(result.cost), number(result.watts)))
+    rows.append(("total", "", _if_known(result.cost), _if_known(result.watts)))
     return Table(("Part", "Count", "Price", "Watts"), rows)
+
+
+def _if_known(figure: float | None) -> str:
+    return MISSING if figure is None else number(figure)
 
 
 def named_values(heading: str, values: Mapping[str, Any]) -> Table:

@@ -12,7 +12,7 @@ from archsim.counting import Work
 from archsim.engine import Record
 from archsim.engine.log import DECLARED
 from archsim.engine.record import Account, NodeRecord
-from archsim.hardware import Processor
+from archsim.hardware import Link, Processor
 from archsim.hardware.catalogue import Part
 
 COSTLIEST_LINES = 15
@@ -24,6 +24,7 @@ BILL_LINES = {
     "adder": "adders",
     "memory": "memory_mib",
 }
+_NO_FIGURES = Part()
 
 
 def nodes(record: Record) -> list[dict[str, Any]]:
@@ -152,26 +153,41 @@ def costliest_lines(record: Record) -> list[dict[str, Any]]:
 
 
 class _Item(NamedTuple):
+    """Some parts of one kind, with the price and the power of each, or None where it is unknown."""
+
     line: str  # of the bill
     quantity: float
-    part: Part
+    price: float | None
+    watts: float | None
 
 
 def bill(record: Record) -> dict[str, Any]:
-    """Return the machine's parts, with their cost and energy. Each draws power all the time."""
+    """Return the machine's parts, with their cost and energy. Each draws power all the time.
+
+    A total is None if it would include a figure that is unknown.
+    """
     lines = [*BILL_LINES.values(), "wires"]
-    parts = {line: {"count": 0.0, "price": 0.0, "watts": 0.0} for line in lines}
+    parts: dict[str, Any] = {line: {"count": 0.0, "price": 0.0, "watts": 0.0} for line in lines}
     for item in _items(record):
         totals = parts[item.line]
         totals["count"] += item.quantity
-        totals["price"] += item.quantity * item.part.price
-        totals["watts"] += item.quantity * float(item.part.power.value)
+        totals["price"] = _plus(totals["price"], item.price, times=item.quantity)
+        totals["watts"] = _plus(totals["watts"], item.watts, times=item.quantity)
+    cost: float | None = 0.0
+    watts: float | None = 0.0
     for totals in parts.values():
         if totals["count"].is_integer():
             totals["count"] = int(totals["count"])
-    watts = sum(totals["watts"] for totals in parts.values())
-    cost = sum(totals["price"] for totals in parts.values())
-    return {"parts": parts, "cost": cost, "watts": watts, "joules": watts * record.seconds}
+        cost = _plus(cost, totals["price"])
+        watts = _plus(watts, totals["watts"])
+    joules = None if watts is None else watts * record.seconds
+    return {"parts": parts, "cost": cost, "watts": watts, "joules": joules}
+
+
+def _plus(total: float | None, figure: float | None, times: float = 1) -> float | None:
+    if not times:
+        return total
+    return None if total is None or figure is None else total + times * figure
 
 
 def _items(record: Record) -> Iterator[_Item]:
@@ -191,15 +207,34 @@ def _items(record: Record) -> Iterator[_Item]:
             units = record.units[bank.units]
             yield from _parts_of(bank.processor, multiplier=units.multipliers, adder=units.adders)
     for edge in machine.edges():
-        yield _Item("wires", 1, machine.link_between(*edge).part)
+        yield _wires(1, machine.link_between(*edge))
     cell_wire = machine.cells.wire if machine.cells else machine.link
-    yield _Item("wires", record.cell_wires.wires, cell_wire.part)
+    yield _wires(record.cell_wires.wires, cell_wire)
+
+
+def _wires(count: int, link: Link) -> _Item:
+    """A link that has no figures of its own is taken to come with its processors."""
+    return _Item("wires", count, link.part.price or 0, _watts(link.part) or 0)
 
 
 def _parts_of(processor: Processor, **quantities: float) -> Iterator[_Item]:
-    priced: dict[Any, Part] = processor.parts
+    """A part with no figure comes with the rest of the processor, if that has one.
+
+    A figure for the memory alone says nothing of the processor.
+    """
+    parts: dict[Any, Part] = processor.parts
+    own = [part for kind, part in parts.items() if kind != "memory"]
+    is_priced = any(part.price is not None for part in own)
+    has_power = any(part.power is not None for part in own)
     for kind, quantity in quantities.items():
-        yield _Item(BILL_LINES[kind], quantity, priced.get(kind, Part()))
+        part = parts.get(kind, _NO_FIGURES)
+        price = (part.price or 0) if is_priced else part.price
+        watts = (_watts(part) or 0) if has_power else _watts(part)
+        yield _Item(BILL_LINES[kind], quantity, price, watts)
+
+
+def _watts(part: Part) -> float | None:
+    return None if part.power is None else float(part.power.value)
 
 
 def _used_accounts(node: NodeRecord) -> list[Account]:

@@ -18,6 +18,8 @@ from archsim.scenario.grids import SEED, Row
 DESIGN = "design"  # the column that names an entry of the list of designs
 SECTIONS = ("machine", "workload", "input", SEED)  # what a key can start with
 TOTALS = ("seconds", "cycles", "processors", "messages", "link_bytes", "cost", "watts", "joules")
+# The measures that a machine may lack, each with the figure that its processors must give.
+BILLED = {"cost": "price", "watts": "power", "joules": "power"}
 OPERATIONS = ("mul", "add", "div")
 PARTS = ("multipliers", "adders", "wires", "memory_mib")
 MEASURES = (*TOTALS, "pixel_error", *OPERATIONS, *PARTS, "mapping", "bottleneck", "bottleneck_busy")
@@ -105,6 +107,11 @@ def check_column(name: str, rows: Sequence[Mapping[str, Any]], *, numeric: bool 
     if example is None:
         raise InputError(f"no point has a value for {name}")
     raise InputError(f"{name} holds text, such as {example!r:.60}, and not numbers")
+
+
+def has_values(column: str, rows: Iterable[Row]) -> bool:
+    """Say whether any row has a value in a column."""
+    return any(row.get(column) is not None for row in rows)
 
 
 def unknown_column(name: str, known: set[str]) -> InputError:

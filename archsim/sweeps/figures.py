@@ -301,13 +301,15 @@ def _draw_dots(axes: Axes, sweep: Sweep, panel: Panel, objective: Objective) -> 
     axes.set_yticks(range(len(order)), [_label(values) for values in order])
     axes.set_ylim(len(order) - 0.4, -0.75)
     axes.grid(axis="y", color=FAINT)
+    finished = grouped(sweep.finished, panel.axis)
     for values, height in heights.items():
         if best := bests[values]:
             place = magnitude(best[column]), height
             plot.note(shown(column, best[column]), place, (0, 7), ha="center", va="bottom")
         else:
             edge = axes.get_yaxis_transform()
-            plot.note("no result", (0, height), (6, 0), xycoords=edge, color=RED)
+            words = "unknown" if values in finished else "no result"
+            plot.note(words, (0, height), (6, 0), xycoords=edge, color=RED)
     title = f"by {_short(', '.join(panel.axis), 60)}"
     if len(bests) > len(order):
         title += f": the best {len(order)} of {len(bests):,}"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from archsim.report import text
 from archsim.scenario.grids import SEED, Row
 from archsim.sweeps.columns import (
+    BILLED,
     MEASURES,
     SD,
     Keys,
@@ -24,20 +25,49 @@ if TYPE_CHECKING:
     from archsim.sweeps.results import Sweep
 
 SATURATED = 0.8  # a part that is busy for this share of the time is the limit
+MAX_LEFT_OUT = 10  # designs that one sentence names
 _SUPERLATIVES = {Objective("seconds"): "fastest", Objective("cost"): "cheapest"}
 
 
 def sentences(sweep: Sweep) -> list[str]:
     """Return the sentences that answer the sweep's question."""
     if sweep.nearest:
-        return _shortfall(sweep, sweep.nearest)
+        return _shortfall(sweep, sweep.nearest) + _left_out(sweep)
     if sweep.best and sweep.question.is_a_search:
-        return _choice(sweep, sweep.best)
+        return _choice(sweep, sweep.best) + _left_out(sweep)
     if sweep.best:
-        return _fastest_and_slowest(sweep, sweep.best)
+        return _fastest_and_slowest(sweep, sweep.best) + _left_out(sweep)
+    if sweep.finished:
+        return ["No design can be chosen.", *_left_out(sweep)]
     reason = next(row["reason"] for row in sweep.rows if row["status"] != "ok")
     first_line, _, _ = reason.partition("\n")
     return ["No design ran.", f"The first reason was: {first_line}"]
+
+
+def _left_out(sweep: Sweep) -> list[str]:
+    """Name the designs that lack a cost or a power by which they would be searched or drawn."""
+    uses = dict.fromkeys(sweep.question.plot, "the plot")
+    uses |= {axis.column: "the Pareto front" for axis in sweep.front_axes}
+    uses |= dict.fromkeys(sweep.question.searched, "the search")
+    found = []
+    for column, figure in BILLED.items():
+        lacking = [design for design in sweep.finished if design[column] is None]
+        if column not in uses or not lacking:
+            continue
+        if len(lacking) == len(sweep.finished):
+            found.append(
+                f"No design has a figure for {column}, since each has a processor with no "
+                f"{figure}: give its parts.chip.{figure}."
+            )
+            continue
+        names = [sweep.name(design) for design in lacking[:MAX_LEFT_OUT]]
+        if len(lacking) > MAX_LEFT_OUT:
+            names.append(f"and {len(lacking) - MAX_LEFT_OUT:,} more")
+        found.append(
+            f"Left out of {uses[column]}, since a processor with no {figure} leaves {column} "
+            f"unknown: {'; '.join(names)}."
+        )
+    return found
 
 
 def _fastest_and_slowest(sweep: Sweep, fastest: Row) -> list[str]:
@@ -50,6 +80,8 @@ def _fastest_and_slowest(sweep: Sweep, fastest: Row) -> list[str]:
         return [f"{subject} takes {time}.", *_bottleneck(fastest)]
     if slowest["seconds"] == fastest["seconds"]:
         same = f"All {count:,} designs take the same time, {time}."
+        if any(design["cost"] is None for design in sweep.qualifying):
+            return [same, *_bottleneck(fastest)]
         return [same, f"The cheapest is {name}.", *_bottleneck(fastest)]
     if fastest["seconds"]:
         longer = f"{_factor(slowest['seconds'] / fastest['seconds'])} as long"
@@ -71,7 +103,8 @@ def _choice(sweep: Sweep, best: Row) -> list[str]:
     else:
         extreme = "highest" if objective.maximised else "lowest"
         subject = f"The design with the {extreme} {objective.column}"
-    scope = f"that meets {needs}" if needs else f"of {len(sweep.finished):,}"
+    searched = len(sweep._ranking.searched)
+    scope = f"that meets {needs}" if needs else f"of {searched:,}"
     columns = dict.fromkeys([objective.column, *sweep.question.bounded])
     values = text.listed(f"{column} = {_with_deviation(column, best)}" for column in columns)
     found = [f"{subject} {scope} is {sweep.name(best)}.", f"It has {values}."]
@@ -79,17 +112,18 @@ def _choice(sweep: Sweep, best: Row) -> list[str]:
     if needs:
         count = len(sweep.qualifying)
         verb = "qualifies" if count == 1 else "qualify"
-        found.append(f"{count:,} of {text.plural(len(sweep.finished), 'design')} {verb}.")
+        found.append(f"{count:,} of {text.plural(searched, 'design')} {verb}.")
     return found
 
 
 def _shortfall(sweep: Sweep, nearest: Row) -> list[str]:
     requirements = sweep.question.requirements
     missed = [each for each in requirements if not each.met_by(nearest)]
+    searched = len(sweep._ranking.searched)
     misses = text.listed(_miss(each, nearest) for each in missed)
     found = [
         f"No design meets {text.listed(map(str, requirements))}.",
-        f"The nearest of {len(sweep.finished):,} is {sweep.name(nearest)}, with {misses}.",
+        f"The nearest of {searched:,} is {sweep.name(nearest)}, with {misses}.",
     ]
     if not any(_may_measure_speed(each.column) for each in missed):
         return found + _bottleneck(nearest)

@@ -12,7 +12,7 @@ from archsim.report.pages import render
 from archsim.report.tables import Table
 from archsim.scenario.grids import SEED, Row
 from archsim.sweeps import finding
-from archsim.sweeps.columns import RESERVED, SD, grouped, is_key, shown
+from archsim.sweeps.columns import RESERVED, SD, grouped, has_values, is_key, shown
 
 if TYPE_CHECKING:
     from archsim.sweeps.results import Sweep
@@ -104,7 +104,8 @@ def _plots(sweep: Sweep) -> dict[str, str]:
     question = sweep.question
     asked = [*question.bounded, question.objective.column]
     columns = question.plot or [name for name in asked if name not in sweep.keys] or ["seconds"]
-    return dict(zip(_CURVES, dict.fromkeys(columns), strict=False))
+    known = [column for column in dict.fromkeys(columns) if has_values(column, sweep.finished)]
+    return dict(zip(_CURVES, known, strict=False))
 
 
 def _drawn(sweep: Sweep, with_png: bool = False) -> dict[str, bytes]:
@@ -146,7 +147,8 @@ def _results_table(sweep: Sweep, designs: Sequence[Row], *, brief: bool = False)
     table = _designs_table(sweep, designs, brief=brief)
     if not sweep.question.requirements:
         return table
-    verdicts = {id(design): "no" for design in sweep.finished}
+    verdicts = {id(design): "unknown" for design in sweep.finished}
+    verdicts |= {id(design): "no" for design in sweep._ranking.searched}
     verdicts |= {id(design): "yes" for design in sweep.qualifying}
     return _with_first_column(table, "meets", [verdicts.get(id(each), "") for each in designs])
 

@@ -13,7 +13,7 @@ from archsim.scenario.folders import write_folder
 from archsim.scenario.grids import SEED, Row
 from archsim.schema import Schema, read_text, validated
 from archsim.sweeps import report
-from archsim.sweeps.columns import DESIGN, MEASURES, Keys, averaged, grouped, tabulated
+from archsim.sweeps.columns import DESIGN, MEASURES, Keys, averaged, grouped, has_values, tabulated
 from archsim.sweeps.finding import sentences
 from archsim.sweeps.search import Objective, Question, Texts, pareto_front, rank
 
@@ -121,7 +121,8 @@ class Sweep:
         """Return the designs on the Pareto front of some columns, or else of `front_axes`."""
         if minimise or maximise:
             return pareto_front(self.finished, minimise, maximise)
-        if not self.front_axes:
+        drawable = [has_values(axis.column, self.finished) for axis in self.front_axes]
+        if not (drawable and all(drawable)):
             return []
         minimise = [axis.column for axis in self.front_axes if not axis.maximised]
         maximise = [axis.column for axis in self.front_axes if axis.maximised]

@@ -20,6 +20,7 @@ from archsim.hardware.quantities import EXAMPLES, UNITS, parse
 from archsim.scenario.grids import Row
 from archsim.schema import Schema, validated
 from archsim.sweeps.columns import (
+    BILLED,
     SD,
     check_column,
     is_key,
@@ -186,6 +187,11 @@ class Question(Schema):
         return [each.column for each in self.requirements if not isinstance(each.bound, str)]
 
     @property
+    def searched(self) -> list[str]:
+        """The columns of the objective and of the requirements."""
+        return [self.objective.column, *(each.column for each in self.requirements)]
+
+    @property
     def is_a_search(self) -> bool:
         """Whether there is a requirement or an objective."""
         return bool(self.require or self.minimise or self.maximise)
@@ -223,7 +229,8 @@ class Question(Schema):
 class Ranking(NamedTuple):
     """The answer to a search."""
 
-    qualifying: list[Row]  # every design that meets the requirements, best first
+    searched: list[Row]  # the designs that have the figures to take part
+    qualifying: list[Row]  # those that meet the requirements, best first
     nearest: Row | None  # if none does
 
 
@@ -231,28 +238,33 @@ def rank(designs: Sequence[Row], question: Question) -> Ranking:
     """Rank designs, and refuse a question about a column that they lack.
 
     A tie goes to the design with more to spare. The nearest is the one whose worst gap is least.
+    A design takes no part if the search asks for its cost or its power, and that is unknown.
     """
     if not designs:
-        return Ranking([], None)
+        return Ranking([], [], None)
     objective = question.objective
     requirements = question.requirements
     for column in (*question.plot, *(each.column for each in (*question.front_axes, objective))):
-        check_column(column, designs)
+        if column not in BILLED:
+            check_column(column, designs)
     for each in requirements:
-        check_column(each.column, designs, numeric=not isinstance(each.bound, str))
+        if each.column not in BILLED:
+            check_column(each.column, designs, numeric=not isinstance(each.bound, str))
 
+    billed = BILLED.keys() & question.searched
+    searched = [design for design in designs if all(design[name] is not None for name in billed)]
     margins = [each.margin for each in requirements]
     criteria = [objective, *margins, Objective("seconds"), Objective("cost")]
-    ranked = [design for design in designs if objective.score(design) < math.inf]
+    ranked = [design for design in searched if objective.score(design) < math.inf]
     ranked.sort(key=lambda design: [each.score(design) for each in criteria])
     qualifying = [design for design in ranked if all(each.met_by(design) for each in requirements)]
     if qualifying:
-        return Ranking(qualifying, None)
+        return Ranking(searched, qualifying, None)
 
     def gaps(design: Row) -> list[float]:
         return sorted((each.gap(design) for each in requirements), reverse=True)
 
-    return Ranking([], min(ranked, key=gaps, default=None))
+    return Ranking(searched, [], min(ranked, key=gaps, default=None))
 
 
 def pareto_front(rows: Iterable[R], minimise: Texts = (), maximise: Texts = ()) -> list[R]:
