@@ -13,11 +13,12 @@ from archsim.hardware import Machine
 from archsim.report.comparison import Comparison
 from archsim.report.run import summary
 from archsim.report.traces import Trace
+from archsim.scenario.grids import axes_of
 from archsim.scenario.inputs import is_input_name
 from archsim.scenario.jobs import Progress, prepare
 from archsim.scenario.rerun import RERUN, rerun_files
 from archsim.scenario.results import DOCUMENT, Result, folder_of
-from archsim.scenario.scenarios import Scenario, from_here, installed_scenarios
+from archsim.scenario.scenarios import Scenario, from_here, installed_scenarios, named_files
 from archsim.scenario.workloads import Workload, annotated_readers
 
 GivenScenario = str | Path | Mapping[str, Any] | Workload | Scenario
@@ -58,6 +59,7 @@ def run(
     job = prepare(as_scenario(scenario, machine, overrides, keys))
     result = job.run(explain=explain, progress=progress)
     result.attachments = rerun_files(job.scenario)
+    result.input_files = job.scenario.files()
     if trace and (warning := attach_traces(result)):
         warnings.warn(warning, stacklevel=2)
     return result
@@ -110,7 +112,10 @@ def compare(
     if isinstance(machines, str):
         machines = [machines]
     named = [_subject(subject, keys) for subject in subjects]
-    return Comparison(run_variants(named, machines, vary, overrides, progress))
+    inputs = named_files([machines, overrides, [axis.settings for axis in axes_of(vary)]])
+    for _, subject in named:
+        inputs |= subject.input_files if isinstance(subject, Result) else subject.files()
+    return Comparison(run_variants(named, machines, vary, overrides, progress), inputs)
 
 
 def _subject(given: Any, keys: Mapping[str, Any]) -> Subject:
@@ -150,5 +155,4 @@ def as_scenario(
         is_input = isinstance(value, np.ndarray) or key in annotated or is_input_name(key)
         table = "input" if is_input else "workload"
         changes[f"{table}.{key}"] = from_here(value)
-    scenario = scenario.changed(changes)
-    return scenario.changed({key: from_here(value) for key, value in overrides.items()})
+    return scenario.changed(changes | from_here(dict(overrides)))

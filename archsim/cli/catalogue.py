@@ -51,6 +51,7 @@ def _summary(workload: str) -> str:
 
 def new(name: Annotated[Path, typer.Argument(metavar="NAME", help="The folder to make.")]) -> None:
     """Make a folder with a scenario and a workload of your own to edit."""
+    from archsim.scenario.folders import write_files
     from archsim.scenario.scenarios import STARTER
 
     scenario = name / "scenario.toml"
@@ -58,11 +59,6 @@ def new(name: Annotated[Path, typer.Argument(metavar="NAME", help="The folder to
     for path in scenario, workload:
         if path.exists():
             raise InputError(f"{path} exists already: choose another name")
-    try:
-        name.mkdir(parents=True, exist_ok=True)
-        for path in scenario, workload:
-            path.write_bytes((STARTER / path.name).read_bytes())
-    except OSError as error:
-        raise InputError(f"{name} cannot be made: {error.strerror}") from None
+    write_files({path: (STARTER / path.name).read_bytes() for path in (scenario, workload)}, "new")
     print(printable(f"Wrote {scenario} and {workload}. Run it with:\n"))
     print(printable(f"    archsim run {shlex.quote(str(scenario))}"))

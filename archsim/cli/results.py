@@ -1,5 +1,6 @@
 """Commands on results: rebuild a report, and compare runs."""
 
+import filecmp
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -33,11 +34,14 @@ Vary = Annotated[
 def report(saved: Saved, out: shared.Out = None, png: Png = False) -> None:
     """Rebuild a result's report, figures and tables, without simulating."""
     from archsim import api
-    from archsim.report.run import files
-    from archsim.scenario.folders import write_folder
+    from archsim.report.run import files, output
     from archsim.scenario.results import folder_of
     from archsim.sweeps.results import Sweep
 
+    if (saved / "comparison.json").exists():
+        raise InputError(f"{saved} holds a comparison: run archsim compare again to rebuild it")
+    if out:
+        _check_holds_no_other(out, folder_of(saved))
     if (saved / "sweep.json").exists():
         sweep = Sweep.load(saved)
         sweep.save(out or saved, png=png)
@@ -48,8 +52,16 @@ def report(saved: Saved, out: shared.Out = None, png: Png = False) -> None:
     if out and out.resolve() != folder.resolve():
         result.save(out, png=png)
     else:
-        write_folder(folder, files(result, with_png=png), keep_others=True)
+        output(folder, (), {}).write(files(result, with_png=png), keep_others=True)
     print(f"{result}\n\n{written(out or folder)}")
+
+
+def _check_holds_no_other(out: Path, saved: Path) -> None:
+    """A report copies what it was made from, which must not replace another run or sweep."""
+    for name in "result.json", "sweep.json":
+        both_exist = (out / name).is_file() and (saved / name).is_file()
+        if both_exist and not filecmp.cmp(out / name, saved / name, shallow=False):
+            raise InputError(f"{out} holds another {name}: choose another folder")
 
 
 def compare(
@@ -57,26 +69,27 @@ def compare(
     machines: Machines = None,
     vary: Vary = None,
     settings: shared.Settings = None,
+    unset: shared.Unset = None,
+    image: shared.Image = None,
+    train: shared.Train = None,
+    truth: shared.Truth = None,
     out: shared.Out = None,
     as_json: shared.AsJson = False,
 ) -> None:
     """Set machines, mappings or saved results side by side, and explain the difference."""
     from archsim import api
-    from archsim.report.comparison import COMPARISON_FILES
-    from archsim.scenario.folders import check_folder
-    from archsim.scenario.scenarios import assignment, typed_overrides
+    from archsim.report.comparison import output
+    from archsim.scenario.scenarios import assignment
     from archsim.scenario.values import digest
 
-    overrides = typed_overrides(settings or [])
+    overrides = shared.overrides_of(settings, unset, image, train, truth)
     varied = dict(map(assignment, vary or []))
     if len(varied) < len(vary or []):
         raise InputError("--vary has a key twice: list all its values in one place")
     if not (out or as_json):
-        out = Path("results", f"compare-{digest([subjects, machines, vary, settings])[:6]}")
+        out = Path("results", f"compare-{digest([subjects, machines, vary, overrides])[:6]}")
     if out:
-        check_folder(out, COMPARISON_FILES)
-        if (out / "result.json").exists():
-            raise InputError(f"{out} holds a result, which this would replace: choose another")
+        output(out).check()
     with redirect_stdout(sys.stderr), shared.working("Comparing") as say:
         compared = api.compare(
             *subjects, machines=machines or (), vary=varied, overrides=overrides, progress=say

@@ -26,6 +26,10 @@ def run(
     scenario: shared.ScenarioName,
     machine: shared.MachineName = None,
     settings: shared.Settings = None,
+    unset: shared.Unset = None,
+    image: shared.Image = None,
+    train: shared.Train = None,
+    truth: shared.Truth = None,
     out: shared.Out = None,
     as_json: shared.AsJson = False,
     explain: Explain = False,
@@ -33,16 +37,18 @@ def run(
 ) -> None:
     """Simulate a scenario, and write its result and report."""
     from archsim import api
-    from archsim.report.run import RESULT_FILES
+    from archsim.report.run import RESULT_FILES, output
     from archsim.report.traces import TRACE_FILES
-    from archsim.scenario.folders import check_folder
+    from archsim.scenario.rerun import rerun_files
     from archsim.scenario.values import digest
 
-    given = shared.scenario_of(scenario, machine, settings)
+    overrides = shared.overrides_of(settings, unset, image, train, truth)
+    given = api.as_scenario(scenario, machine, overrides)
     if not out and (trace or not as_json):  # each variation gets a folder of its own
         out = Path("results", f"{given.name}-{digest(given.table)[:6]}")
     if out:
-        check_folder(out, RESULT_FILES + TRACE_FILES if trace else RESULT_FILES)
+        names = RESULT_FILES + TRACE_FILES if trace else RESULT_FILES
+        output(out, given.files(), rerun_files(given)).check(names)
     with redirect_stdout(sys.stderr), shared.working(f"Simulating {given.name}") as say:
         result = api.run(given, explain=explain, progress=lambda time: say(f"{time:.4g} s so far"))
         if trace and (warning := api.attach_traces(result)):
@@ -59,11 +65,17 @@ def check(
     scenario: shared.ScenarioName,
     machine: shared.MachineName = None,
     settings: shared.Settings = None,
+    unset: shared.Unset = None,
+    image: shared.Image = None,
+    train: shared.Train = None,
+    truth: shared.Truth = None,
 ) -> None:
     """Check a scenario and its files without running it, or any Python file that it names."""
+    from archsim import api
     from archsim.scenario import jobs
 
-    unchecked = jobs.check(shared.scenario_of(scenario, machine, settings))
+    overrides = shared.overrides_of(settings, unset, image, train, truth)
+    unchecked = jobs.check(api.as_scenario(scenario, machine, overrides))
     print(printable(f"{scenario}: no fault found."))
     if unchecked:
         print("Not checked, because that would mean executing Python:")

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
-from archsim.errors import printable
+from archsim.errors import InputError, printable
 
-if TYPE_CHECKING:
-    from archsim.scenario.scenarios import Scenario
+# The keys that give or describe a scenario's own classes, which those of `--train` replace.
+OTHER_CLASS_KEYS = ("input.fields", "input.examples", "input.example_labels", "workload.orders")
 
 ScenarioName = Annotated[
     str, typer.Argument(metavar="SCENARIO", help="A TOML file, or a name from `archsim list`.")
@@ -22,18 +22,47 @@ Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Override a key, as in machine.rows=8."),
 ]
+Unset = Annotated[
+    list[str] | None,
+    typer.Option("--unset", metavar="KEY", help="Remove a key, as in input.truth."),
+]
+Image = Annotated[
+    Path | None,
+    typer.Option("--image", metavar="FILE", help="Segment this picture, and not the scenario's."),
+]
+Train = Annotated[
+    list[Path] | None,
+    typer.Option("--train", metavar="PATCH", help="A sample of a class. Repeat it for each."),
+]
+Truth = Annotated[
+    Path | None, typer.Option("--truth", metavar="MASK", help="Score the labels against this mask.")
+]
 Out = Annotated[Path | None, typer.Option("--out", metavar="DIR", help="The folder to write.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 
 
-def scenario_of(name: str, machine: str | None, settings: list[str] | None) -> "Scenario":
-    """Return the scenario that a command's argument, `--machine` and `--set` describe."""
-    from archsim.scenario.scenarios import Scenario, from_here, typed_overrides
+def overrides_of(
+    settings: list[str] | None,
+    unset: list[str] | None,
+    image: Path | None,
+    train: list[Path] | None,
+    truth: Path | None,
+) -> dict[str, Any]:
+    """Return by dotted key what `--set`, `--unset`, `--image`, `--train` and `--truth` change."""
+    from archsim.scenario.scenarios import Removal, from_here, typed_overrides
 
-    scenario = Scenario.load(name)
-    if machine:
-        scenario = scenario.changed({"machine": from_here(machine)})
-    return scenario.changed(typed_overrides(settings or []))
+    overrides = typed_overrides(settings or [])
+    others: dict[str, Any] = {key.strip(): Removal.UNSET for key in unset or []}
+    pictures = {"input.image": image, "input.train": train, "input.truth": truth}
+    for key, paths in pictures.items():
+        if paths and key in others:
+            raise InputError("this is given twice", key)
+        if paths:
+            others[key] = from_here(paths)
+    if twice := overrides.keys() & others.keys():
+        raise InputError("this is given twice", min(twice))
+    dropped = dict.fromkeys(OTHER_CLASS_KEYS, Removal.DROP) if train else {}
+    return dropped | overrides | others
 
 
 @contextmanager

@@ -65,6 +65,10 @@ def sweep(
     vary: Vary = None,
     machine: shared.MachineName = None,
     settings: shared.Settings = None,
+    unset: shared.Unset = None,
+    image: shared.Image = None,
+    train: shared.Train = None,
+    truth: shared.Truth = None,
     require: Require = None,
     minimise: Minimise = None,
     maximise: Maximise = None,
@@ -76,10 +80,13 @@ def sweep(
     as_json: shared.AsJson = False,
 ) -> None:
     """Simulate a scenario at every point of a grid, and find the best design."""
-    from archsim.scenario.scenarios import Scenario, assignment, typed_value
+    from archsim.scenario.scenarios import Removal, Scenario, assignment
     from archsim.sweeps import api
 
-    given = Scenario.load(scenario)
+    overrides = shared.overrides_of(settings, unset, image, train, truth)
+    removals = {key: value for key, value in overrides.items() if isinstance(value, Removal)}
+    overrides = {key: value for key, value in overrides.items() if key not in removals}
+    given = Scenario.load(scenario).changed(removals)
     axes: dict[str, str] = {}
     for key, values in map(assignment, vary or []):
         if key in axes:
@@ -87,7 +94,6 @@ def sweep(
         axes[key] = values
     if not (out or as_json):
         out = Path("results", f"{given.name}-sweep")
-    overrides = {key: typed_value(text) for key, text in map(assignment, settings or [])}
     try:
         with _progress_bar(f"Sweeping {given.name}") as progress:
             result = api.sweep(

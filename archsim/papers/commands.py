@@ -7,7 +7,7 @@ import json
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
@@ -23,6 +23,14 @@ MakePage = Callable[[], "Page"]
 WithExperiments = Annotated[
     bool, typer.Option("--experiments", help="Also run both papers' segmentation experiments.")
 ]
+
+
+class Report(NamedTuple):
+    """A page to make, and where to write it."""
+
+    folder: Path
+    command: str
+    make_page: MakePage
 
 
 class StudyName(StrEnum):
@@ -43,7 +51,7 @@ def reproduce(
 
     with shared.working("Simulating the published figures"):
         reproduction = simulate_figures()
-    pages: dict[Path, MakePage] = {out or REPORTS / "reproduction": reproduction.page}
+    pages = [Report(out or REPORTS / "reproduction", "reproduce", reproduction.page)]
 
     experiment_claims = []
     if with_experiments:
@@ -51,7 +59,8 @@ def reproduce(
 
         with shared.working("Running the experiments"):
             experiment_claims = experiments.claims()
-        pages[(out or REPORTS) / "experiments"] = experiments.page
+        folder = (out or REPORTS) / "experiments"
+        pages.append(Report(folder, "reproduce --experiments", experiments.page))
 
     if out or not as_json:
         _write(pages)
@@ -60,8 +69,8 @@ def reproduce(
         print(json.dumps([claim.document() for claim in claims], indent=2))
     else:
         print(reproduction.summary(experiment_claims))
-        for folder in pages:
-            _announce(folder)
+        for page in pages:
+            _announce(page.folder)
     raise typer.Exit(0 if reproduction.holds else 1)
 
 
@@ -79,19 +88,20 @@ def study(
         StudyName.REAL_TIME: lambda: realtime.page(realtime.simulate_designs()),
     }
     folder = out or REPORTS / name
-    _write({folder: studies[name]})
+    _write([Report(folder, f"study {name}", studies[name])])
     _announce(folder)
 
 
-def _write(pages: dict[Path, MakePage]) -> None:
+def _write(pages: list[Report]) -> None:
     """Make and write each page. The folders are checked first, since a page takes minutes."""
-    from archsim.scenario.folders import check_folder, write_folder
+    from archsim.scenario.folders import Output
 
-    for folder in pages:
-        check_folder(folder, [README])
-    for folder, make_page in pages.items():
-        with shared.working(f"Making {folder}"):
-            write_folder(folder, make_page().files())
+    for page in pages:
+        Output(page.folder, page.command, [README]).check()
+    for page in pages:
+        with shared.working(f"Making {page.folder}"):
+            files = page.make_page().files()
+            Output(page.folder, page.command, files).write(files)
 
 
 def _announce(folder: Path) -> None:

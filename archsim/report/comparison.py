@@ -1,7 +1,7 @@
 """A comparison of runs as a user holds it, and the files that it is saved as."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from archsim.analysis.usage import Usage
 from archsim.report.comparison_report import ComparisonReport
 from archsim.report.csv_files import table_of, totals
 from archsim.report.run import PAGE
-from archsim.scenario.folders import write_folder
+from archsim.scenario.folders import Output
 from archsim.scenario.results import Result
 
 _CSV = "comparison.csv"
@@ -29,7 +29,8 @@ class Comparison:
     A comparison prints as a summary, and in a notebook it shows its report.
     """
 
-    def __init__(self, runs: Sequence[Run]) -> None:
+    def __init__(self, runs: Sequence[Run], input_files: Collection[Path] = ()) -> None:
+        self._input_files = input_files
         self.results: dict[str, Result] = {run.name: run.result for run in runs}
         self.document: dict[str, Any] = compared(runs)
         self.runs: list[dict[str, Any]] = self.document["runs"]
@@ -40,7 +41,7 @@ class Comparison:
 
     def save(self, folder: str | Path) -> None:
         """Write `report.html`, its figure, `comparison.csv` and `comparison.json` to a folder."""
-        write_folder(Path(folder), files(self))
+        output(Path(folder), self._input_files).write(files(self))
 
     def __repr__(self) -> str:
         return ComparisonReport(self).summary()
@@ -49,6 +50,11 @@ class Comparison:
         from archsim.report import pages
 
         return pages.framed(files(self)[PAGE])
+
+
+def output(folder: Path, inputs: Collection[Path] = ()) -> Output:
+    """Return the writer of a comparison's folder."""
+    return Output(folder, "compare", COMPARISON_FILES, inputs)
 
 
 def files(comparison: Comparison) -> dict[str, bytes]:

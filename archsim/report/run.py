@@ -3,7 +3,9 @@
 Matplotlib and Jinja are slow to import, so the modules that draw are imported only for a page.
 """
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from archsim.analysis.usage import Usage
@@ -14,6 +16,8 @@ from archsim.report.finding import Finding, explanation, finding
 from archsim.report.sections import additions
 from archsim.report.tables import Table
 from archsim.report.text import clipped, paragraph
+from archsim.report.traces import TRACE_FILES
+from archsim.scenario.folders import Output
 from archsim.scenario.rerun import RERUN, toml
 from archsim.scenario.results import DOCUMENT, Result
 
@@ -24,21 +28,28 @@ if TYPE_CHECKING:
 
 PAGE = "report.html"
 FIGURES = ("timeline", "phases", "topology", "pyramid")
-RESULT_FILES = (  # that saving a result may write
-    DOCUMENT,
-    "details.json",
-    "arrays.npz",
-    "labels.png",
-    RERUN,
-    PAGE,
+RESULT_FILES = (  # that saving a result may write, with no option
+    *(DOCUMENT, "details.json", "arrays.npz", "labels.png", RERUN, PAGE),
     *CSV_TABLES,
     *(f"figures/{name}.svg" for name in FIGURES),
 )
+PNG_FILES = tuple(f"figures/{name}.png" for name in (*FIGURES, "pictures"))
 PNG_DPI = 300
 MAX_TITLE_LENGTH = 300
 MAX_SCENARIO_LENGTH = 6000
 MAX_SUMMARY_PHASES = 8
 UNNAMED_MACHINE = "custom"  # the name in a result of a machine that is built on no model
+
+
+def output(folder: Path, inputs: Collection[Path], attachments: Mapping[str, bytes]) -> Output:
+    """Return the writer of a result's folder.
+
+    A result's own `scenario.toml` can be run again into its folder, if that leaves it as it is.
+    """
+    rerun = folder / RERUN
+    if os.path.isfile(rerun) and rerun.read_bytes() == attachments.get(RERUN):
+        inputs = [path for path in inputs if os.path.realpath(path) != os.path.realpath(rerun)]
+    return Output(folder, "run", (*RESULT_FILES, *PNG_FILES, *TRACE_FILES), inputs)
 
 
 def files(result: Result, *, with_png: bool = False) -> dict[str, bytes]:

@@ -16,8 +16,8 @@ from archsim.counting import Array
 from archsim.engine import Record
 from archsim.errors import InputError
 from archsim.scenario.arrays import png
-from archsim.scenario.folders import write_folder
 from archsim.scenario.rerun import RERUN
+from archsim.scenario.values import digest
 from archsim.schema import read_text
 
 if TYPE_CHECKING:
@@ -47,6 +47,7 @@ class Result:
     pictures: dict[str, Array] = field(repr=False)  # from readers and scorers, as bytes
     record: Record | None = field(default=None, repr=False)  # only of a run just made
     attachments: dict[str, bytes] = field(default_factory=dict)  # its scenario and its traces
+    input_files: set[Path] = field(default_factory=set)  # which saving never replaces
 
     def __getattr__(self, key: str) -> Any:
         if key not in vars(self).get("document", ()):
@@ -83,10 +84,10 @@ class Result:
 
     def save(self, folder: str | Path, *, png: bool = False) -> None:
         """Write the result and its report. With `png`, figures are PNG as well as SVG."""
-        from archsim.report.run import files
+        from archsim.report.run import files, output
 
-        report = files(self, with_png=png)
-        write_folder(Path(folder), report | self.attachments | self._files())
+        written = files(self, with_png=png) | self.attachments | self._files()
+        output(Path(folder), self.input_files, self.attachments).write(written)
 
     def json(self) -> str:
         """Return the text of `result.json`."""
@@ -121,6 +122,9 @@ class Result:
                     for name in stored
                     if name.startswith("pictures/")
                 }
+            for name, array in arrays.items():
+                if digest(array) != document["arrays"][name]["sha256"]:
+                    raise InputError(f"the array {name} is not the one that {DOCUMENT} describes")
         except (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile) as error:
             raise InputError(f"{folder}: this result cannot be read: {error}") from None
         result = cls(document, details, arrays, pictures)

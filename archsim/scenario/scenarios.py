@@ -1,22 +1,36 @@
 """A scenario names a machine, a workload and an input."""
 
 import copy
+import os
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from enum import Enum
+from numbers import Number
 from pathlib import Path
 from typing import Any, Self
 
 from archsim import plugins
 from archsim.errors import InputError, suggestion
-from archsim.hardware.catalogue import EXCLUSIVE_KEYS
+from archsim.hardware.catalogue import EXCLUSIVE_KEYS, covers
 from archsim.plugins import SHIPPED
 from archsim.scenario.arrays import ARRAY_SUFFIXES
 from archsim.schema import read_toml
 
 STARTER = SHIPPED / "scenarios" / "starter"  # what `archsim new` copies
 GRAPH_SUFFIXES = (".graphml", ".xml", ".txt", ".csv", ".edges", ".edgelist")
-FILE_SUFFIXES = (".toml", ".py", ".json", *GRAPH_SUFFIXES, *ARRAY_SUFFIXES)
+FILE_SUFFIXES = (".toml", ".py", ".json", ".npz", *GRAPH_SUFFIXES, *ARRAY_SUFFIXES)
+
+
+# What a scenario says about its image, and so is untrue of another.
+ABOUT_THE_IMAGE = ("title", "input.truth", "input.generate")
+
+
+class Removal(Enum):
+    """In place of a key's new value, these remove the key."""
+
+    UNSET = "unset"  # it is an error if the key is not there
+    DROP = "drop"
 
 
 def installed_scenarios() -> dict[str, list[Path]]:
@@ -33,6 +47,7 @@ class Scenario:
     table: dict[str, Any]
     directory: Path = Path()
     origin: str = "scenario"  # what to call it in an error
+    file: Path | None = None
 
     @classmethod
     def load(cls, given: str | Path) -> Self:
@@ -43,7 +58,8 @@ class Scenario:
         if not path.is_file() and path.name == str(given):
             return cls.installed(str(given))
         name = path.resolve().parent.name if path.stem == "scenario" else path.stem
-        return cls(name, read_toml(path), path.parent, str(given))
+        origin = str(path) if Path(given).is_dir() else str(given)
+        return cls(name, read_toml(path), path.parent, origin, path)
 
     @classmethod
     def installed(cls, given: str) -> Self:
@@ -55,13 +71,17 @@ class Scenario:
             raise InputError(f"{given}: there is no such file or shipped scenario: {hint}")
         plugins.check_unique(name, installed[name])
         path = installed[name][0]
-        return cls(name, read_toml(path), path.parent, given)
+        return cls(name, read_toml(path), path.parent, given, path)
 
     def changed(self, overrides: Mapping[str, Any]) -> Self:
         """Return a copy with other values for some dotted keys, such as `machine.rows`."""
         table = copy.copy(self.table)
+        overrides = dict.fromkeys(self._outdated_by(overrides), Removal.DROP) | dict(overrides)
         # A whole table is replaced before any key within it.
         for key in sorted(overrides, key=lambda key: key.count(".")):
+            if isinstance(overrides[key], Removal):
+                _remove(table, key, overrides[key])
+                continue
             *parents, name = key.split(".")
             holder = _copied_down(table, parents, key)
             if parents == ["machine"]:
@@ -70,6 +90,63 @@ class Scenario:
                         holder.pop(excluded, None)
             holder[name] = overrides[key]
         return replace(self, table=table)
+
+    def files(self) -> set[Path]:
+        """Return the scenario's own file, and each file that one of its values names."""
+        return named_files([self.file, self.table], self.directory)
+
+    def _outdated_by(self, overrides: Mapping[str, Any]) -> list[str]:
+        """Return the keys that describe the old image, if the overrides give another."""
+        old = dict(_dotted_items(self.table))
+        new = dict(_dotted_items(overrides))
+        had_image = "input.generate" in old or _pictures_key(old)
+        key = _pictures_key(new)
+        if not (had_image and key) or self._same_file(old.get(key), new[key]):
+            return []
+        outdated = [*ABOUT_THE_IMAGE, _pictures_key(old) or key]
+        return [name for name in outdated if not any(covers(name, given) for given in new)]
+
+    def _same_file(self, first: object, second: object) -> bool:
+        if not (isinstance(first, str | Path) and isinstance(second, str | Path)):
+            return False
+        return os.path.realpath(self.directory / first) == os.path.realpath(self.directory / second)
+
+
+def _pictures_key(items: Mapping[str, Any]) -> str | None:
+    """Return the key that gives the picture to segment, or a list of frames in its place."""
+    for key in "input.image", "input.frames":
+        if not isinstance(items.get(key), Number | Removal | None):
+            return key
+    return None
+
+
+def _remove(table: dict[str, Any], key: str, removal: Removal) -> None:
+    if key in dict(_dotted_items(table)):
+        *parents, name = key.split(".")
+        del _copied_down(table, parents, key)[name]
+    elif removal is Removal.UNSET:
+        hint = suggestion(key, dict(_dotted_items(table)))
+        raise InputError(f"the scenario has no such key to unset: {hint}", key)
+
+
+def _dotted_items(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield every key with its value, those that hold tables too."""
+    for name, value in table.items():
+        yield f"{prefix}{name}", value
+        if isinstance(value, Mapping):
+            yield from _dotted_items(value, f"{prefix}{name}.")
+
+
+def named_files(value: Any, directory: Path = Path()) -> set[Path]:
+    """Return the files that exist and that any text in a value names, from `directory` or here."""
+    if isinstance(value, Mapping):
+        return named_files(list(value.values()), directory)
+    if isinstance(value, list | tuple):
+        return {path for item in value for path in named_files(item, directory)}
+    if not isinstance(value, str | Path):
+        return set()
+    name = os.path.expanduser(value)
+    return {path.absolute() for path in (directory / name, Path(name)) if os.path.isfile(path)}
 
 
 def _copied_down(table: dict[str, Any], names: list[str], key: str) -> dict[str, Any]:
@@ -97,6 +174,8 @@ def from_here(value: Any) -> Any:
     """Make a path that was typed in this directory mean the same in the scenario's."""
     if isinstance(value, list):
         return list(map(from_here, value))
+    if isinstance(value, dict):
+        return {key: from_here(item) for key, item in value.items()}
     if isinstance(value, Path):
         return str(value.absolute())
     if isinstance(value, str):

@@ -5,7 +5,7 @@
 
 import os
 from collections.abc import Sequence
-from itertools import combinations, product
+from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
@@ -80,7 +80,7 @@ def segment(
     saves: SavesOption = None,
 ) -> None:
     """Label each pixel of a picture by its texture, with no simulation."""
-    from archsim.segmentation.pngs import check_png, write_pngs
+    from archsim.segmentation.pngs import check_pngs, write_pngs
     from archsim.segmentation.segmenting import solve
 
     train = train or []
@@ -91,11 +91,11 @@ def segment(
     if truth:
         inputs.append(truth)
     _check_distinct([*pngs, *saves], inputs)
-    for path in pngs:
-        check_png(path)
+    check_pngs(pngs)
     if saves and (method != "texture-fusion" or len(saves) != len(train)):
         raise InputError("--save-model: give one for each --train, with --method texture-fusion")
-    _check_model_files(saves)
+    if saves:
+        _check_model_files(saves)
     known_classes = 2 if method == "urban" else len(train) + len(models)
     mask = _read_truth(truth, image, known_classes) if truth else None
 
@@ -133,9 +133,9 @@ def _options(settings: Sequence[str]) -> dict[str, Any]:
 
 
 def _check_distinct(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
-    for output, given in product(outputs, inputs):
-        if os.path.exists(output) and os.path.exists(given) and output.samefile(given):
-            raise InputError(f"{output} is an input, and will not be overwritten")
+    from archsim.scenario.folders import check_not_inputs
+
+    check_not_inputs(outputs, inputs)
     for first, second in combinations(outputs, 2):
         if os.path.realpath(first) == os.path.realpath(second):
             raise InputError(f"{second} is named for two outputs: give each a file of its own")
@@ -198,17 +198,16 @@ def save_model(result: FolderArgument, files: FilesArgument) -> None:
 
 
 def _check_model_files(files: Sequence[Path]) -> None:
-    from archsim.scenario.folders import check_folder
+    from archsim.segmentation.mesh.storage import model_output
 
     for file in files:
         if file.suffix.lower() != ".json":
             raise InputError(f"{file}: a model's file ends in .json")
-        check_folder(file.parent, [file.name])
+        model_output(file).check()
 
 
 def _write_models(files: Sequence[Path], models: Sequence["Model"]) -> None:
-    from archsim.scenario.folders import write_folder
-    from archsim.segmentation.mesh import model_json
+    from archsim.segmentation import mesh
 
     for file, model in zip(files, models, strict=True):
-        write_folder(file.parent, {file.name: model_json(model).encode()}, keep_others=True)
+        mesh.save_model(model, file)

@@ -8,9 +8,9 @@ from typing import Any
 
 from archsim.api import GivenMachine, GivenScenario, as_scenario
 from archsim.errors import InputError
-from archsim.scenario.folders import check_folder
+from archsim.scenario.folders import Output
 from archsim.scenario.grids import SEED
-from archsim.scenario.scenarios import Scenario, from_here
+from archsim.scenario.scenarios import Scenario, from_here, named_files
 from archsim.sweeps import pool, report
 from archsim.sweeps.cluster import cluster
 from archsim.sweeps.columns import DESIGN, tabulated
@@ -80,7 +80,7 @@ def sweep(
     outcomes: dict[int, Outcome] = {}
     checkpoint = None
     if out is not None:
-        check_folder(Path(out), report.FILE_NAMES)
+        Output(Path(out), "sweep", report.FILE_NAMES, _input_files(plan)).check()
         checkpoint = Checkpoint(Path(out), map(plan.scenario, range(total)))
         for point, saved in checkpoint.load().items():
             outcomes[point] = Outcome("ok", saved.cells, saved.files)
@@ -126,6 +126,11 @@ def _fixed_keys(
     return {key: from_here(value) for key, value in {**fixed, **overrides}.items()}
 
 
+def _input_files(plan: Plan) -> set[Path]:
+    values = {id(value): value for point in plan.points for value in point.changes.values()}
+    return plan.base.files() | named_files([plan.fixed, *values.values()], plan.base.directory)
+
+
 def _gathered(plan: Plan, outcomes: list[Outcome], question: Question, reused: int) -> Sweep:
     rows = []
     versions = defaultdict[str, set[str | None]](set)
@@ -135,13 +140,14 @@ def _gathered(plan: Plan, outcomes: list[Outcome], question: Question, reused: i
             versions[path].add(content_hash)
     succeeded = [point for point, outcome in enumerate(outcomes) if outcome.status == "ok"]
     return Sweep(
-        title=str(plan.base.table.get("title") or plan.base.name),
+        title=str(plan.scenario(0).table.get("title") or plan.base.name),
         scenario=plan.constants(),
         axes=plan.axes,
         rows=tabulated(rows),
         question=question,
         assumptions=assumptions(map(plan.scenario, succeeded)),
         reused=reused,
+        input_files=_input_files(plan),
         changed_files=sorted(path for path, seen in versions.items() if len(seen) > 1),
     )
 

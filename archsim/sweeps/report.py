@@ -29,7 +29,12 @@ MAX_NUMBERED = 30  # of the designs on a front
 
 DOCUMENT = "sweep.json"
 _CURVES = [f"curves-{number}.svg" for number in range(1, MAX_PLOTS + 1)]
-FILE_NAMES = ("sweep.csv", "designs.csv", *_CURVES, "pareto.svg", "report.html", DOCUMENT)
+_FIGURES = [*_CURVES, "pareto.svg"]
+FILE_NAMES = (
+    *("sweep.csv", "designs.csv", "report.html", DOCUMENT),
+    *_FIGURES,
+    *(name.replace(".svg", ".png") for name in _FIGURES),
+)
 
 
 class _Failure(NamedTuple):

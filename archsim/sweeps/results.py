@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from archsim.errors import InputError, blaming
 from archsim.report.pages import framed
-from archsim.scenario.folders import write_folder
+from archsim.scenario.folders import Output
 from archsim.scenario.grids import SEED, Row
 from archsim.schema import Schema, read_text, validated
 from archsim.sweeps import report
@@ -50,6 +50,7 @@ class Sweep:
     assumptions: dict[str, list[tuple[str, str, str]]] = field(default_factory=dict)
     reused: int = 0
     changed_files: list[str] = field(default_factory=list)
+    input_files: set[Path] = field(default_factory=set)  # which saving never replaces
 
     def __post_init__(self) -> None:
         self._ranking = rank(self.finished, self.question)
@@ -164,7 +165,8 @@ class Sweep:
 
     def save(self, folder: str | Path, *, png: bool = False) -> None:
         """Write the rows and the report to a folder. With `png`, figures are PNG as well as SVG."""
-        write_folder(Path(folder), report.files(self, with_png=png))
+        output = Output(Path(folder), "sweep", report.FILE_NAMES, self.input_files)
+        output.write(report.files(self, with_png=png))
 
     @classmethod
     def load(cls, folder: str | Path) -> Self:

@@ -23,7 +23,7 @@ import numpy as np
 
 from archsim.errors import InputError
 from archsim.plugins import SHIPPED
-from archsim.scenario.folders import write_folder
+from archsim.scenario.folders import append
 from archsim.scenario.grids import Row
 from archsim.scenario.scenarios import Scenario
 from archsim.scenario.scripts import plug_ins
@@ -93,13 +93,7 @@ class Checkpoint:
         line = json.dumps(entry) + "\n"
         if self._ends_mid_line:
             line = "\n" + line
-        if not self._path.exists():
-            write_folder(self._path.parent, {FILE_NAME: HEADING}, keep_others=True)
-        try:
-            with self._path.open("ab") as file:
-                file.write(line.encode())
-        except OSError as error:
-            raise InputError(f"{self._path} cannot be written: {error.strerror}") from None
+        append(self._path, HEADING, line.encode())
         self._ends_mid_line = False
 
     def _read(self) -> dict[str | None, list[SavedPoint]]:

@@ -78,7 +78,7 @@ def test_a_rerun_replaces_its_own_output_until_that_is_edited():
         (f"{TRAINED} --out link.png", "not written by archsim"),
         (f"{TRAINED} --out a.png --overlay ./a.png", "two outputs"),
         (f"{TRAINED} --out a.jpg", "must end in .png"),
-        (f"{TRAINED} --out truth.png/a.png", "cannot be written"),
+        (f"{TRAINED} --out truth.png/a.png", "is a file"),
         (f"{TRAINED} --out a.png --truth small.png", "3 wide by 2 high, and the image is 128"),
         (f"{TRAINED} --out a.png --set order", "should be KEY=VALUE"),
         (f"{TRAINED} --out a.png --method relaxation --set blok=4", "did you mean block?"),

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from archsim.counting import Array
+from archsim.scenario.folders import SAVE_MODEL, Output
 from archsim.segmentation.mesh.model import MAX_STATES, Model, table_shapes
 
 FORMAT = 1
@@ -24,8 +25,14 @@ def model_json(model: Model) -> str:
 
 
 def save_model(model: Model, path: str | Path) -> None:
-    """Write a model to a JSON file, which `load_model` reads."""
-    Path(path).write_text(model_json(model))
+    """Write a model to a JSON file, which `load_model` reads. It replaces only an earlier model."""
+    path = Path(path)
+    model_output(path).write({path.name: model_json(model).encode()}, keep_others=True)
+
+
+def model_output(path: Path) -> Output:
+    """Return the writer of a model's file."""
+    return Output(path.parent, SAVE_MODEL, [path.name])
 
 
 def load_model(path: str | Path) -> Model:
