@@ -6,7 +6,12 @@ from typing import Any
 from archsim.counting import Kernel
 from archsim.engine.handles import Actor, Channel
 from archsim.engine.system import System
-from archsim.hardware import SWITCH
+from archsim.errors import InputError
+from archsim.hardware import SWITCH, Machine
+
+# A run keeps about 30 kB for each member, and 300 B for each hop of each message.
+MAX_MEMBERS = 2**17
+MAX_HOPS = 2**22
 
 
 class Group:
@@ -36,6 +41,7 @@ class Group:
         machine = system.machine
         self._members = machine.workers if members is None else list(members)
         self._root = machine.root if root is None else root
+        _check_size(machine, self._root, self._members)
         others = [member for member in self._members if member != self._root]
         self._nodes = [self._root, *others]
         self._position = {member: position for position, member in enumerate(self._members)}
@@ -128,3 +134,23 @@ class Group:
         if any_order:
             await self._to_parent[index].send(total)
         return None
+
+
+def _check_size(machine: Machine, root: int, members: Sequence[int]) -> None:
+    """Refuse a group whose channels, or one scatter along them, would not fit in memory."""
+    if len(members) > MAX_MEMBERS:
+        raise InputError(f"a group of {len(members):,} is past the limit of {MAX_MEMBERS:,} nodes")
+    topology = machine.topology
+    nodes = range(topology.nodes)
+    start = machine.attachments[root].vertex if root in machine.attachments else root
+    if start not in nodes:  # a switch, which is next to every node, or else no node at all
+        return
+    hops = 0
+    for distance in topology.distances(start, [node for node in members if int(node) in nodes]):
+        hops += distance
+        if hops > MAX_HOPS:
+            raise InputError(
+                f"on this {topology.name}, the routes from a group's root to its {len(members):,} "
+                f"members are past the limit of {MAX_HOPS:,} hops in all: use fewer nodes, or a "
+                "topology with shorter routes"
+            )

@@ -7,7 +7,7 @@ of all pairs.
 import math
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 from xml.etree.ElementTree import ParseError
@@ -38,6 +38,10 @@ class Topology(ABC):
     @abstractmethod
     def route(self, source: int, target: int) -> list[int]:
         """Return the vertices that a message visits, both ends included."""
+
+    def distances(self, source: int, targets: Iterable[int]) -> Iterator[int]:
+        """Yield the hops of the route to each target."""
+        return (len(self.route(source, target)) - 1 for target in targets)
 
     def edges(self) -> Iterator[tuple[int, int]]:
         """Yield the two ends of each link, once."""
@@ -101,6 +105,14 @@ class Lattice(Topology):
                 path.append(node)
         return path
 
+    def distances(self, source: int, targets: Iterable[int]) -> Iterator[int]:
+        for target in targets:
+            hops = 0
+            for stride, length, wraps in self.axes:
+                apart = abs(source // stride % length - target // stride % length)
+                hops += min(apart, length - apart) if wraps else apart
+            yield hops
+
     def max_links(self) -> int:
         return sum(min(length - 1, 2) for length in self.shape)
 
@@ -138,6 +150,26 @@ class Tree(Topology):
             deeper.append((deeper[-1] - 1) // self.branching)
         return up + list(reversed(down[:-1]))
 
+    def distances(self, source: int, targets: Iterable[int]) -> Iterator[int]:
+        if self.branching == 1:  # a line, whose routes are too long to walk
+            return (abs(target - source) for target in targets)
+        return super().distances(source, targets)
+
+    def max_links(self) -> int:
+        return self.branching + 1
+
+    def chain(self) -> list[int]:
+        """Visit each node and then its subtrees, in turn."""
+        order = []
+        stack = [0]
+        while stack:
+            node = stack.pop()
+            order.append(node)
+            first = node * self.branching + 1
+            if first < self.nodes:
+                stack += reversed(range(first, min(first + self.branching, self.nodes)))
+        return order
+
 
 class Crossbar(Topology):
     """Each node has one link, to a switch that never blocks."""
@@ -149,6 +181,9 @@ class Crossbar(Topology):
 
     def route(self, source: int, target: int) -> list[int]:
         return [source] if source == target else [source, SWITCH, target]
+
+    def max_links(self) -> int:
+        return 1
 
     def chain(self) -> list[int]:
         return list(range(self.nodes))
@@ -185,6 +220,12 @@ class Graph(Topology):
         import networkx as nx
 
         return list(nx.bidirectional_shortest_path(self.graph, source, target))
+
+    def distances(self, source: int, targets: Iterable[int]) -> Iterator[int]:
+        import networkx as nx
+
+        hops = nx.single_source_shortest_path_length(self.graph, source)
+        return (hops[target] for target in targets)
 
 
 def read_graph(given: str | Sequence[tuple[object, object]]) -> Graph:

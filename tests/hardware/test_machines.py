@@ -152,6 +152,40 @@ def test_notes_go_with_their_figures_and_an_inline_machine_has_its_own():
 
 
 @pytest.mark.parametrize(
+    "keys",
+    [
+        *(
+            {"topology": name, "nodes": 16}
+            for name in ("mesh", "torus", "ring", "hypercube", "tree", "crossbar")
+        ),
+        {"topology": "tree", "nodes": 5, "branching": 1},
+        {"graph": nx.petersen_graph()},
+    ],
+)
+def test_a_distance_is_the_length_of_a_route(keys):
+    topology = archsim.machine("ideal", **keys).topology
+    nodes = range(topology.nodes)
+    assert list(topology.distances(3, nodes)) == [len(topology.route(3, to)) - 1 for to in nodes]
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"topology": "ring", "nodes": 4097}, "4,194,304 hops"),
+        ({"topology": "ring", "nodes": 8000, "host": {"node": 5}}, "4,194,304 hops"),
+        ({"rows": 162, "columns": 162}, "4,194,304 hops"),
+        *(
+            ({"topology": name, "nodes": 2**20}, "131,072 nodes")
+            for name in ("crossbar", "hypercube", "tree")
+        ),
+    ],
+)
+def test_a_group_that_would_not_fit_in_memory_is_refused(keys, cause):
+    with pytest.raises(InputError, match=f"past the limit of {cause}"):
+        archsim.Group(archsim.System(archsim.machine("ideal", **keys)))
+
+
+@pytest.mark.parametrize(
     ("typed", "meant"),
     [
         *((key, None) for key in ("idle_power", "cores", "power", "cache", "speed", "width")),
