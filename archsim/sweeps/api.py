@@ -99,7 +99,7 @@ def sweep(
             for point, outcome in backend.outcomes("run", missing):
                 outcomes[point] = outcome
                 if checkpoint and outcome.status == "ok":  # the cause of a failure may pass
-                    checkpoint.save(point, outcome.cells, outcome.files)
+                    checkpoint.save(point, outcome.cells, outcome.files, outcome.written)
                 if outcome.status == "ok" and not spelling_is_checked:
                     cells = [setting.cells for setting in plan.points]
                     cells += [each.cells for each in outcomes.values()]

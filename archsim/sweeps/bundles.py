@@ -8,11 +8,12 @@ import ast
 import functools
 import hashlib
 import os
+import posixpath
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
+from pathlib import Path, PurePath, PureWindowsPath
 from typing import Any, NamedTuple
 
 from archsim.errors import InputError
@@ -28,16 +29,22 @@ MAX_NAME = 200  # a longer string in a workload's source is not taken for a file
 class _BundledPath(NamedTuple):
     """Stands in a scenario's table for the path of a file that is sent with it."""
 
-    path: Path
+    path: str  # as `_portable` gives it
     suffix: str = ""  # the ":function" of a workload
 
 
 @dataclass(frozen=True)
 class Bundle:
-    """A point's scenario, and the names of the files that it needs."""
+    """A point's scenario, and the names of the files that it needs.
 
-    scenario: Scenario
-    working_directory: Path
+    It holds no `Path`, since one from Windows cannot be unpickled elsewhere.
+    """
+
+    name: str
+    origin: str
+    table: dict[str, Any]
+    directory: str  # this and the next are as `_portable` gives them
+    working_directory: str
     files: Hashes  # those to send
     models: Hashes  # those that went into the machine
 
@@ -46,16 +53,16 @@ class Bundle:
 
         def local_path(value: Any) -> Any:
             if isinstance(value, _BundledPath):
-                return f"{_mirrored(root, value.path)}{value.suffix}"
+                return f"{root / value.path}{value.suffix}"
             return value
 
-        working_directory = _mirrored(root, self.working_directory)
-        directory = _mirrored(root, self.scenario.directory)
+        working_directory = root / self.working_directory
+        directory = root / self.directory
         for folder in working_directory, directory:
             folder.mkdir(parents=True, exist_ok=True)
         os.chdir(working_directory)
-        table = _map_values(self.scenario.table, local_path)
-        outcome = runner.attempt(replace(self.scenario, table=table, directory=directory), step)
+        table = _map_values(self.table, local_path)
+        outcome = runner.attempt(Scenario(self.name, table, directory, self.origin), step)
         if "reason" in outcome.cells:
             outcome.cells["reason"] = outcome.cells["reason"].replace(str(root), "")
         elsewhere = {
@@ -88,10 +95,10 @@ class Bundler:
             if file.endswith(".py"):
                 source = Path(os.path.realpath(directory / file))
                 files.extend([directory / file, source, *self._neighbours(source)])
-                return _BundledPath(source, f":{function}")
+                return _BundledPath(_portable(source), f":{function}")
             if is_input or (os.path.isabs(value) and os.path.isfile(value)):
                 files.append(directory / value)
-                return _BundledPath(directory / value)
+                return _BundledPath(_portable(directory / value))
             # Only the workload knows whether its own key is a path, and from where.
             files.extend(filter(os.path.isfile, (directory / value, Path.cwd() / value)))
             return value
@@ -101,7 +108,15 @@ class Bundler:
             change = functools.partial(bundled, is_input=section == "input")
             table[section] = _map_values(table[section], change)
         hashes: Hashes = {str(path): self._hash(path) for path in files}
-        return Bundle(replace(scenario, table=table), Path.cwd(), hashes, models)
+        return Bundle(
+            name=scenario.name,
+            origin=scenario.origin,
+            table=table,
+            directory=_portable(directory),
+            working_directory=_portable(Path.cwd()),
+            files=hashes,
+            models=models,
+        )
 
     def _read(self, path: Path) -> str:
         try:
@@ -116,14 +131,18 @@ def unpack(contents: Mapping[str, bytes], root: Path) -> None:
     root.parent.mkdir(exist_ok=True)
     staging = Path(tempfile.mkdtemp(dir=root.parent))
     for name, content in contents.items():
-        path = _mirrored(staging, Path(name))
+        path = staging / _portable(name)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
     staging.rename(root)
 
 
-def _mirrored(root: Path, path: Path) -> Path:
-    return root / Path(os.path.normpath(path)).relative_to(path.anchor)
+def _portable(path: str | PurePath) -> str:
+    """Return an absolute path of any system as a relative one that is good on every system."""
+    text = str(path)
+    if not text.startswith("/"):
+        text = PureWindowsPath(text).as_posix().replace(":", "", 1)  # the drive becomes a folder
+    return posixpath.normpath(text).lstrip("/")
 
 
 def _map_values(value: Any, change: Callable[[Any], Any]) -> Any:

@@ -22,7 +22,7 @@ from archsim.scenario.scenarios import Scenario
 from archsim.scenario.scripts import unload
 from archsim.scenario.summary import summarise
 from archsim.sweeps.columns import OPERATIONS, PARTS, RESERVED, TOTALS, section_of
-from archsim.sweeps.resuming import Hashes, is_users_module, tracking_reads
+from archsim.sweeps.resuming import Hashes, is_users_module, watching_files, workload_name
 
 MAX_PRINTED = 2000  # characters
 MAX_MACHINES = 64  # that are cached, or whose assumptions are listed
@@ -37,6 +37,7 @@ class Outcome(NamedTuple):
     status: Literal["ok", "refused", "failed"]
     cells: Row  # the measures, or else the reason
     files: Hashes = {}  # those that it read
+    written: Hashes = {}
     has_unknown_key: bool = False
 
     @classmethod
@@ -94,8 +95,8 @@ class MachineCache:
             if len(self._built) == MAX_MACHINES:
                 oldest = next(iter(self._built))
                 del self._built[oldest]
-            with tracking_reads() as files:
-                self._built[name] = load_machine(table, scenario.directory), files
+            with watching_files() as opened:
+                self._built[name] = load_machine(table, scenario.directory), opened.read
         machine, files = self._built[name]
         return replace(scenario, table=scenario.table | {"machine": machine}), dict(files)
 
@@ -109,15 +110,13 @@ class PointRunner:
 
     def attempt(self, scenario: Scenario, step: Step) -> Outcome:
         """Take one step at a point. Whatever it raises becomes its outcome."""
-        name = scenario.table.get("workload")
-        if isinstance(name, dict):
-            name = name.get("name")
+        name = workload_name(scenario)
         is_installed = isinstance(name, str) and name in plugins.registered(plugins.Hook.WORKLOADS)
         if isinstance(name, str) and not is_installed:
             # Each point imports the user's modules afresh, so that it is seen to read them.
             unload(filter(is_users_module, sys.modules.keys() - self._kept_modules))
             self._kept_modules = set(sys.modules)
-        with redirect_stdout(io.StringIO()) as output, tracking_reads() as files:
+        with redirect_stdout(io.StringIO()) as output, watching_files() as opened:
             try:
                 scenario, models = self._machines.with_machine(scenario)
                 cells = {}
@@ -127,7 +126,7 @@ class PointRunner:
                     jobs.check(scenario)
                 else:  # a user's workload may do more than lay itself out, so it is not called
                     jobs.prepare(scenario)
-                outcome = Outcome("ok", cells, files | models)
+                outcome = Outcome("ok", cells, opened.read | models, opened.written)
             except BaseException as error:  # a workload may call sys.exit
                 outcome = Outcome.of_error(error, scenario)
         if printed := output.getvalue().strip():

@@ -1,6 +1,7 @@
 """Save each point as it ends, and reuse it for as long as all that it depends on is unchanged.
 
-A point depends on its scenario, on the code of archsim and its plug-ins, and on each file it read.
+A point depends on its scenario, on the code of archsim and its plug-ins, on each file that Python
+opened for it anywhere, and on all that is in its workload's folder.
 """
 
 import functools
@@ -16,6 +17,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,6 +30,8 @@ from archsim.scenario.grids import Row
 from archsim.scenario.scenarios import Scenario
 from archsim.scenario.scripts import plug_ins
 from archsim.scenario.values import digest
+from archsim.scenario.workloads import user_file
+from archsim.sweeps.listings import file_hash, listing
 
 FORMAT = 1
 FILE_NAME = "points.jsonl"
@@ -47,15 +51,28 @@ _INSTALLED = tuple(
         *(site.getusersitepackages(), _PACKAGE, SHIPPED / "models", "/proc", "/sys", "/dev"),
     )
 )
+_STANDARD_STREAMS = ("/dev/stdout", "/dev/stderr")  # links to any file that they are sent to
 _NUMBA_CACHE = (".nbi", ".nbc")
-_files_read: ContextVar[Hashes | None] = ContextVar("files_read", default=None)
+APPENDED = "appended"  # in place of the hash of a file that a point only added to
+
+
+class Opened(NamedTuple):
+    """The files that were opened to be read, and those that were opened only to be written."""
+
+    read: Hashes
+    written: Hashes
+
+
+_opened: ContextVar[Opened | None] = ContextVar("opened", default=None)
 
 
 class SavedPoint(NamedTuple):
-    """The measures of a point, and the files that it read."""
+    """The measures of a point, the files that it read and wrote, and a hash of its folder."""
 
     cells: Row
     files: Hashes
+    written: Hashes
+    folder: str | None
 
 
 class Checkpoint:
@@ -71,30 +88,64 @@ class Checkpoint:
         # After an edit to a plug-in, this process may hold its old code or import the new. Naming
         # both keeps such points apart from those of either version.
         code = text_hash(repr([code_hashes(), plug_in_hashes(), *map(version, LIBRARIES)]))
-        self._names = [_name(scenario, code) for scenario in scenarios]
+        self._names: list[str | None] = []
+        self._folders: list[Path | None] = []
+        # Editing these widens a grid or changes a question, and a point's name covers the rest.
+        unlisted = [getattr(sys.modules["__main__"], "__file__", None), *_STANDARD_STREAMS]
+        unlisted += [folder, *folder.absolute().parents]  # which may be empty at first
+        scenario_files = set()
+        for scenario in scenarios:
+            self._names.append(_name(scenario, code))
+            self._folders.append(_workloads_folder(scenario))
+            scenario_files.add(scenario.file)
+        self._unlisted = {os.path.realpath(path) for path in (*unlisted, *scenario_files) if path}
+        self._listings: dict[Path, dict[str, str]] = {}
+        self._folder_hashes: dict[Path | None, str] = {}
 
     def load(self) -> dict[int, SavedPoint]:
-        """Return the points that were saved, and whose files are all as they were then."""
+        """Return the points that were saved, and whose files are all as they were then.
+
+        This lists the workloads' folders, and so must come before any point runs.
+        """
         saved = self._read() if os.path.lexists(self._path) else {}
         present_hash = functools.cache(file_hash)
+        for earlier in chain.from_iterable(saved.values()):
+            for path, left in earlier.written.items():
+                if left == APPENDED or left == present_hash(path):
+                    self._unlisted.add(path)
+        for folder in filter(None, set(self._folders)):
+            self._listings[folder] = listing(folder, self._unlisted)
+            self._hash_folder(folder)
+
         found = {}
         for point, name in enumerate(self._names):
             for candidate in saved.get(name, ()):
+                if candidate.folder != self._folder_hashes.get(self._folders[point]):
+                    continue
                 if all(present_hash(path) == was for path, was in candidate.files.items()):
                     found[point] = candidate
         return found
 
-    def save(self, point: int, cells: Row, files: Hashes) -> None:
+    def save(self, point: int, cells: Row, files: Hashes, written: Hashes) -> None:
         """Add a point to the file, unless it could never be recognised."""
         name = self._names[point]
         if name is None:
             return
-        entry = {"format": FORMAT, "point": name, "cells": cells, "files": files}
+        for folder, listed in self._listings.items():
+            if outputs := listed.keys() & written.keys():  # a workload's own log is not its input
+                for path in outputs:
+                    del listed[path]
+                self._hash_folder(folder)
+        saved = SavedPoint(cells, files, written, self._folder_hashes.get(self._folders[point]))
+        entry = {"format": FORMAT, "point": name, **saved._asdict()}
         line = json.dumps(entry) + "\n"
         if self._ends_mid_line:
             line = "\n" + line
         append(self._path, HEADING, line.encode())
         self._ends_mid_line = False
+
+    def _hash_folder(self, folder: Path) -> None:
+        self._folder_hashes[folder] = text_hash(repr(sorted(self._listings[folder].items())))
 
     def _read(self) -> dict[str | None, list[SavedPoint]]:
         content = b""
@@ -110,9 +161,28 @@ class Checkpoint:
             with suppress(ValueError, LookupError, TypeError):
                 entry = json.loads(line)
                 if entry["format"] == FORMAT:
-                    found = SavedPoint(dict(entry["cells"]), dict(entry["files"]))
+                    found = SavedPoint(
+                        cells=dict(entry["cells"]),
+                        files=dict(entry["files"]),
+                        written=dict(entry["written"]),
+                        folder=entry["folder"],
+                    )
                     saved[entry["point"]].append(found)
         return saved
+
+
+def _workloads_folder(scenario: Scenario) -> Path | None:
+    """Return the folder of the workload's file. An installed workload has none."""
+    with suppress(InputError):  # the point will be refused
+        if file := user_file(workload_name(scenario), scenario.directory):
+            return file.parent
+    return None
+
+
+def workload_name(scenario: Scenario) -> object:
+    """Return the name of a scenario's workload, or its function, before either is checked."""
+    given = scenario.table.get("workload")
+    return given.get("name") if isinstance(given, dict) else given
 
 
 def _name(scenario: Scenario, code: str) -> str | None:
@@ -135,15 +205,6 @@ def _as_json(value: Any) -> Any:
 def text_hash(text: str) -> str:
     """Return the SHA-256 of some text."""
     return hashlib.sha256(text.encode()).hexdigest()
-
-
-def file_hash(path: str | Path) -> str | None:
-    """Return the SHA-256 of a file, if it can be read."""
-    try:
-        with open(path, "rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return None
 
 
 @functools.cache
@@ -177,7 +238,7 @@ def _tree_hash(root: Path, files: Iterable[Path]) -> str:
 
 
 def is_users_module(name: str) -> bool:
-    """Say whether a loaded module comes from files that `tracking_reads` would hash."""
+    """Say whether a loaded module comes from files that `watching_files` would hash."""
     spec = getattr(sys.modules[name], "__dict__", {}).get("__spec__")  # wakes no lazy module
     if spec is None:
         return False
@@ -191,19 +252,22 @@ def _is_installed(path: str) -> bool:
 
 
 @contextmanager
-def tracking_reads() -> Iterator[Hashes]:
+def watching_files() -> Iterator[Opened]:
     """Hash each file as this thread opens it to read, but for Python's own and its packages'.
 
     This finds what no list of keys could: the model that a model is built on, a module that is
-    imported by a computed name, and a table that a workload reads for itself.
+    imported by a computed name, and a table that a workload reads for itself. A file that is
+    only written is hashed when the block ends.
     """
     _add_audit_hook()
-    files: Hashes = {}
-    token = _files_read.set(files)
+    opened = Opened(read={}, written={})
+    token = _opened.set(opened)
     try:
-        yield files
+        yield opened
     finally:
-        _files_read.reset(token)
+        _opened.reset(token)
+    for path, mark in opened.written.items():
+        opened.written[path] = mark or file_hash(path)
 
 
 @functools.cache  # a hook cannot be removed, so it is added once
@@ -214,18 +278,21 @@ def _add_audit_hook() -> None:
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event != "open":
         return
-    files = _files_read.get()
+    opened = _opened.get()
     file, _mode, flags = arguments
-    if files is None or isinstance(file, int):
+    if opened is None or isinstance(file, int):
         return
     path = os.fsdecode(file)
-    if path in files or _is_installed(path) or path.endswith(_NUMBA_CACHE):
+    if path in opened.read or _is_installed(path) or path.endswith(_NUMBA_CACHE):
         return
     if path.endswith(".pyc"):
         # Python trusts bytecode if the source has its old size and second. This sends it to the
         # source, which is then hashed like any other file.
         raise FileNotFoundError(path)
-    is_written = flags & (os.O_WRONLY | os.O_RDWR)
-    if not is_written and (os.path.isfile(path) or not os.path.exists(path)):
-        files[path] = None  # so that the open below is let through
-        files[path] = file_hash(path)
+    if os.path.exists(path) and not os.path.isfile(path):
+        return
+    if flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
+        opened.written[os.path.realpath(path)] = APPENDED if flags & os.O_APPEND else None
+    else:
+        opened.read[path] = None  # so that the open below is let through
+        opened.read[path] = file_hash(path)

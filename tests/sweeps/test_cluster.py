@@ -10,6 +10,7 @@ import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import cloudpickle
 import pytest
 import sweep_project
 from sweep_project import SUM
@@ -17,7 +18,9 @@ from sweep_project import SUM
 import archsim
 from archsim import InputError
 from archsim.plugins import SHIPPED
-from archsim.sweeps import cluster
+from archsim.scenario.scenarios import Scenario
+from archsim.sweeps import bundles, cluster
+from archsim.sweeps.plans import make_plan
 
 GUARD = """
 import os, sys
@@ -182,3 +185,16 @@ def test_a_worker_on_another_python_is_refused(dask, project, tmp_path):
         dask.wait_for(3)
         with pytest.raises(InputError, match=r"worker at tcp://\S+ runs Python 3\.7, and this is"):
             archsim.sweep("s.toml", {"workload.n": [1]}, scheduler=dask.address)
+
+
+def test_the_files_of_a_windows_caller_have_a_place_on_any_worker(tmp_path):
+    names = {r"C:\Users\me\w.py": "C/Users/me/w.py", r"\\nas\lab\x\..\i.png": "nas/lab/i.png"}
+    bundles.unpack({name: name.encode() for name in names}, tmp_path / "root")
+    assert {(tmp_path / "root" / path).read_text(): path for path in names.values()} == names
+
+
+def test_a_bundle_holds_no_path_that_another_system_could_not_unpickle(project):
+    bundle = bundles.Bundler().bundle(
+        make_plan(Scenario.load("s.toml"), {"seed": [0]}, [], {}).scenario(0)
+    )
+    assert b"pathlib" not in cloudpickle.dumps(bundle)

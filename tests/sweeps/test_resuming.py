@@ -2,6 +2,7 @@ import os
 import py_compile
 import shutil
 import signal
+import subprocess
 import sys
 import time
 from functools import partial
@@ -14,7 +15,7 @@ from sweep_project import SUM, csv_rows, logged, paint, saved_points, start, swe
 import archsim
 from archsim import InputError
 from archsim.plugins import SHIPPED
-from archsim.sweeps import report
+from archsim.sweeps import listings, report
 
 TWO = {"workload.n": [1, 2]}
 
@@ -49,9 +50,9 @@ def test_only_missing_and_failed_points_are_run_again(project):
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no such signals")
 @pytest.mark.parametrize("how", ["SIGKILL", "Ctrl-C"])
 def test_a_stopped_sweep_is_taken_up_where_it_stopped(project, how):
-    log, out = project / "log", project / "out"
-    (project / "log.hold").touch()
-    keys = "--set", "workload.fate=stall", "--set", "workload.at=4", "--set", "workload.log=log"
+    log, out = project.parent / "log", project / "out"
+    log.with_suffix(".hold").touch()
+    keys = "--set", "workload.fate=stall", "--set", "workload.at=4", "--set", f"workload.log={log}"
     command = "s.toml", "--vary", "workload.n=1..6", "--jobs", "1", "--out", "out", *keys
     heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
     with start(*command, start_new_session=True, preexec_fn=heed) as process:
@@ -64,13 +65,13 @@ def test_a_stopped_sweep_is_taken_up_where_it_stopped(project, how):
                 os.killpg(process.pid, signal.SIGINT)
             _, remarks = process.communicate(timeout=30)  # a worker left alive would hold it open
         finally:
-            (project / "log.hold").unlink()
+            log.with_suffix(".hold").unlink()
     assert len(workers) == 1
     assert process.returncode == (-9 if how == "SIGKILL" else 130)
     assert "Traceback" not in remarks
     assert not (out / "sweep.csv").exists()
     logged(log)
-    archsim.sweep("s.toml", {"workload.n": "1..6"}, out=out, fate="stall", at=4, log="log")
+    archsim.sweep("s.toml", {"workload.n": "1..6"}, out=out, fate="stall", at=4, log=str(log))
     assert logged(log) == [4, 5, 6]
     assert [row["cycles"] for row in csv_rows(out / "sweep.csv")] == [f"{n}000" for n in "123456"]
 
@@ -188,3 +189,80 @@ def test_a_sweep_can_be_written_among_the_users_files(project):
     for values in "1,2", "3":
         archsim.sweep("s.toml", {"workload.n": values}, out=project)
     assert {path: path.read_bytes() for path in before} == before
+
+
+def reading(folder, value):
+    """Write a workload that returns a value, and give a function that sweeps it."""
+    (folder / "data/deep").mkdir(parents=True, exist_ok=True)
+    (folder / "data/deep/a.raw").write_bytes(b"\1")
+    (folder / "w.py").write_text(
+        "import os, pathlib, numpy as np\nHERE = pathlib.Path(__file__).parent / 'data/deep'\n"
+        "def unseen(name):\n"
+        "    with __import__('concurrent.futures').futures.ThreadPoolExecutor() as thread:\n"
+        "        return thread.submit((HERE / name).read_bytes).result()[0]\n"
+        f"def w(system, n=1):\n    system.run()\n    return dict(v=int({value}))\n"
+    )
+    (folder / "w.toml").write_text('machine = "t800"\nworkload = "w.py:w"\n')
+
+    def sweep():
+        found = archsim.sweep(folder / "w.toml", {"workload.n": [1]}, out="results/w")
+        return found.reused, found.rows[0]["v"]
+
+    return sweep
+
+
+@pytest.mark.parametrize("hashed", [0, listings.MAX_HASHED_FILES])
+@pytest.mark.parametrize(
+    ("value", "edited", "after"),
+    [
+        ("np.memmap(HERE / 'a.raw', np.uint8).sum()", "a.raw", 5),
+        ("np.memmap(HERE / '../../../far.raw', np.uint8).sum()", "../../../far.raw", 5),
+        ("unseen('a.raw')", "a.raw", 5),
+        ("len(os.listdir(HERE))", ".b.raw", 2),
+        ("1 + (HERE / 'b.raw').exists()", "b.raw", 2),
+    ],
+)
+def test_a_change_is_noticed_however_it_is_read(project, monkeypatch, hashed, value, edited, after):
+    monkeypatch.setattr(listings, "MAX_HASHED_FILES", hashed)
+    (project.parent / "far.raw").write_bytes(b"\1")
+    sweep = reading(project, value)
+    assert [sweep(), sweep()] == [(0, 1), (1, 1)]
+    (project / "data/deep" / edited).write_bytes(b"\5")
+    assert [sweep(), sweep()] == [(0, after), (1, after)]
+
+
+def test_what_tools_and_the_workload_write_is_not_taken_for_a_change(project):
+    sweep = reading(project, "(HERE / 'own.txt').write_text(str(os.getpid())) > 0")
+    (project / "results").mkdir()
+    (project / "data/loop").symlink_to(project)
+    assert sweep() == (0, 1)
+    archsim.run("ping-pong").save("results/other")
+    for name in ".git/index", ".venv/pyvenv.cfg", ".venv/lib/a.py", "tools/__pycache__/a.pyc":
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).touch()
+    (project / "helper.py").write_text((project / "helper.py").read_text())
+    with (project / "w.toml").open("a") as scenario:
+        scenario.write("sweep.vary.workload.n = [1, 2]")
+    assert sweep() == (1, 1)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there is /dev/stdout a link")
+def test_a_file_that_takes_the_commands_output_is_not_taken_for_a_change(project):
+    command = [sys.executable, "-m", "archsim", "sweep", "s.toml", "--vary", "seed=0", "--out", "o"]
+    for _ in range(2):
+        with (project / "said.txt").open("a") as said:
+            subprocess.run([*command, "--json"], stdout=said, stderr=said, check=True)
+    assert "Ran 0 of 1" in (project / "said.txt").read_text("utf-8")
+
+
+def test_a_large_subfolder_does_not_crowd_out_a_small_one(project, monkeypatch):
+    monkeypatch.setattr(listings, "MAX_FILES", 30)
+    (project / "bulk").mkdir()
+    for number in range(100):
+        (project / f"bulk/{number}").touch()
+        (project / f"{number}.txt").touch()
+    sweep = reading(project, "unseen('a.raw')")
+    assert len(listings.listing(project, ())) == 30
+    assert [sweep(), sweep()] == [(0, 1), (1, 1)]
+    (project / "data/deep/a.raw").write_bytes(b"\5")
+    assert sweep() == (0, 5)
