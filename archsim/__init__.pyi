@@ -21,6 +21,7 @@ from .report.tables import Table
 from .scenario.answers import Score, Scorer
 from .scenario.inputs import Inputs, Reader
 from .scenario.results import Result
+from .segmentation.inputs import Mask, Picture
 from .segmentation.segmenting import segment
 from .sweeps.api import sweep
 from .sweeps.results import Sweep
@@ -40,7 +41,9 @@ __all__ = [
     "KernelError",
     "Lanes",
     "Machine",
+    "Mask",
     "PerLane",
+    "Picture",
     "Processor",
     "Reader",
     "Record",

@@ -5,8 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from archsim.analysis.variants import Subject, run_variants
 from archsim.errors import InputError
 from archsim.hardware import Machine
@@ -14,12 +12,11 @@ from archsim.report.comparison import Comparison
 from archsim.report.run import summary
 from archsim.report.traces import Trace
 from archsim.scenario.grids import axes_of
-from archsim.scenario.inputs import is_input_name
-from archsim.scenario.jobs import Progress, prepare
+from archsim.scenario.jobs import Progress, prepare, tables_of
 from archsim.scenario.rerun import RERUN, rerun_files
 from archsim.scenario.results import DOCUMENT, Result, folder_of
 from archsim.scenario.scenarios import Scenario, from_here, installed_scenarios, named_files
-from archsim.scenario.workloads import Workload, annotated_readers
+from archsim.scenario.workloads import Workload
 
 GivenScenario = str | Path | Mapping[str, Any] | Workload | Scenario
 GivenMachine = str | Path | Mapping[str, Any] | Machine
@@ -150,9 +147,6 @@ def as_scenario(
         scenario = Scenario(given.__name__, {"workload": {"name": given}}, origin=given.__name__)
 
     changes = {} if machine is None else {"machine": from_here(machine)}
-    annotated = annotated_readers(given) if keys and callable(given) else {}
-    for key, value in keys.items():
-        is_input = isinstance(value, np.ndarray) or key in annotated or is_input_name(key)
-        table = "input" if is_input else "workload"
-        changes[f"{table}.{key}"] = from_here(value)
+    for key, table in tables_of(keys, scenario.changed(from_here(dict(overrides)))).items():
+        changes[f"{table}.{key}"] = from_here(keys[key])
     return scenario.changed(changes | from_here(dict(overrides)))

@@ -13,7 +13,7 @@ GROUPS = {
     "Actors": "System Actor StartedActor Channel END Group Farm Record",
     "Actor arrays": "Lanes PerLane SharedUnits",
     "Plug-ins": "Reader Inputs Scorer Score Section Table",
-    "Segmentation": "segment",
+    "Segmentation": "segment Picture Mask",
     "Errors": "InputError SimulationError KernelError",
 }
 # These have further members, which are for archsim's own use and may change.
@@ -28,7 +28,13 @@ CONSTRUCTED = (
     "System Group Farm PerLane SharedUnits Reader Inputs Scorer Score Section Table InputError"
 )
 # A type alias cannot carry a docstring.
-ALIASES = {"Array": "The type of a NumPy array. A parameter of this type is read from `[input]`."}
+ALIASES = {
+    "Array": "The type of a NumPy array. A parameter of this type is read from `[input]`.",
+    "Picture": "Annotates a workload's parameter that wants a [picture](scenarios.md#pictures). It "
+    "arrives as rows and columns of `float64` greys, from 0 to 255. `list[Picture]` takes several.",
+    "Mask": "Annotates a workload's parameter that wants a [mask](scenarios.md#masks). It arrives "
+    "as rows and columns of `uint8` labels, from 0 up. `list[Mask]` takes several, numbered alike.",
+}
 
 
 def reference():

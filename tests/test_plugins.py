@@ -138,7 +138,7 @@ def test_check_reads_every_input_unless_the_workload_may_have_a_reader(tmp_path)
     (tmp_path / "scenario.toml").write_text(
         'machine = "t800"\nworkload = "w.py:w"\ninput.x = "x.txt"'
     )
-    (tmp_path / "w.py").write_text("def w(system, x: list[Array], n: int = 1): ...")
+    (tmp_path / "w.py").write_text("from archsim import Array\ndef w(system, x: list[Array]): ...")
     with pytest.raises(InputError, match=r"input\.x: .*No such file"):
         check(Scenario.load(tmp_path))
     (tmp_path / "w.py").write_text("def w(system, x: Words): ...")

@@ -3,8 +3,8 @@
 A key holds an array, unless a `Reader` claims it.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping
+import typing
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from archsim import plugins
 from archsim.counting import Array
 from archsim.errors import InputError, blaming, located
 from archsim.plugins import Hook
-from archsim.scenario.arrays import ARRAY_SUFFIXES, read_array
+from archsim.scenario.arrays import Total, as_array, read_array
 
 
 @dataclass(frozen=True)
@@ -31,58 +31,74 @@ class Inputs:
     notes: dict[str, Any] = field(default_factory=dict)
 
 
+class Given(dict[str, Any]):
+    """The keys that have one reader, and the `annotations` of the parameters that ask for it."""
+
+    def __init__(self, annotations: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.annotations = annotations
+
+
 @dataclass(frozen=True)
 class Reader:
     """Converts keys of `[input]`. A workload asks for it with `Annotated[type, reader]`.
 
     `read(given, directory, seed)` returns `Inputs`. It is called once, with a dict of all the keys
     that have this reader, the folder that their paths start from, and the scenario's seed.
+    `given.annotations` holds, by name, the annotation of each parameter that asks for this reader.
 
-    A reader that an entry point registers under a key reads that key for every workload. It lists
-    in `parameters` the names that are then inputs with no annotation, and in `extras` the keys that
-    no parameter need take.
+    A reader that an entry point registers under a key reads that key if no parameter has its name.
     """
 
-    read: Callable[[dict[str, Any], Path, int], Inputs]
-    parameters: tuple[str, ...] = ()
-    extras: tuple[str, ...] = ()
+    read: Callable[[Given, Path, int], Inputs]
 
 
-def registered_reader(key: str) -> Reader | None:
-    if key not in plugins.registered(Hook.READERS):
-        return None
+def parts(annotation: Any) -> Iterator[Any]:
+    """Yield an annotation, and all that is nested in it."""
+    yield annotation
+    for argument in typing.get_args(annotation):
+        yield from parts(argument)
+
+
+def annotated_reader(annotation: Any) -> Reader | None:
+    """Return the reader that an annotation asks for, if it does."""
+    return next((part for part in parts(annotation) if isinstance(part, Reader)), None)
+
+
+def registered_keys() -> set[str]:
+    """Return the keys that a plug-in reads, and that no parameter need take."""
+    return set(plugins.registered(Hook.READERS))
+
+
+def reader_of(key: str, annotations: Mapping[str, Any]) -> Reader:
+    """Return a key's reader, given the annotation of each of the workload's parameters."""
+    if key in annotations or key not in registered_keys():
+        return annotated_reader(annotations.get(key)) or ARRAYS
     reader: Reader = plugins.load(Hook.READERS, key)
     return reader
 
 
-def is_input_name(name: str) -> bool:
-    """Say whether a parameter of this name is an input, however it is annotated."""
-    reader = registered_reader(name)
-    return reader is not None and name in reader.parameters
-
-
-def readers_of(table: Mapping[str, Any], annotated: Mapping[str, Reader]) -> dict[str, Reader]:
-    """Return each key's reader: the one that its parameter asks for, or else a registered one."""
-    return {key: annotated.get(key) or registered_reader(key) or ARRAYS for key in table}
-
-
 def load_inputs(
-    table: Mapping[str, Any], readers: Mapping[str, Reader], directory: Path, seed: int
+    table: Mapping[str, Any], annotations: Mapping[str, Any], directory: Path, seed: int
 ) -> Inputs:
     """Call each reader once with its keys, and gather what they make."""
-    keys_of = defaultdict[Reader, dict[str, Any]](dict)
-    for key, reader in readers.items():
-        keys_of[reader][key] = table[key]
+    keys_of: dict[Reader, Given] = {}
+    for key, value in table.items():
+        reader = reader_of(key, annotations)
+        asking = {name: its for name, its in annotations.items() if annotated_reader(its) == reader}
+        keys_of.setdefault(reader, Given(asking))[key] = value
     inputs = Inputs({})
     for reader, given in keys_of.items():
         found = _read(reader, given, directory, seed)
+        if both := found.values.keys() & table.keys() - given.keys():
+            raise InputError("this is generated, and so cannot be given too", f"input.{min(both)}")
         inputs.values.update(found.values)
         inputs.pictures.update(found.pictures)
         inputs.notes.update(found.notes)
     return inputs
 
 
-def _read(reader: Reader, given: dict[str, Any], directory: Path, seed: int) -> Inputs:
+def _read(reader: Reader, given: Given, directory: Path, seed: int) -> Inputs:
     """Call a reader, and turn whatever it raises into a refusal of its keys."""
     keys = ", ".join(f"input.{key}" for key in given)
     try:
@@ -98,56 +114,48 @@ def _read(reader: Reader, given: dict[str, Any], directory: Path, seed: int) -> 
     return found
 
 
-def check_inputs(
-    table: Mapping[str, Any], directory: Path, seed: int, *, may_have_readers: bool
-) -> list[str]:
-    """Read the inputs of a workload whose annotations are not known. Return any keys left unread.
+def is_list_of_arrays(given: Any) -> bool:
+    """Say whether a value lists files or arrays, and is not itself an array of numbers."""
+    if not isinstance(given, list | tuple):
+        return False
+    return any(isinstance(item, str | Path | np.ndarray) for item in given)
 
-    If it may have readers of its own, only what is plainly an array is read as one.
+
+def sources_of(given: Any, directory: Path) -> list[Path | Array]:
+    """Return each file or array that a key's value holds. No file is opened."""
+    if is_list_of_arrays(given):
+        return [source for item in given for source in sources_of(item, directory)]
+    if isinstance(given, str | Path):
+        return [directory / Path(given).expanduser()]
+    return [as_array(given)]
+
+
+def load_arrays(
+    table: Mapping[str, Any], directory: Path, total: Total, *, masked: bool = False
+) -> dict[str, list[Array]]:
+    """Return the arrays of each key. All are added to `total` before any file is decoded.
+
+    `masked` is as for `read_array`.
     """
-    readers = {
-        key: reader
-        for key, reader in readers_of(table, {}).items()
-        if reader is not ARRAYS or _is_array_or_file(table[key]) or not may_have_readers
-    }
-    load_inputs(table, readers, directory, seed)
-    return [key for key in table if key not in readers]
-
-
-def _is_array_or_file(given: Any) -> bool:
-    if isinstance(given, list | tuple):
-        return all(map(_is_array_or_file, given))
-    if isinstance(given, str | Path):
-        return Path(given).suffix.lower() in ARRAY_SUFFIXES
-    return not isinstance(given, Mapping)
-
-
-def load_arrays(given: Any, directory: Path) -> Array | list[Array]:
-    """Return the array of a file or of nested numbers, or a list of them for a list of files."""
-    if isinstance(given, str | Path):
-        return read_array(directory / Path(given).expanduser())
-    if isinstance(given, list | tuple) and any(
-        isinstance(item, str | Path | np.ndarray) for item in given
-    ):
-        arrays: list[Array] = []
-        for item in given:
-            loaded = load_arrays(item, directory)
-            arrays += loaded if isinstance(loaded, list) else [loaded]
-        return arrays
-    try:
-        array = np.array(given)
-        if array.dtype.kind in "biuf" and array.ndim:
-            return array
-    except ValueError:  # the rows are ragged
-        pass
-    raise InputError("should be a file, a list of files, or a rectangular array of numbers")
-
-
-def _read_arrays(given: dict[str, Any], directory: Path, seed: int) -> Inputs:
-    values = {}
-    for key, value in given.items():
+    sources = {}
+    for key, given in table.items():
         with blaming(f"input.{key}"):
-            values[key] = load_arrays(value, directory)
+            sources[key] = sources_of(given, directory)
+            total.add_all(sources[key], key)
+    arrays = {}
+    for key, found in sources.items():
+        with blaming(f"input.{key}"):
+            arrays[key] = [
+                read_array(source, key, masked=masked) if isinstance(source, Path) else source
+                for source in found
+            ]
+    return arrays
+
+
+def _read_arrays(given: Given, directory: Path, seed: int) -> Inputs:
+    values = {}
+    for key, arrays in load_arrays(given, directory, Total()).items():
+        values[key] = arrays if is_list_of_arrays(given[key]) else arrays[0]
     return Inputs(values)
 
 

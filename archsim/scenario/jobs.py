@@ -7,24 +7,27 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
+import numpy as np
 from pydantic import Field, field_validator
 
 from archsim.counting import KernelError
-from archsim.engine import DEFAULT_SPANS, System
+from archsim.engine import DEFAULT_SPANS, Record, System
 from archsim.errors import InputError, SimulationError, blaming, located, users_line
 from archsim.hardware import Machine, load_machine
-from archsim.scenario.inputs import Inputs, check_inputs, load_inputs, readers_of
+from archsim.scenario.inputs import ARRAYS, Inputs, load_inputs, reader_of
 from archsim.scenario.results import Result
 from archsim.scenario.scenarios import Scenario
 from archsim.scenario.scripts import check_syntax
+from archsim.scenario.signatures import UNKNOWN, declared_annotations
 from archsim.scenario.summary import summarise
+from archsim.scenario.values import digest
 from archsim.scenario.workloads import (
     Workload,
-    annotated_readers,
+    annotations_of,
     bind,
     check_input_names,
+    input_keys,
     load_workload,
-    may_have_readers,
     user_file,
 )
 from archsim.schema import Schema, validated
@@ -80,7 +83,26 @@ class Job:
                 other = System(machine, spans=None, progress=progress)
                 self.simulate(other)
                 result.document.setdefault("what_if", {})[name] = {"seconds": other.record.seconds}
+            self._check_repeats(system.record, outputs, progress)
         return result
+
+    def _check_repeats(
+        self, first: Record, outputs: Mapping[str, Any], progress: Progress | None
+    ) -> None:
+        """Refuse a workload that runs differently again, since its reruns had other data.
+
+        The reruns cannot show this themselves: on another machine, even the answer may change.
+        """
+        again = System(self.machine, spans=None, progress=progress)
+        outputs_again = self.simulate(again)
+        if _outcome(again.record, outputs_again) != _outcome(first, outputs):
+            with blaming(self.scenario.origin):
+                raise InputError(
+                    "it ran differently a second time on the same machine, so reruns cannot "
+                    "explain it: draw random numbers from a generator that the workload makes "
+                    "from its `seed` parameter, and keep no state between calls",
+                    "workload",
+                )
 
     def simulate(self, system: System) -> Mapping[str, Any]:
         """Call the workload on copies of its inputs, and return what it returns."""
@@ -105,6 +127,12 @@ class Job:
         return outputs or {}
 
 
+def _outcome(record: Record, outputs: Mapping[str, Any]) -> tuple[object, ...]:
+    """Return what two like runs share. Metrics are left out, since one may time the host."""
+    arrays = {name: value for name, value in outputs.items() if not np.isscalar(value)}
+    return record.ticks, record.work.operations, record.link_bytes, digest(arrays)
+
+
 def prepare(scenario: Scenario) -> Job:
     """Read and check all that a scenario names. A user's workload file is executed."""
     with blaming(scenario.origin):
@@ -113,12 +141,10 @@ def prepare(scenario: Scenario) -> Job:
         keys = dict(outline.workload)
         name = keys.pop("name")
         workload = load_workload(name, scenario.directory)
-        annotated = annotated_readers(workload)
-        readers = readers_of(outline.input, annotated)
-        extras = {key for each in (annotated | readers).values() for key in each.extras}
-        check_input_names(workload, outline.input.keys(), extras)
-        inputs = load_inputs(outline.input, readers, scenario.directory, outline.seed)
-        binding = bind(workload, keys, inputs.values, outline.seed, extras)
+        check_input_names(workload, outline.input.keys())
+        annotations = annotations_of(workload)
+        inputs = load_inputs(outline.input, annotations, scenario.directory, outline.seed)
+        binding = bind(workload, keys, inputs.values, outline.seed)
     return Job(
         scenario=scenario,
         title=outline.title or scenario.name,
@@ -129,6 +155,24 @@ def prepare(scenario: Scenario) -> Job:
         arguments=binding.arguments,
         keys=binding.keys,
     )
+
+
+def tables_of(keywords: Mapping[str, Any], scenario: Scenario) -> dict[str, str]:
+    """Say whether each keyword of `archsim.run` is a key of "input" or of "workload".
+
+    An array is an input, and a key that the scenario has stays in its table. The workload's
+    parameters settle the rest, for which a user's file is executed.
+    """
+    workload = scenario.table.get("workload")
+    workload = workload if isinstance(workload, Mapping) else {"name": workload}
+    given = scenario.table.get("input")
+    inputs = set(given) if isinstance(given, Mapping) else set()
+    inputs |= {key for key, value in keywords.items() if isinstance(value, np.ndarray)}
+    name = keywords.get("name", workload.get("name"))
+    if keywords.keys() - inputs - workload.keys() and (isinstance(name, str) or callable(name)):
+        with blaming(scenario.origin):
+            inputs |= input_keys(load_workload(name, scenario.directory))
+    return {key: "input" if key in inputs else "workload" for key in keywords}
 
 
 def check(scenario: Scenario) -> list[str]:
@@ -145,16 +189,28 @@ def check(scenario: Scenario) -> list[str]:
 
 def _check_without_executing(scenario: Scenario, outline: Outline, path: Path) -> list[str]:
     _machine(outline, scenario)
+    function = outline.workload["name"].rpartition(":")[2]
     with blaming("workload.name"):
-        check_syntax(path, outline.workload["name"].rpartition(":")[2])
-    unread = check_inputs(
-        outline.input, scenario.directory, outline.seed, may_have_readers=may_have_readers(path)
-    )
+        check_syntax(path, function)
+    annotations = declared_annotations(path, function)
+    if annotations is None:
+        annotations = dict.fromkeys(outline.input, UNKNOWN)
+    unread = _unreadable(outline.input, annotations)
+    readable = {key: value for key, value in outline.input.items() if key not in unread}
+    load_inputs(readable, annotations, scenario.directory, outline.seed)
     keys = [f"workload.{key}" for key in outline.workload if key != "name"]
     keys += [f"input.{key}" for key in outline.input]
     unchecked = [f"whether {path.name} takes {', '.join(keys)}"] if keys else []
     unchecked += [f"the value of input.{key}, which a reader may convert" for key in unread]
     return [*unchecked, f"the kernels, actors and placement in {path.name}"]
+
+
+def _unreadable(table: Mapping[str, Any], annotations: Mapping[str, Any]) -> list[str]:
+    """Return the keys whose reader is unknown, and those that might share a reader with them."""
+    unknown = {key for key in table if annotations.get(key) is UNKNOWN}
+    if not unknown:
+        return []
+    return [key for key in table if key in unknown or reader_of(key, annotations) is not ARRAYS]
 
 
 class _Checked(BaseException):

@@ -19,7 +19,7 @@ from archsim.schema import read_toml
 
 STARTER = SHIPPED / "scenarios" / "starter"  # what `archsim new` copies
 GRAPH_SUFFIXES = (".graphml", ".xml", ".txt", ".csv", ".edges", ".edgelist")
-FILE_SUFFIXES = (".toml", ".py", ".json", ".npz", *GRAPH_SUFFIXES, *ARRAY_SUFFIXES)
+FILE_SUFFIXES = (".toml", ".py", *GRAPH_SUFFIXES, *ARRAY_SUFFIXES)
 
 
 # What a scenario says about its image, and so is untrue of another.

@@ -4,12 +4,10 @@ A workload is `function(system, ...)`. Each later parameter is a key of `[input]
 against its annotation, of `[workload]`. One that is a dataclass stands for each of its fields.
 """
 
-import ast
-import builtins
 import dataclasses
 import inspect
 import typing
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from inspect import Parameter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,9 +18,9 @@ from pydantic import ConfigDict, create_model
 from archsim import plugins
 from archsim.errors import InputError, UnknownKeyError, blaming, suggestion
 from archsim.plugins import Hook
-from archsim.scenario.inputs import Reader, is_input_name
+from archsim.scenario.inputs import Reader, parts, registered_keys
 from archsim.scenario.scripts import executed
-from archsim.schema import Schema, dotted, read_text, validated
+from archsim.schema import Schema, dotted, validated
 
 Workload = Callable[..., Mapping[str, Any] | None]
 
@@ -72,46 +70,38 @@ def _function_in(path: Path, name: str) -> Any:
     return namespace[name]
 
 
-def annotated_readers(workload: Workload) -> dict[str, Reader]:
-    """Return the reader that each parameter's annotation asks for, where one does."""
-    return {
-        name: part
-        for name, parameter in _parameters(workload).items()
-        for part in _parts(parameter.annotation)
-        if isinstance(part, Reader)
-    }
+def annotations_of(workload: Workload) -> dict[str, Any]:
+    """Return the annotation of each parameter that follows the system."""
+    return {name: parameter.annotation for name, parameter in _parameters(workload).items()}
 
 
-def may_have_readers(path: Path) -> bool:
-    """Say, without executing a file, whether one of its annotations could hold a reader."""
-    plain = {"Any", "Array", "NDArray", "Sequence", "System", "archsim", "np", "numpy"}
-    tree = ast.parse(read_text(path))
-    annotations = [n.annotation for n in ast.walk(tree) if isinstance(n, ast.arg) and n.annotation]
-    names = {n.id for each in annotations for n in ast.walk(each) if isinstance(n, ast.Name)}
-    return bool(names - plain - vars(builtins).keys())
-
-
-def check_input_names(workload: Workload, names: Iterable[str], extras: Iterable[str]) -> None:
-    """Refuse an input that no parameter takes, unless it is one of its reader's `extras`."""
+def input_keys(workload: Workload) -> set[str]:
+    """Return the keys that a workload can have only in `[input]`."""
     parameters = _parameters(workload)
-    if unwanted := set(names) - parameters.keys() - set(extras):
-        wanted = {name for name, parameter in parameters.items() if _is_input(parameter)}
+    taken = set(parameters)
+    for parameter in parameters.values():
+        if dataclasses.is_dataclass(parameter.annotation):
+            taken |= {member.name for member in dataclasses.fields(parameter.annotation)}
+    wanted = {name for name, parameter in parameters.items() if _is_input(parameter)}
+    return wanted | (registered_keys() - taken)
+
+
+def check_input_names(workload: Workload, names: Iterable[str]) -> None:
+    """Refuse an input that no parameter takes, and that no plug-in reads."""
+    known = input_keys(workload)
+    if unwanted := set(names) - _parameters(workload).keys() - known:
         name = min(unwanted)
-        hint = suggestion(name, wanted | set(extras))
+        hint = suggestion(name, known)
         raise UnknownKeyError(f"this workload has no such input: {hint}", f"input.{name}")
 
 
 def bind(
-    workload: Workload,
-    keys: Mapping[str, Any],
-    inputs: Mapping[str, Any],
-    seed: int,
-    extras: Iterable[str] = (),
+    workload: Workload, keys: Mapping[str, Any], inputs: Mapping[str, Any], seed: int
 ) -> Binding:
-    """Match a workload's parameters to its keys and inputs. No parameter need take the `extras`."""
+    """Match a workload's parameters to its keys and inputs."""
     parameters = _parameters(workload)
     wanted = {name for name, parameter in parameters.items() if _is_input(parameter)}
-    check_input_names(workload, inputs.keys(), extras)
+    check_input_names(workload, inputs.keys())
     if misplaced := wanted & keys.keys():
         raise InputError("this key belongs in [input]", f"workload.{min(misplaced)}")
     required = {name for name in wanted if parameters[name].default is Parameter.empty}
@@ -164,16 +154,7 @@ def _parameters(workload: Workload) -> dict[str, Parameter]:
 
 
 def _is_input(parameter: Parameter) -> bool:
-    parts = _parts(parameter.annotation)
-    annotated = any(isinstance(part, Reader) or _is_array(part) for part in parts)
-    return annotated or is_input_name(parameter.name)
-
-
-def _parts(annotation: Any) -> Iterator[Any]:
-    """Yield an annotation, and all that is nested in it."""
-    yield annotation
-    for argument in typing.get_args(annotation):
-        yield from _parts(argument)
+    return any(isinstance(part, Reader) or _is_array(part) for part in parts(parameter.annotation))
 
 
 def _is_array(annotation: Any) -> bool:

@@ -145,7 +145,7 @@ def _read_truth(path: Path, image: Path, known_classes: int) -> _Truth:
     from archsim.scenario.arrays import read_array
     from archsim.segmentation.pictures import truth_labels
 
-    samples = read_array(path)
+    samples = read_array(path, masked=True)
     image_shape = read_array(image).shape[:2]
     with blaming(path):
         labels, ordered = truth_labels(samples, known_classes or None)

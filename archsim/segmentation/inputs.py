@@ -1,80 +1,182 @@
-"""The keys of `[input]` that describe a picture to segment, its classes and its truth."""
+"""Read the inputs that are annotated as pictures or masks, and the keys that go with them."""
 
-from collections.abc import Mapping
+import typing
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from enum import Enum
 from itertools import chain, islice
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import numpy as np
 
 from archsim.counting import Array
 from archsim.errors import InputError, blaming
-from archsim.scenario.inputs import Inputs, Reader, load_arrays
-from archsim.segmentation.pictures import grey, on_one_scale, truth_labels
+from archsim.scenario.arrays import Total
+from archsim.scenario.inputs import (
+    Given,
+    Inputs,
+    Reader,
+    is_list_of_arrays,
+    load_arrays,
+    parts,
+    sources_of,
+)
+from archsim.segmentation.pictures import channels, labelled, on_one_scale
 
-NOT_PICTURES = ("truth", "fields", "models")
-LISTS = ("train", "frames", "examples")  # one picture here stands for a list of one
+if TYPE_CHECKING:
+    from archsim.segmentation.generating import Plan
+
 MAX_FRAMES = 1000
 
 
-def read_scene(table: dict[str, Any], directory: Path, seed: int) -> Inputs:
-    """Read these keys together, since pictures share a scale and a truth must fit its image."""
-    values: dict[str, Any] = {}
-    repeats = table["frames"] if isinstance(table.get("frames"), int) else None
-    for key, given in table.items():
-        if key == "generate" or (key == "frames" and repeats is not None):
-            continue
-        if key == "fields":
-            from archsim.segmentation.generating import read_fields  # slow, and seldom needed
+class Kind(Enum):
+    """What an annotation asks `SCENE` to make of an array."""
 
-            values[key] = read_fields(given, "input.fields")
-            continue
-        with blaming(f"input.{key}"):
-            load = _models if key == "models" else load_arrays
-            values[key] = load(given, directory)
-    _read_as_pictures(values)
-    truth_is_ordered = "truth" not in values or _read_as_truth(values)
-    if "generate" in table:
-        from archsim.segmentation.generating import generated
+    PICTURE = "picture"
+    MASK = "mask"
 
-        made = generated(table["generate"], values, seed)
-        if both := made.keys() & values.keys():
-            raise InputError("this is generated, and so cannot be given too", f"input.{min(both)}")
-        values |= made
-    if repeats is not None:
-        if not (1 <= repeats <= MAX_FRAMES and "image" in values):
-            raise InputError(f"an image can be repeated 1 to {MAX_FRAMES} times", "input.frames")
+
+def read_scene(given: Given, directory: Path, seed: int) -> Inputs:
+    """Read these keys together, since pictures share a scale and a truth must fit its image.
+
+    Every size is checked before a file is decoded or a picture is generated.
+    """
+    table = dict(given)
+    is_stream = {"image", "frames"} <= given.annotations.keys()
+    repeats = _take_repeats(table) if is_stream else None
+    kinds = {key: kind for key in table if (kind := _kind(key, given.annotations))}
+    files = {key: table[key] for key in kinds if not _is_empty(table[key])}
+    others = {key: value for key, value in table.items() if key not in kinds}
+    values = _classes(others, directory)
+    total = Total()
+    plan = _plan(table, values, total) if "generate" in others else None
+    if repeats:
+        _check_repeats(repeats, plan.pixels if plan else _pixels(files.get("image"), directory))
+    arrays = load_arrays(files, directory, total, masked=True)
+
+    pictures = {key: arrays.get(key, []) for key in kinds if kinds[key] is Kind.PICTURE}
+    for key, greys in _as_pictures(pictures, keep_floats="fields" in values).items():
+        values[key] = _one_or_all(key, greys, given)
+    if is_stream and isinstance(values.get("frames"), list) and values["frames"]:
+        values["image"] = _last_frame(values, is_generated=bool(plan))
+    notes = {"truth_is_ordered": True} if plan else {}
+    for key in [key for key in kinds if key not in pictures]:
+        labels, ordered = _as_masks(key, arrays.get(key, []), values)
+        values[key] = _one_or_all(key, labels, given)
+        if key == "truth":
+            notes["truth_is_ordered"] = ordered
+    if plan:
+        values |= plan.generated(seed)
+    if repeats:
         values["frames"] = [values["image"]] * repeats
-    pictures = {"image": _preview(values["image"])} if "image" in values else {}
-    return Inputs(values, pictures, {"truth_is_ordered": truth_is_ordered})
+
+    shown = [values.get(key) for key in ("image", *pictures) if kinds.get(key) is not Kind.MASK]
+    image = next((each for each in shown if isinstance(each, np.ndarray)), None)
+    return Inputs(values, {} if image is None else {"image": _preview(image)}, notes)
 
 
-SCENE = Reader(
-    read_scene,
-    parameters=("image", "train", "truth", "fields", "models", "frames"),
-    extras=("truth", "generate"),
-)
-Picture: TypeAlias = Annotated[Array, SCENE]  # grey, from 0 to 255
-Mask: TypeAlias = Annotated[Array, SCENE]  # a label for each pixel
+SCENE = Reader(read_scene)
+Picture: TypeAlias = Annotated[Array, SCENE, Kind.PICTURE]  # grey, from 0 to 255
+Mask: TypeAlias = Annotated[Array, SCENE, Kind.MASK]  # a label for each pixel
+
+
+def _kind(key: str, annotations: Mapping[str, Any]) -> Kind | None:
+    if key not in annotations:
+        return Kind.MASK if key == "truth" else None
+    return next((part for part in parts(annotations[key]) if isinstance(part, Kind)), None)
+
+
+def _classes(table: Mapping[str, Any], directory: Path) -> dict[str, Any]:
+    """Read the keys that describe classes by their statistics, and not by pictures."""
+    values: dict[str, Any] = {}
+    if "fields" in table:
+        from archsim.segmentation.generating import read_fields  # slow, and seldom needed
+
+        values["fields"] = read_fields(table["fields"], "input.fields")
+    if "models" in table:
+        with blaming("input.models"):
+            values["models"] = _models(table["models"], directory)
+    return values
+
+
+def _plan(table: Mapping[str, Any], classes: Mapping[str, Any], total: Total) -> "Plan":
+    """Check the table `generate`, and add its size to the total."""
+    from archsim.segmentation.generating import Plan
+
+    plan = Plan(table["generate"], classes.get("fields", []))
+    if both := plan.makes & table.keys():
+        raise InputError("this is generated, and so cannot be given too", f"input.{min(both)}")
+    with blaming("input.generate"):
+        total.add(plan.samples)
+    return plan
+
+
+def _is_empty(given: object) -> bool:
+    return isinstance(given, list | tuple) and not given
+
+
+def _is_list(annotation: Any) -> bool:
+    is_container = typing.get_origin(annotation) in (list, tuple, Sequence, Collection, Iterable)
+    return is_container and SCENE in parts(annotation)
+
+
+def _one_or_all(key: str, arrays: list[Array], given: Given) -> Array | list[Array]:
+    """Return a list if the annotation asks for one, in which one picture stands for a list."""
+    if any(map(_is_list, parts(given.annotations.get(key)))):
+        return arrays
+    if not arrays or is_list_of_arrays(given[key]):
+        raise InputError("should be one picture", f"input.{key}")
+    return arrays[0]
+
+
+def _take_repeats(table: dict[str, Any]) -> int | None:
+    """Remove and return `frames`, if it is a number of times to repeat the image."""
+    frames = table.get("frames")
+    if is_list_of_arrays(frames) and len(table["frames"]) > MAX_FRAMES:
+        raise InputError(f"past the limit of {MAX_FRAMES} frames", "input.frames")
+    if not isinstance(frames, int | np.integer):
+        return None
+    if not (1 <= frames <= MAX_FRAMES and table.keys() & {"image", "generate"}):
+        raise InputError(f"an image can be repeated 1 to {MAX_FRAMES} times", "input.frames")
+    return int(table.pop("frames"))
+
+
+def _pixels(image: Any, directory: Path) -> int:
+    """Return the size of the image, without decoding it."""
+    total = Total()
+    with blaming("input.image"):
+        total.add_all(sources_of(image, directory), "image")
+    return total.values
+
+
+def _check_repeats(repeats: int, pixels: int) -> None:
+    """Each frame counts, although they are one array, since each has its own labels."""
+    with blaming("input.frames"):
+        Total().add(repeats * pixels)
+
+
+def _last_frame(values: Mapping[str, Any], is_generated: bool) -> Any:
+    frames = values["frames"]
+    if is_generated or "image" in values or len({frame.shape for frame in frames}) > 1:
+        raise InputError("a list holds pictures of one size, in place of an image", "input.frames")
+    return frames[-1]
 
 
 def _preview(image: Array) -> Array:
-    low, high = min(image.min(), 0), max(image.max(), 255)
+    low = min(image.min(), 0)
+    high = max(image.max(), 255)
     return np.asarray(np.rint((image - low) * (255 / (high - low))), np.uint8)
 
 
-def _models(given: Any, directory: Path) -> Any:
-    """Return a list of mesh models, saved or trained in Python, or else the arrays given."""
+def _models(given: Any, directory: Path) -> list[Any]:
+    """Return a list of mesh models, saved or trained in Python."""
     from archsim.segmentation.mesh import Model, load_model
 
-    items = given if type(given) in (list, tuple) else [given]
-    if not any(isinstance(item, Model) or _is_json(item) for item in items):
-        return load_arrays(given, directory)
     models = []
-    for item in items:
+    for item in given if type(given) in (list, tuple) else [given]:
         if isinstance(item, Model):
             models.append(item)
-        elif _is_json(item):
+        elif isinstance(item, str | Path) and Path(item).suffix.lower() == ".json":
             try:
                 models.append(load_model(directory / Path(item).expanduser()))
             except (OSError, ValueError) as error:
@@ -84,42 +186,26 @@ def _models(given: Any, directory: Path) -> Any:
     return models
 
 
-def _is_json(given: object) -> bool:
-    return isinstance(given, str | Path) and Path(given).suffix.lower() == ".json"
-
-
-def _read_as_pictures(values: dict[str, Any]) -> None:
-    """Make the pictures grey, and put them on one scale. A stream's image is its last frame."""
-    greys: dict[str, list[Array]] = {}
-    for key, given in values.items():
-        if key in NOT_PICTURES:
-            continue
-        if key == "image" and not isinstance(given, np.ndarray):
-            raise InputError("should be one picture", "input.image")
-        is_one = isinstance(given, np.ndarray) and given.size > 0
+def _as_pictures(arrays: dict[str, list[Array]], keep_floats: bool) -> dict[str, list[Array]]:
+    """Make the pictures of every key grey, and put them on one scale."""
+    pictures = {}
+    for key, found in arrays.items():
         with blaming(f"input.{key}"):
-            greys[key] = [grey(given)] if is_one else [grey(picture) for picture in given]
-    scaled = iter(on_one_scale([*chain(*greys.values())], keep_floats="fields" in values))
-    for key, pictures in greys.items():
-        is_one = isinstance(values[key], np.ndarray) and key not in LISTS
-        values[key] = next(scaled) if is_one else list(islice(scaled, len(pictures)))
-    if frames := values.get("frames"):
-        if "image" in values or len({frame.shape for frame in frames}) > 1:
-            raise InputError(
-                "a list holds pictures of one size, in place of an image", "input.frames"
-            )
-        values["image"] = frames[-1]
+            pictures[key] = [channels(samples) for samples in found]
+    scaled = iter(on_one_scale([*chain(*pictures.values())], keep_floats))
+    return {key: list(islice(scaled, len(found))) for key, found in pictures.items()}
 
 
-def _read_as_truth(values: dict[str, Any]) -> bool:
-    with blaming("input.truth"):
-        if not isinstance(values["truth"], np.ndarray):
-            raise InputError("should be one picture")
-        truth, ordered = truth_labels(values["truth"], supervised_classes(values))
-        if "image" in values and truth.shape != values["image"].shape:
-            raise InputError(f"it is {_size(truth)}, and the image is {_size(values['image'])}")
-    values["truth"] = truth
-    return ordered
+def _as_masks(key: str, masks: list[Array], values: Mapping[str, Any]) -> tuple[list[Array], bool]:
+    """Return labels, and whether their order is known. A truth fits the image and its classes."""
+    if not masks:
+        return [], True
+    with blaming(f"input.{key}"):
+        labels, ordered = labelled(masks, supervised_classes(values) if key == "truth" else None)
+        image = values.get("image")
+        if key == "truth" and isinstance(image, np.ndarray) and labels[0].shape != image.shape:
+            raise InputError(f"it is {_size(labels[0])}, and the image is {_size(image)}")
+    return labels, ordered
 
 
 def _size(picture: Array) -> str:
@@ -129,5 +215,5 @@ def _size(picture: Array) -> str:
 
 def supervised_classes(values: Mapping[str, Any]) -> int | None:
     """Return the number of classes, if the input says what each label means."""
-    trained = len(values.get("train", ())) + len(values.get("models", ()))
-    return trained or len(values.get("fields", ())) or None
+    counts = {key: len(value) for key, value in values.items() if isinstance(value, list)}
+    return counts.get("train", 0) + counts.get("models", 0) or counts.get("fields") or None

@@ -7,15 +7,14 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from archsim.counting import Array
-from archsim.errors import InputError, suggestion
-from archsim.scenario.arrays import read_array
+from archsim.errors import InputError, blaming, suggestion
+from archsim.scenario.arrays import Total, as_array, read_array
 from archsim.segmentation import robust
-from archsim.segmentation.pictures import grey, on_one_scale
+from archsim.segmentation.pictures import channels, on_one_scale
 
 if TYPE_CHECKING:
     from archsim.segmentation.mesh import Model
@@ -49,7 +48,7 @@ def segment(
     `image` is a grey or colour array, or the path of a file. The result is an array of bytes with
     the same rows and columns. Give either `train`, a sample patch of each class, or `classes`, the
     number of textures to find in the image itself. With patches, label k is the texture of
-    `train[k]`.
+    `train[k]`. Pixels with no data, such as masked ones, take the labels of their surroundings.
 
     `method` is `"robust"`, or one of the papers' methods: `"hierarchical"`, `"relaxation"`,
     `"markov-mesh"`, `"texture-fusion"` or `"urban"`. `options` holds the keys of a paper's method,
@@ -84,9 +83,8 @@ def solve(
     if len(models) and method != "texture-fusion":
         raise InputError(f"these are for texture-fusion, and not for {method}", "models")
     classes = _classes_to_find(classes, known=len(train) + len(models))
-    greys = [_grey("image", image)]
-    greys += [_grey(f"train[{k}]", patch) for k, patch in enumerate(train)]
-    pixels, *patches = on_one_scale(greys)
+    named = {"image": image} | {f"train[{k}]": patch for k, patch in enumerate(train)}
+    pixels, *patches = on_one_scale(_channels(named, fill=method == "robust"))
     if method == "robust":
         return Segmented(_robust(pixels, patches, classes, options), pixels)
 
@@ -115,17 +113,22 @@ def _classes_to_find(classes: int | None, known: int) -> int | None:
     return None if known else int(classes)
 
 
-def _grey(name: str, picture: PictureLike) -> Array:
-    if isinstance(picture, str | PathLike):
-        name = str(picture)
-        picture = read_array(Path(picture))
-    try:
-        samples = np.asarray(picture)
-        if samples.dtype.kind not in "biuf":
-            raise InputError(f"it holds {samples.dtype}, and not plain numbers")
-        return grey(samples)
-    except ValueError as error:
-        raise InputError(str(error), name) from None
+def _channels(named: Mapping[str, PictureLike], fill: bool) -> list[Array]:
+    """Read pictures, once their sizes together are known to be within the limit."""
+    sources: dict[str, Path | Array] = {}
+    total = Total()
+    for name, picture in named.items():
+        with blaming(name):
+            sources[name] = (
+                Path(picture) if isinstance(picture, str | PathLike) else as_array(picture)
+            )
+        total.add_all([sources[name]])
+    pictures = []
+    for name, source in sources.items():
+        samples = read_array(source, masked=True) if isinstance(source, Path) else source
+        with blaming(str(source) if isinstance(source, Path) else name):
+            pictures.append(channels(samples, fill=fill))
+    return pictures
 
 
 def _robust(

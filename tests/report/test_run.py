@@ -276,7 +276,7 @@ def test_a_large_machine_with_large_noisy_pictures_fits_and_shows_its_hot_link()
     async def receive(node, channel):
         await channel.receive()
 
-    def workload(system, image):
+    def workload(system, image: archsim.Picture):
         channel = system.channel(7001, 7002)
         system.start(7001, send, channel)
         system.start(7002, receive, channel)
@@ -304,7 +304,7 @@ def test_further_arrays_are_shown_and_an_outline_is_drawn_over_the_image():
     stages = np.zeros((2, 9, 9), int)
     odd = {"holes": np.full((8, 8), np.nan), "waves": np.ones((8, 8), complex), "none": np.ones(0)}
 
-    def workload(system, image):
+    def workload(system, image: archsim.Picture):
         return giving(outline=outline, stage_labels=stages, **odd)(system)
 
     result = archsim.run(workload, plain(), image=image)

@@ -1,12 +1,18 @@
 """The same picture gives the same input, however it was saved."""
 
+import struct
+
+import imagecodecs
+import netpbmfile
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
-from archsim import InputError
-from archsim.segmentation.inputs import read_scene
-from archsim.segmentation.pictures import MAX_PIXELS
+import archsim
+from archsim import InputError, Mask, Picture
+from archsim.scenario.inputs import load_inputs
+from archsim.scenario.rasters import MAX_PIXELS
 
 PICTURE = np.random.default_rng(0).integers(3, 250, (37, 53), np.uint8)
 MASK = (PICTURE > 100).astype(np.uint8)
@@ -55,7 +61,7 @@ def saved(folder, name, content):
 
 
 def loaded(folder, **table):
-    return read_scene(table, folder, 0)
+    return load_inputs(table, {"image": Picture, "train": list[Picture], "truth": Mask}, folder, 0)
 
 
 @pytest.mark.parametrize("name", FORMS)
@@ -126,3 +132,188 @@ def test_bad_pictures_are_refused_by_key_file_and_cause(tmp_path):
     )
     smeared = saved(tmp_path, "t.jpg", MASK * 255)
     assert "without JPEG compression" in refusal(image=image, train=[image] * 2, truth=smeared)
+
+
+COLOUR = np.random.default_rng(2).integers(0, 256, (37, 53, 3), np.uint8)
+DEEP = PICTURE.astype(np.uint16) * 257
+TWELVE_BITS = np.rint(PICTURE * (4095 / 255)).astype(np.uint16)
+OPAQUE = np.full_like(DEEP, 65535)
+# How each orientation stores an upright picture, by the definition of the tag.
+STORED = {
+    1: lambda p: p,
+    2: np.fliplr,
+    3: lambda p: np.rot90(p, 2),
+    4: np.flipud,
+    5: lambda p: p.swapaxes(0, 1),
+    6: lambda p: np.rot90(p),
+    7: lambda p: np.rot90(p, 2).swapaxes(0, 1),
+    8: lambda p: np.rot90(p, -1),
+}
+
+
+def tiff(samples, **options):
+    return lambda path: tifffile.imwrite(path, samples, **options)
+
+
+def deep_png(*planes):
+    return lambda path: path.write_bytes(imagecodecs.png_encode(np.dstack(planes)))
+
+
+def with_overview(path):
+    with tifffile.TiffWriter(path) as writer:
+        writer.write(PICTURE, tile=(16, 16))
+        writer.write(PICTURE[::2, ::2], subfiletype=1)
+
+
+def planar(samples, **options):
+    return tiff(np.moveaxis(samples, 2, 0), photometric="rgb", planarconfig="separate", **options)
+
+
+def palette(step):
+    falling = np.arange(255, -1, -1, dtype=np.uint16) * step
+    return tiff(255 - PICTURE, photometric="palette", colormap=np.stack([falling] * 3))
+
+
+def cmyk(path):
+    Image.fromarray(STORED[6](PICTURE)).convert("CMYK").save(path, tiffinfo={274: 6})
+
+
+GREY_COPIES = {
+    "colour-16.png": deep_png(DEEP, DEEP, DEEP),
+    "colour-12.png": deep_png(*[TWELVE_BITS] * 3, OPAQUE),
+    "colour-8-in-16.png": deep_png(*[PICTURE.astype(np.uint16)] * 3),
+    "grey-alpha-12.png": deep_png(TWELVE_BITS, OPAQUE),
+    "colour-12.ppm": lambda path: netpbmfile.imwrite(path, np.dstack([TWELVE_BITS] * 3)),
+    "grey-12.pgm": lambda path: netpbmfile.imwrite(path, TWELVE_BITS, maxval=4095),
+    "big-endian.tif": tiff(TWELVE_BITS, byteorder=">"),
+    "shifted-12.tif": tiff(PICTURE.astype(np.uint16) * 16),
+    "32-bits.tif": tiff(PICTURE.astype(np.uint32) * 0x01010101, bigtiff=True),
+    "inverted.tif": tiff(~PICTURE, photometric="miniswhite"),
+    "inverted-16.tif": tiff(~DEEP, photometric="miniswhite", byteorder=">"),
+    "inverted-float.tif": tiff(1 - PICTURE / 255, photometric="miniswhite"),
+    "float-16.tif": tiff((PICTURE / 255).astype(np.float16)),
+    "float-32.tif": tiff(np.float32(PICTURE / 255), byteorder=">", compression="zlib", predictor=3),
+    "float-64.tif": tiff(PICTURE / 255),
+    **{f"{name}.tif": tiff(DEEP, compression=name) for name in ("lzw", "packbits", "zstd")},
+    **{f"palette-{step}.tif": palette(step) for step in (1, 256, 257)},
+    **{f"turn-{k}.tif": tiff(STORED[k](DEEP), extratags=[(274, "H", 1, k)]) for k in STORED},
+    "overview.tif": with_overview,
+    "cmyk.tif": cmyk,
+    "misnamed.png": tiff(DEEP),
+}
+COLOUR_COPIES = {
+    "deep.png": deep_png(COLOUR.astype(np.uint16) * 257),
+    "planar.tif": planar(COLOUR),
+    "planar-16.tif": planar(COLOUR.astype(np.uint16) * 257, byteorder=">"),
+    "float.tif": tiff(COLOUR / 255, photometric="rgb"),
+}
+
+
+@pytest.mark.parametrize("name", GREY_COPIES)
+def test_a_copy_from_another_library_gives_the_same_pixels(tmp_path, name):
+    GREY_COPIES[name](tmp_path / name)
+    assert np.array_equal(loaded(tmp_path, image=name).values["image"], PICTURE)
+
+
+@pytest.mark.parametrize("name", COLOUR_COPIES)
+def test_a_copy_of_a_colour_picture_gives_the_same_greys(tmp_path, name):
+    COLOUR_COPIES[name](tmp_path / name)
+    luma = np.rint(COLOUR @ [299, 587, 114] / 1000)
+    assert np.array_equal(loaded(tmp_path, image=name).values["image"], luma)
+
+
+def test_byte_order_and_width_do_not_divide_a_scale(tmp_path):
+    tifffile.imwrite(tmp_path / "dark.tif", np.array([[819, 1]], np.uint16), byteorder=">")
+    train = ["dark.tif", np.array([[819, 1]], ">u2"), np.array([[819, 1]], np.int32)]
+    values = loaded(tmp_path, image=np.array([[4095, 1]], np.uint16), train=train).values
+    assert [patch[0, 0] for patch in values["train"]] == [51, 51, 51]
+    values = loaded(tmp_path, image=np.float32([[-1, 4]]), train=np.float64([[0, 1]])).values
+    assert values["train"][0].tolist() == [[51, 102]]
+
+
+def test_odd_exif_does_not_stop_a_picture(tmp_path):
+    turned = struct.pack("<HHIHH", 274, 3, 1, 6, 0)
+    resolution_as_text = struct.pack("<HHI4s", 282, 2, 3, b"72")
+    odd = b"II*\0" + struct.pack("<IH", 8, 2) + turned + resolution_as_text + bytes(4)
+    for suffix in "png", "jpg", "webp":
+        for exif, shape in (odd, (53, 37)), (b"nonsense", (37, 53)), (b"II*\0", (37, 53)):
+            Image.fromarray(PICTURE).save(tmp_path / f"a.{suffix}", exif=b"Exif\0\0" + exif)
+            assert loaded(tmp_path, image=f"a.{suffix}").values["image"].shape == shape
+
+
+@pytest.mark.parametrize("paint", [(0, 0, 0), (255, 255, 255), (200, 0, 0)])
+def test_a_mask_may_be_painted_on_a_transparent_layer(tmp_path, paint):
+    layer = np.dstack([np.full((*MASK.shape, 3), paint, np.uint8), MASK * 255])
+    inputs = loaded(tmp_path, truth=saved(tmp_path, "layer.png", layer))
+    assert np.array_equal(inputs.values["truth"], MASK)
+    assert not inputs.notes["truth_is_ordered"]
+
+
+def test_a_stack_of_pictures_is_refused(tmp_path):
+    tifffile.imwrite(tmp_path / "stack.tif", np.stack([PICTURE] * 2))
+    with pytest.raises(InputError, match="several pictures"):
+        loaded(tmp_path, image="stack.tif")
+
+
+def streaks(rng, slope):
+    noise = rng.normal(size=(160, 160))
+    smooth = sum(np.roll(noise, (k, slope * k), (0, 1)) for k in range(5))
+    return np.float32(128 + 11 * smooth).round().clip(1, 255)
+
+
+RISING, FALLING = (streaks(np.random.default_rng(k), slope) for k, slope in enumerate((1, -1)))
+HALVES = np.indices((160, 160))[1] >= 80
+ROWS, COLUMNS = np.indices((160, 160))
+GAPS = {
+    "corner": (ROWS < 4) & (COLUMNS < 4),
+    "border": ROWS + COLUMNS // 2 < 90,
+    "specks": np.random.default_rng(3).random((160, 160)) < 0.02,
+}
+
+
+def as_gdal_writes(picture, gap, folder):
+    samples = np.where(gap, 0, picture).astype(np.uint8)
+    tifffile.imwrite(folder / "gdal.tif", samples, extratags=[(42113, "s", 0, "0")])
+    return folder / "gdal.tif"
+
+
+def marked(value):
+    return lambda picture, gap, folder: np.where(gap, np.float32(value), picture)
+
+
+MARKINGS = {
+    "masked": lambda picture, gap, folder: np.ma.masked_array(np.where(gap, 5e3, picture), gap),
+    "gdal": as_gdal_writes,
+    "nan": marked(np.nan),
+    "-9999": marked(-9999),
+    "least float": marked(np.finfo(np.float32).min),
+    "least int16": lambda picture, gap, folder: np.where(gap, -32768, picture).astype(np.int16),
+}
+
+
+@pytest.mark.parametrize("gap", GAPS.values(), ids=GAPS)
+def test_pixels_with_no_data_leave_the_others_right(gap):
+    image = np.ma.masked_array(np.where(HALVES, FALLING, RISING), gap)
+    trained = archsim.segment(image, [np.ma.masked_array(RISING, gap), FALLING])
+    assert (trained != HALVES)[~gap].mean() < 0.03
+    wrong = (archsim.segment(image, classes=2) != HALVES)[~gap].mean()
+    assert min(wrong, 1 - wrong) < 0.03
+
+
+@pytest.mark.parametrize("marking", MARKINGS.values(), ids=MARKINGS)
+def test_every_way_to_mark_a_gap_is_left_out_or_refused(tmp_path, marking):
+    image = np.where(HALVES, FALLING, RISING)
+    given = marking(image, GAPS["corner"], tmp_path)
+    wrong = (archsim.segment(given, classes=2) != HALVES).mean()
+    assert min(wrong, 1 - wrong) < 0.03
+    cause = "no-data value .* in 16 of its pixels, first at row 0, column 0"
+    with pytest.raises(InputError, match=cause):
+        archsim.segment(given, classes=2, method="hierarchical")
+    with pytest.raises(InputError, match=f"input.image: .*{cause}"):
+        archsim.run("textures", image=given)
+
+
+def test_the_darkest_value_of_a_signed_picture_is_not_a_gap(tmp_path):
+    ramp = np.arange(256).reshape(16, 16)
+    signed = (ramp * 257 - 32768).astype(np.int16)
+    assert np.array_equal(loaded(tmp_path, image=signed).values["image"], ramp)

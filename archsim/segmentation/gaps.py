@@ -1,0 +1,78 @@
+"""Find the pixels of a picture that have no data, and keep them from swaying the others."""
+
+import numpy as np
+
+from archsim.counting import Array
+from archsim.errors import InputError
+
+# What surveys and their software write where nothing was measured.
+MARKERS = (-999, -9999, -32767, -32768, -99999, -999999, -(2**31) + 1, -(2**31))
+HUGE = 1e19  # the ends of the range of floats, and the fill values of NumPy and netCDF, exceed it
+NO_DATA = "a NaN, an infinity, a masked value or a no-data value such as -9999"
+
+
+def without_data(picture: Array) -> Array:
+    """Return which pixels have no data, given rows, columns and channels."""
+    values = np.ma.getdata(picture)
+    missing = np.ma.getmaskarray(picture)
+    if values.dtype.kind in "if":
+        missing = missing | ~np.isfinite(values)
+        while (marker := _marker(values[~missing])) is not None:
+            missing |= values == marker
+    return np.asarray(missing.any(axis=2))
+
+
+def _marker(values: Array) -> np.generic | None:
+    """Return the least or greatest value, if it is a usual marker and far from all the rest."""
+    if not values.size:
+        return None
+    for extreme in values.min(), values.max():
+        size = abs(float(extreme))
+        if size > HUGE:
+            is_near = np.abs(values) > size / 1e6
+            is_marker = not is_near.all() and len(np.unique(values[is_near])) <= 2
+        elif float(extreme) in MARKERS:
+            rest = values[values != extreme]
+            is_marker = rest.size > 0 and -size / 2 < rest.min() < rest.max()
+        else:
+            is_marker = False
+        if is_marker:
+            marker: np.generic = extreme
+            return marker
+    return None
+
+
+def check_has_data(missing: Array, *, everywhere: bool) -> None:
+    """Refuse a picture with no data at all, or with any gap if data is needed `everywhere`."""
+    if missing.all():
+        raise InputError(f"it holds {NO_DATA} in every pixel")
+    if everywhere and missing.any():
+        row, column = np.unravel_index(missing.argmax(), missing.shape)
+        raise InputError(
+            f"it holds {NO_DATA} in {missing.sum():,} of its pixels, first at row {row}, "
+            f"column {column}: crop them off or fill them in. Only the default method of "
+            "`segment` takes a picture with gaps"
+        )
+
+
+def filled(picture: Array, missing: Array) -> Array:
+    """Fill each gap with shifted copies of what borders it.
+
+    A shifted copy has the texture of its source, whereas a flat or mirrored one is a new texture.
+    """
+    if not missing.any():
+        return picture
+    picture = picture.copy()
+    missing = missing.copy()
+    while missing.any():  # a second pass reaches pixels whose whole row and column are missing
+        known = ~missing
+        for power in range(max(missing.shape).bit_length()):
+            near = slice(None, -(2**power))
+            far = slice(2**power, None)
+            every = slice(None)
+            moves = [((near, every), (far, every)), ((every, near), (every, far))]
+            for source, target in [*moves, *(move[::-1] for move in moves)]:
+                taken = missing[target] & known[source]
+                picture[target][taken] = picture[source][taken]
+                missing[target][taken] = False
+    return picture
