@@ -1,6 +1,7 @@
 """The ring's terms against explicit matrices, and its work against hand counts."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -160,10 +161,39 @@ def test_uniform_between_processors_are_all_one_part():
     assert len({(bank.inputs.shape[1], *bank.circuit.runs) for bank in leaves.banks[1:]}) == 1
 
 
+@pytest.mark.parametrize(
+    "choices",
+    [
+        *({"order": order} for order in range(7)),
+        {"order": 2, "functional": "PL"},
+        {"order": 3, "functional": "PL", "layout": "nine"},
+        {"order": 6, "functional": "PL"},
+        {"order": 2, "functional": "PL-all"},
+        {"order": 2, "method": "direct"},
+    ],
+)
+def test_a_processor_gives_the_cells_terms_with_no_spare_multiplication(choices):
+    options = Options(window=32, **choices)
+    assert np.array_equal(run_as_lanes(options)[0], terms_of(options)[0])
+    lean = cells_work(replace(options, datapath="minimal", layout="pairs"))
+    _, _, models, centred = problem(options, classes=1)
+    _, work = counted(ring_terms, centred, models, options)
+    assert sum(done.mul for done in work.values()) == sum(mul for mul, _ in lean)
+
+
+def cells_work(options):
+    """Return the (mul, add) of all the within cells, and of all the between cells."""
+    _, costs = run_as_lanes(options)
+    totals = {"within": 0, "between": 0}
+    for level in wiring(options):
+        for bank in level.banks:
+            totals[bank.phase] += len(bank.slots) * np.array(costs[level.side, bank.name])
+    return [tuple(np.broadcast_to(total, 2)) for total in totals.values()]
+
+
 def test_a_64_window_executes_the_ledger():
     def ring(**choices):
-        work = work_of(Options(**choices))
-        return [(work[phase].mul, work[phase].add) for phase in ("within", "between")]
+        return cells_work(Options(**choices))
 
     assert ring() == [(14_677, 12_285), (28_530, 15_282)]
     assert ring(layout="nine") == [(14_677, 12_285), (2 * 28_530, 2 * 15_282)]
@@ -174,14 +204,15 @@ def test_a_64_window_executes_the_ledger():
 @pytest.mark.parametrize("window", [2, 4, 16, 128])
 def test_counts_follow_the_window_and_the_classes(window):
     leaves, *upper = (window >> k for k in range(1, window.bit_length()))
-    pairs = {n: 2 * n * (n - 1) + 2 * (n - 1) ** 2 for n in (leaves, *upper)}
+    sides = {n: 2 * n * (n - 1) for n in (leaves, *upper)}
+    corners = 2 * (leaves - 1) ** 2
     work = Counter()
     for phase, done in work_of(Options(window=window), classes=3).items():
         work[phase, "mul"], work[phase, "add"] = done.mul, done.add
     assert work["within", "mul"] == 3 * (14 * leaves**2 + sum(n**2 for n in upper))
-    assert work["within", "add"] == 3 * 9 * sum(n**2 for n in pairs)
-    assert work["between", "mul"] == 3 * (7 * pairs[leaves] + sum(pairs[n] for n in upper))
-    assert work["between", "add"] == 3 * 3 * sum(pairs.values())
+    assert work["within", "add"] == 3 * 9 * sum(n**2 for n in sides)
+    assert work["between", "mul"] == 3 * (7 * sides[leaves] + 2 * corners)
+    assert work["between", "add"] == 3 * 3 * sum(sides.values())
     assert (work["centre", "mul"], work["centre", "add"]) == (0, 3 * window**2)
 
 

@@ -123,48 +123,81 @@ class Level(NamedTuple):
         return sum(len(bank.slots) for bank in self.banks)
 
 
-class _Run(NamedTuple):
-    weight: int | None
-    pairs: Array  # [products, 2], offsets in the window from the block's first pixel
+class Rectangle(NamedTuple):
+    """Some pixels, by their distance from a block's first pixel."""
+
+    top: int
+    left: int
+    height: int
+    width: int
+
+
+class Run(NamedTuple):
+    """The products of a term that share a lag: each pixel of `areas` times that `lag` on."""
+
+    weight: int | None  # which coefficient multiplies their sum, if any does
+    lag: Array
+    areas: list[Rectangle]
+
+    @property
+    def length(self) -> int:
+        """How many products there are."""
+        return sum(area.height * area.width for area in self.areas)
+
+
+def level_sides(options: Options) -> list[int]:
+    """Return the side of the blocks at each level, from the leaves up."""
+    side = options.leaf
+    if options.method == "shared":  # the saving lies in applying the classes as late as possible
+        side = max(side, options.stages[-1])
+    return [side << height for height in range(int(options.window // side).bit_length())]
 
 
 @lru_cache(maxsize=8)
 def wiring(options: Options) -> tuple[Level, ...]:
     """Return the levels of a window's pyramid (section 3.2.3), from the leaves up."""
-    side = options.leaf
-    if options.method == "shared":  # the saving lies in applying the classes as late as possible
-        side = max(side, options.stages[-1])
     levels: list[Level] = []
-    while side <= options.window:
+    for side in level_sides(options):
         reads_pixels = not levels or options.method == "direct"
         banks = _leaves(side, options) if reads_pixels else _rings(levels[-1], options)
         level = Level(side, reads_pixels, tuple(bank for bank in banks if len(bank.slots)), idle=0)
         if options.layout == "nine":
             level = level._replace(idle=9 * (options.window // side) ** 2 - level.lanes)
         levels.append(level)
-        side *= 2
     return tuple(levels)
 
 
-def _origins(side: int, move: Array, lag: Array) -> Array:
+def _areas(side: int, move: Array, lag: Array) -> list[Rectangle]:
     """Return each p such that p and p + lag lie one in a block and one in the block `move` on."""
     here, there = np.zeros_like(move), side * move  # the first pixels of the two blocks
     directions = [(here, there), (there, here)] if move.any() else [(here, here)]
     found = []
     for start, end in directions:
         low = np.maximum(start, end - lag)
-        shape = np.maximum(np.minimum(start, end - lag) + side - low, 0)
-        found.append(low + np.indices(shape).reshape(2, -1).T)
+        shape = np.minimum(start, end - lag) + side - low
+        if shape.min() > 0:
+            found.append(Rectangle(*low.tolist(), *shape.tolist()))
+    return found
+
+
+def _points(areas: list[Rectangle]) -> Array:
+    """Return the (row, column) of each pixel of some rectangles, row by row."""
+    found = [np.empty((0, 2), np.int64)]
+    for top, left, height, width in areas:
+        found.append(np.indices((height, width)).reshape(2, -1).T + np.array([top, left]))
     return np.concatenate(found)
 
 
-def _kinds(options: Options) -> list[int]:
-    """Return the kinds of between term that the functional has: order 1 has no corners."""
-    return [
+@lru_cache(maxsize=64)
+def kinds_in(phase: Phase, options: Options) -> tuple[int, ...]:
+    """Return the kinds of term that the functional has in a phase: order 1 has no corners."""
+    if phase == "within":
+        return (WITHIN,)
+    return tuple(
         kind
         for kind in range(1, KINDS)
-        if any(len(_origins(options.leaf, MOVES[kind], lag)) for lag in options.lags)
-    ]
+        if any(_areas(options.leaf, MOVES[kind], lag) for lag in options.lags)
+    )
 
 
 def _blocks(across: int, kind: int, options: Options) -> tuple[Array, Array, Array]:
@@ -185,17 +218,18 @@ def _widened(inputs: Array, width: int) -> Array:
 def _leaves(side: int, options: Options) -> list[Bank]:
     """Return the banks that compute the terms of blocks of this side from their pixels."""
 
-    def bank(kind: int, alike: list[list[_Run]]) -> Bank:
-        taps, circuit, weights = _circuit(_runs(side, kind, options), alike)
+    def bank(kind: int, alike: list[list[Run]]) -> Bank:
+        pixels, circuit, weights = leaf_circuit(term_runs(side, kind, options), alike)
+        taps = pixels @ (options.window, 1)
         rows, columns, slots = _blocks(options.window // side, kind, options)
         inputs = (side * (rows * options.window + columns))[:, None] + taps.astype(np.int32)
         inputs = _widened(inputs, circuit.pairs.max() + 1)
         phase: Phase = "within" if kind == WITHIN else "between"
         return Bank(NAMES[kind], phase, leaf_term, circuit, weights, inputs, slots)
 
-    kinds = _kinds(options) if side < options.window else []
+    kinds = kinds_in("between", options) if side < options.window else ()
     uniform = options.datapath == "uniform"
-    alike = [_runs(side, kind, options) for kind in kinds] if uniform else []
+    alike = [term_runs(side, kind, options) for kind in kinds] if uniform else []
     between = [bank(kind, alike) for kind in kinds]
     if uniform:
         width = max((each.inputs.shape[1] for each in between), default=0)
@@ -203,59 +237,80 @@ def _leaves(side: int, options: Options) -> list[Bank]:
     return [bank(WITHIN, []), *between]
 
 
-def _runs(side: int, kind: int, options: Options) -> list[_Run]:
-    """Return the products in one kind of term, lag by lag."""
-
-    def pairs(lag: Array) -> Array:
-        origins = _origins(side, MOVES[kind], lag)
-        offsets: Array = np.stack([origins, origins + lag], axis=1) @ (options.window, 1)
-        return offsets
-
+def term_runs(side: int, kind: int, options: Options) -> list[Run]:
+    """Return the products in one kind of term of a block of this side, in the order of summing."""
     # A within term meets each pair from both ends, so it takes the doubled coefficient.
     first_weight = FIRST_LAG + 1 if kind == WITHIN else FIRST_LAG
-    runs = [_Run(first_weight + 2 * k, pairs(lag)) for k, lag in enumerate(options.lags)]
-    runs = sorted((run for run in runs if len(run.pairs)), key=lambda run: -len(run.pairs))
+    runs = [
+        Run(first_weight + 2 * k, lag, _areas(side, MOVES[kind], lag))
+        for k, lag in enumerate(options.lags)
+    ]
+    runs = sorted((run for run in runs if run.areas), key=lambda run: -run.length)
     if kind == WITHIN:
         unit_diagonal = options.functional in ("L", "LW", "PL-all")
-        runs.append(_Run(None if unit_diagonal else DIAGONAL, pairs(MOVES[WITHIN])))
+        weight = None if unit_diagonal else DIAGONAL
+        runs.append(Run(weight, MOVES[WITHIN], [Rectangle(0, 0, side, side)]))
     return runs
 
 
-def _circuit(runs: list[_Run], alike: list[list[_Run]]) -> tuple[Array, Products, Array]:
-    """Return the pixels, circuit and weights of a part that has room for any of `alike` too."""
-    lengths = ([len(run.pairs) for run in each] for each in [runs, *alike])
+def leaf_circuit(runs: list[Run], alike: list[list[Run]]) -> tuple[Array, Products, Array]:
+    """Return the pixels, circuit and weights of a part that has room for any of `alike` too.
+
+    A pixel is its (row, column) from the block's first.
+    """
+    lengths = ([run.length for run in each] for each in [runs, *alike])
     longest = [max(of_each_kind) for of_each_kind in zip_longest(*lengths, fillvalue=0)]
     starts = np.cumsum([0, *longest])
-    taps = np.unique(np.concatenate([run.pairs for run in runs]))
+    factors = [_points(run.areas)[:, None] + np.array([(0, 0), run.lag]) for run in runs]
+    # Pixels are numbered row by row, in a rectangle that holds them all.
+    corner = np.min([each.min(axis=(0, 1)) for each in factors], axis=0)
+    width = max(each.max() for each in factors) - corner.min() + 1
+    numbers = [(each - corner) @ (width, 1) for each in factors]
+    taps = np.unique(np.concatenate(numbers))
     pairs = np.full((starts[-1], 2), len(taps))  # spare multipliers read an input tied to zero
-    for run, start in zip(runs, starts, strict=False):
-        pairs[start : start + len(run.pairs)] = np.searchsorted(taps, run.pairs)
+    for each, start in zip(numbers, starts, strict=False):
+        pairs[start : start + len(each)] = np.searchsorted(taps, each)
     weights = [run.weight for run in runs if run.weight is not None]
     spare = [ONE] * (len(longest) - len(runs))
-    return taps, Products(pairs, starts), np.array(weights + spare, np.int64)
+    pixels = corner + np.stack(np.divmod(taps, width), axis=1)
+    return pixels, Products(pairs, starts), np.array(weights + spare, np.int64)
+
+
+def child_terms(kind: int, options: Options) -> list[tuple[int, int, int]]:
+    """Return the (row, column, kind) of each child's term in one of its parent's (Fig. 4).
+
+    Between terms come first. In a within term they are doubled, and four within terms follow.
+    """
+    children = kinds_in("between", options)
+    if kind == WITHIN:
+        children += (WITHIN,)
+    return [
+        (row, column, child)
+        for child in children
+        for row, column in _points(_areas(2, MOVES[kind], MOVES[child])).tolist()
+    ]
 
 
 def _rings(below: Level, options: Options) -> list[Bank]:
     """Return the banks that sum the terms of the level below (Fig. 4)."""
     across = options.window // (2 * below.side)
-    kinds = _kinds(options)
+    kinds = kinds_in("between", options)
     outputs = np.concatenate([bank.slots for bank in below.banks])
     # Where two processors compute a pair's term, the first feeds the level above.
     computed, first = np.unique(outputs, return_index=True)
     lane = np.full((2 * across, 2 * across, KINDS), ZERO, np.int32)
     lane.flat[computed - level_start(2 * across) * KINDS] = first
 
-    def ring(kind: int, children: list[int]) -> tuple[Array, Array]:
+    def ring(kind: int) -> tuple[Array, Array]:
         rows, columns, slots = _blocks(across, kind, options)
         inputs = [
             lane[2 * rows + row, 2 * columns + column, child]
-            for child in children
-            for row, column in _origins(2, MOVES[kind], MOVES[child])
+            for row, column, child in child_terms(kind, options)
         ]
         return np.stack(inputs, axis=1), slots
 
-    def between(name: str, group: list[int], has_gain: bool) -> Bank:
-        inputs, slots = zip(*(ring(kind, kinds) for kind in group), strict=True)
+    def between(name: str, group: tuple[int, ...], has_gain: bool) -> Bank:
+        inputs, slots = zip(*(ring(kind) for kind in group), strict=True)
         width = max(each.shape[1] for each in inputs)
         wires = np.concatenate([_widened(each, width) for each in inputs])
         return Bank(
@@ -268,8 +323,7 @@ def _rings(below: Level, options: Options) -> list[Bank]:
             slots=np.concatenate(slots),
         )
 
-    # The children's between terms come first, and are doubled. Their four within terms follow.
-    inputs, slots = ring(WITHIN, [*kinds, WITHIN])
+    inputs, slots = ring(WITHIN)
     within = Bank(
         name="within",
         phase="within",

@@ -1,0 +1,57 @@
+"""Kernels whose source is written at run time, so that they can be special to a field's order."""
+
+import hashlib
+import linecache
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Any
+
+from archsim.counting import Kernel, kernel
+
+
+def generated_kernel(name: str, lines: Iterable[str], **callees: Any) -> Kernel[..., Any]:
+    """Return the kernel `name` that these lines define. It may call the `callees` by name.
+
+    The source is saved under its hash, since compiled code is cached only for a file that exists.
+    """
+    text = "\n".join(lines) + "\n"
+    digest = hashlib.sha256(text.encode()).hexdigest()[:8]
+    file = _saved(f"{name}_{digest}.kernel", text)
+    linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
+    namespace = {"__name__": __name__, **callees}
+    exec(compile(text, file, "exec"), namespace)
+    return kernel(namespace[name])
+
+
+def indented(lines: Iterable[str], depth: int = 1) -> list[str]:
+    """Return lines of source, moved in by so many levels."""
+    return ["    " * depth + line for line in lines]
+
+
+def plus(name: str, offset: int) -> str:
+    """Return the source of a variable plus a constant."""
+    if offset == 0:
+        return name
+    return f"{name} + {offset}" if offset > 0 else f"{name} - {-offset}"
+
+
+def _saved(name: str, text: str) -> str:
+    """Return the path of a file that holds the text, or only its name if nothing is writable."""
+    folders = [Path(__file__).parent / "__pycache__", Path(os.path.expanduser("~/.cache/archsim"))]
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        folders.insert(0, Path(chosen))
+    for folder in folders:
+        path = folder.absolute() / name
+        try:
+            if not path.is_file() or path.read_text() != text:
+                folder.mkdir(parents=True, exist_ok=True)
+                # Other processes may be reading or writing the same file.
+                with NamedTemporaryFile("w", dir=folder, delete=False) as draft:
+                    draft.write(text)
+                os.replace(draft.name, path)
+        except OSError:
+            continue
+        return str(path)
+    return name
