@@ -197,6 +197,10 @@ def _items(record: Record) -> Iterator[_Item]:
         capacity = node.processor.capacity
         memory = float(capacity.value / MEBIBYTE) if capacity else math.ceil(node.memory / MEBIBYTE)
         yield from _parts_of(node.processor, chip=1, multiplier=1, adder=1, memory=memory)
+    for place in range(len(machine.processors), machine.size):
+        port = record.nodes[place].processor
+        if port.parts or any(each.executions for each in record.nodes[place].accounts.values()):
+            yield from _parts_of(port, chip=1, multiplier=1, adder=1)  # it is more than a latch
     billed_units: set[int] = set()
     for bank in record.banks:
         yield from _parts_of(bank.processor, chip=bank.lanes)

@@ -78,9 +78,9 @@ def test_the_pyramid_by_level_matches_a_hand_count(pyramid):
     (ring,) = additions(pyramid, with_figures=False).sections
     shares = {name: share.fraction for name, _, share in ring.table.rows}
     assert sum(shares.values()) == pytest.approx(1)
-    loaded = 4 * 2 * (64 * 64 + 12) * 4  # windows, classes, words and bytes, at 40 MB/s
+    loaded = 4 * (64 * 64 + 49 * 4)  # windows, of bytes and words of parameters, at 40 MB/s
     assert shares["loading"] * pyramid.seconds == pytest.approx(loaded / 40e6, rel=0.01)
-    assert 0 < shares["the ring"] < shares["loading"] / 10
+    assert 0 < shares["the ring"] < shares["loading"] / 5
 
 
 def test_every_number_in_a_csv_file_is_non_zero_somewhere_and_the_totals_agree(pyramid):

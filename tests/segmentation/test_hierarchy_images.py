@@ -25,7 +25,7 @@ from archsim.segmentation.hierarchy import (
     start_from_grey_levels,
     windows,
 )
-from archsim.segmentation.hierarchy.models import log_determinants
+from archsim.segmentation.hierarchy.adaptation import log_determinants
 from archsim.segmentation.scoring import boundary_distance, pixel_error
 
 # Cohen and Cooper's Fig. 10, and the rows of their table.

@@ -46,6 +46,8 @@ def hierarchical(
         seam = is_gaussian and bool(frames)
     if seam and not is_gaussian:
         raise InputError("seaming weighs Gaussian fields, not auto-binary ones", "workload.seam")
+    if chosen == "pyramid":
+        pyramid.check_size(system, options)
     sources = Sources(train, fields, examples, example_labels)
     with scenario_keys():
         pictures, classes = set_up_hierarchical(image, sources, options, fitting, frames)

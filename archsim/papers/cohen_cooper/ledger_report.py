@@ -12,8 +12,8 @@ from archsim.report.text import number, seconds
 
 TEMPLATE = Path(__file__).with_name("ledger.md.jinja")
 PHASES_OF_STEP = {
-    "The controller subtracts the mean": ["centre"],
     "Loading the pixels": ["load"],
+    "The pixel port subtracts the mean": ["centre"],
     "The ring itself": ["within", "between"],
     "Reading the terms out": ["read-out"],
     "The controller decides the labels": ["decide"],

@@ -1,9 +1,9 @@
 """The keys of a machine whose `kind` is "pyramid", and the machine that they describe."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BeforeValidator, Field, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from archsim.errors import blaming
 from archsim.hardware import (
@@ -48,6 +48,7 @@ class Pyramid(MachineKind):
     cell: Processor
     wire: Link
     pixel_port: Link
+    subtractor: Processor  # in the pixel port
     read_out_port: Link
     controller: Processor
     bus: Link
@@ -57,6 +58,11 @@ class Pyramid(MachineKind):
     multipliers: PerLevel = ()
     adders: PerLevel = ()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _subtractor_is_a_cell_unless_given(cls, keys: dict[str, Any]) -> dict[str, Any]:
+        return {"subtractor": keys["cell"], **keys} if "cell" in keys else keys
+
     def built(self) -> Machine:
         latch = self.cell.changed(model="latch", costs={"other": Cost()}, parts={})
         ports, attachments = [], {}
@@ -64,7 +70,9 @@ class Pyramid(MachineKind):
             pixels = self.controllers + 2 * copy
             read_out = pixels + 1
             ports.append(Ports(pixels, read_out))
-            attachments[pixels] = Attachment(f"pixel port {copy}", SWITCH, self.pixel_port, latch)
+            attachments[pixels] = Attachment(
+                f"pixel port {copy}", SWITCH, self.pixel_port, self.subtractor
+            )
             attachments[read_out] = Attachment(
                 f"read-out port {copy}", SWITCH, self.read_out_port, latch
             )

@@ -1,10 +1,12 @@
 """Lay the ring out as hardware: a cell for each within and between term (section 3.2.3).
 
-A controller sends a window's centred pixels and its class's coefficients to the pixel port. Terms
-rise through the levels on wires, and the read-out port hands them all back.
+A controller sends a window's pixels and its classes' parameters to the pixel port, which subtracts
+each class's mean. Terms rise through the levels on wires, and the read-out port hands back the
+levels that the decisions use.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +14,30 @@ from archsim.counting import Array, Runner
 from archsim.engine import Actor, Channel, Lanes, Outputs, SharedUnits, System, Taps
 from archsim.errors import InputError
 from archsim.papers.cohen_cooper.machine import PyramidCells
-from archsim.segmentation.hierarchy import Bank, Models, Options, blank_terms, wiring
+from archsim.segmentation.fields.textures import Textures
+from archsim.segmentation.hierarchy import (
+    Bank,
+    CentringRing,
+    Evidence,
+    Models,
+    Options,
+    blank_terms,
+    wiring,
+)
+from archsim.segmentation.hierarchy.centring import centre
+from archsim.segmentation.hierarchy.pyramid import kinds_in, level_sides, level_start
+
+# Over all the arrays of cells.
+MAX_CELLS = 2**25
+MAX_WIRED_PIXELS = 2**24  # a pixel counts for each level that reads it
+
+
+class Load(NamedTuple):
+    """What a worker sends to the pixel port for one window."""
+
+    pixels: Array
+    textures: Textures
+    coefficients: Array
 
 
 async def cell(node: Lanes, bank: Bank, weights: Taps, inputs: Taps, output: Outputs) -> None:
@@ -23,42 +48,63 @@ async def cell(node: Lanes, bank: Bank, weights: Taps, inputs: Taps, output: Out
             await output.send(await node.run(bank.cell, values, bank.circuit, own_weights))
 
 
+class HardwareRing(CentringRing):
+    """One worker's channels to a pyramid."""
+
+    def __init__(self, loads: Channel, terms: Channel, centred: Channel | None, turns: int) -> None:
+        self.loads = loads
+        self.terms = terms
+        self.centred = centred  # from the pixel port, if the decisions read centred pixels
+        self.turns = turns  # that the classes take on the cells
+
+    async def evidence(
+        self, runner: Runner, pixels: Array, models: Models, options: Options
+    ) -> Evidence:
+        """Send a window to the pyramid. The levels that are not read out are left as zeros."""
+        terms = blank_terms(len(models.scales), options)
+        centred = np.empty((0, options.window, options.window))
+        with runner.phase("load"):
+            await self.loads.send(Load(pixels, models.textures, models.coefficients))
+        with runner.phase("read-out"):
+            for destination in np.split(terms[:, _blocks_read(options)], self.turns):
+                destination[:] = await self.terms.receive()
+            if self.centred:
+                centred = await self.centred.receive()
+        return Evidence(pixels, centred, terms, models, options)
+
+
 async def pixel_port(
-    node: Actor, users: list[Channel], feeds: list[Outputs], order: Channel
+    node: Actor, users: list[HardwareRing], feeds: list[Outputs], order: Channel, options: Options
 ) -> None:
-    """Latch each load onto the arrays' wires, and tell the read-out port whose it is."""
+    """Centre each load, latch it onto the arrays' wires, and tell the read-out port whose it is."""
+    loads = [user.loads for user in users]
     with node.phase("load"):
         while True:
-            user, load = await node.choose(users)
-            assert user
-            for feed, values in zip(feeds, load, strict=True):
-                await feed.send(values)
-            await order.send(users.index(user))
+            chosen, load = await node.choose(loads)
+            assert chosen
+            user = loads.index(chosen)
+            centred = await centre(node, load.pixels, load.textures, options)
+            rows = np.hstack([centred.reshape(len(centred), -1), load.coefficients])
+            for turn in rows.reshape(-1, len(feeds), rows.shape[1]):
+                for feed, values in zip(feeds, turn, strict=True):
+                    await feed.send(values)
+                await order.send(user)
+            if reply := users[user].centred:
+                await reply.send(centred)
 
 
 async def read_out_port(node: Actor, order: Channel, terms: Taps, users: list[Channel]) -> None:
-    """Hand each load's terms to the worker that sent it."""
+    """Hand each turn's terms to the worker that sent it, once the top cell has finished."""
     with node.phase("read-out"):
         async for user in order:
-            await users[user].send(await terms.receive())
+            top_and_levels = await terms.receive()
+            await users[user].send(top_and_levels[:, 1:])
 
 
-class HardwareRing:
-    """One worker's channels to a pyramid. It is called in place of `hierarchy.ring_terms`."""
-
-    def __init__(self, loads: Channel, terms: Channel, classes_at_once: int) -> None:
-        self.loads = loads
-        self.terms = terms
-        self.classes_at_once = classes_at_once
-
-    async def __call__(self, node: Runner, centred: Array, models: Models, _: Options) -> Array:
-        rows = np.hstack([centred.reshape(len(centred), -1), models.coefficients])
-        loads = rows.reshape(-1, self.classes_at_once, rows.shape[1])
-        with node.phase("load"):
-            for load in loads:
-                await self.loads.send(load)
-        with node.phase("read-out"):
-            return np.concatenate([await self.terms.receive() for _ in loads])
+def _blocks_read(options: Options) -> slice:
+    """Return the blocks whose terms the decisions use, which are numbered consecutively."""
+    across = [options.window // side for side in options.levels_read]
+    return slice(level_start(min(across)), level_start(2 * max(across))) if across else slice(0)
 
 
 def cells_of(system: System) -> PyramidCells:
@@ -82,6 +128,7 @@ def build(
     copies = len(cells.ports)
     classes = len(models.scales)
     arrays = classes if cells.classes == "duplicated" else 1
+    check_size(system, options, arrays)
     load_size = options.window**2 + models.coefficients.shape[1]
     rings: dict[int, HardwareRing] = {}
     for copy, (inlet, outlet) in enumerate(cells.ports):
@@ -95,20 +142,44 @@ def build(
             outputs += _start_array(system, feed, copy_name + class_name, options)
 
         workers = range(copy, len(nodes), copies)
-        loads = [
-            system.channel(nodes[worker], inlet, name=f"pixels {worker}") for worker in workers
-        ]
-        replies = [
-            system.channel(outlet, nodes[worker], capacity=classes, name=f"terms {worker}")
-            for worker in workers
-        ]
+        for worker in workers:
+            controller = nodes[worker]
+            loads = system.channel(controller, inlet, name=f"pixels {worker}")
+            reply = system.channel(outlet, controller, capacity=classes, name=f"terms {worker}")
+            centred = None
+            if options.reads_centred:
+                centred = system.channel(inlet, controller, capacity=1, name=f"centred {worker}")
+            rings[worker] = HardwareRing(loads, reply, centred, turns=classes // arrays)
+        users = [rings[worker] for worker in workers]
         order = system.channel(inlet, outlet, capacity=classes, name="order of loads")
         terms = system.taps(outputs, outlet, _read_out_order(arrays, options))
-        system.start(inlet, pixel_port, loads, feeds, order, daemon=True)
+        replies = [user.terms for user in users]
+        system.start(inlet, pixel_port, users, feeds, order, options, daemon=True)
         system.start(outlet, read_out_port, order, terms, replies, daemon=True)
-        for worker, load, reply in zip(workers, loads, replies, strict=True):
-            rings[worker] = HardwareRing(load, reply, classes_at_once=arrays)
     return [rings[worker] for worker in range(len(nodes))]
+
+
+def check_size(system: System, options: Options, arrays: int = 1) -> None:
+    """Refuse more cells or wires than can be simulated, given the arrays in each copy.
+
+    It allocates nothing, so a workload can call it before it fits its classes.
+    """
+    copies = len(cells_of(system).ports)
+    sides = level_sides(options)
+    blocks = sum((options.window // side) ** 2 for side in sides)
+    cells_a_block = 9 if options.layout == "nine" else 1 + len(kinds_in("between", options))
+    levels_wired = len(sides) if options.method == "direct" else 1
+    sizes = [
+        ("cells", blocks * cells_a_block, MAX_CELLS),
+        ("pixels wired to cells", options.window**2 * levels_wired, MAX_WIRED_PIXELS),
+    ]
+    for what, in_one_array, limit in sizes:
+        if copies * arrays * in_one_array > limit:
+            raise InputError(
+                f"{copies * arrays:,} arrays of {in_one_array:,} {what} are past the limit of "
+                f"{limit:,}: use a smaller window, fewer machine.copies, or shared classes",
+                "workload.window",
+            )
 
 
 def _start_array(system: System, feed: Outputs, prefix: str, options: Options) -> list[Outputs]:
@@ -151,8 +222,8 @@ def _count_at(counts: Sequence[int | None], height: int) -> int | None:
 
 
 def _read_out_order(arrays: int, options: Options) -> Array:
-    """Return, for each entry of a window's terms, the cell that supplies it."""
+    """Return the cell for each term of the whole window, and then of the blocks that are used."""
     slots = np.concatenate([bank.slots for level in wiring(options) for bank in level.banks])
     order = np.full(blank_terms(arrays, options).shape, -1)
     order.reshape(arrays, -1)[:, slots] = np.arange(arrays * len(slots)).reshape(arrays, -1)
-    return order
+    return np.concatenate([order[:, :1], order[:, _blocks_read(options)]], axis=1)

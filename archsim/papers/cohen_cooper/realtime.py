@@ -25,6 +25,7 @@ BARE_RING = {
     "controllers": 4,
     "bus": "free",
     "pixel_port": "free",
+    "subtractor": "instant",
     "read_out_port": "free",
 }
 LEAF_MULTIPLIERS = (8, 16, 32, 64)

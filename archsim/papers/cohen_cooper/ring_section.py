@@ -13,7 +13,7 @@ from archsim.scenario.results import Result
 
 
 def ring_section(result: Result) -> Section | None:
-    """Divide the critical path between loading, the ring, read-out and the controller.
+    """Divide the critical path between the ports, the ring and the controller.
 
     A run with another mapping, or one that kept no path, has no such section.
     """
@@ -27,6 +27,7 @@ def ring_section(result: Result) -> Section | None:
     last_wires = ring - sum(phases[phase] for phase in cell_phases)
     parts = {
         "loading": phases["load"],
+        "subtracting the means": phases["centre"],
         "the ring": ring,
         "read-out": max(phases["read-out"] - last_wires, 0),
     }
@@ -35,6 +36,6 @@ def ring_section(result: Result) -> Section | None:
     return Section(
         title="The ring and its controller",
         text="The ring is all the levels of cells. This divides the critical path between it, the "
-        "ports that feed it, and the controller, which subtracts the means and decides the labels.",
+        "ports that feed it and subtract the means, and the controller, which decides the labels.",
         table=Table(("Part", "Time", "Share"), rows),
     )

@@ -36,12 +36,13 @@ class WindowJobs:
     ) -> Array:
         """Return the labels of the window with this index."""
         area, models = self.windows[index]
+        if not (record_stages and self.stage_labels.wanted):
+            return await hierarchy.segment_window(node, pixels, models, self.options, ring)
         history: list[Array] = []
         labels = await hierarchy.segment_window(node, pixels, models, self.options, ring, history)
-        if record_stages:
-            for side, found in zip(self.options.stages, history, strict=True):
-                stage = f"{side}x{side} blocks" if side > 1 else "pixels"
-                self.stage_labels.record(f"hierarchy, {stage}", area, found)
+        for side, found in zip(self.options.stages, history, strict=True):
+            stage = f"{side}x{side} blocks" if side > 1 else "pixels"
+            self.stage_labels.record(f"hierarchy, {stage}", area, found)
         return labels
 
     async def label_serially(self, node: Actor, image: Array) -> Array:

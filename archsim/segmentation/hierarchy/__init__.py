@@ -13,6 +13,7 @@ from archsim.segmentation.hierarchy.pyramid import (
 from archsim.segmentation.hierarchy.ring import ring_terms
 from archsim.segmentation.hierarchy.scores import Evidence
 from archsim.segmentation.hierarchy.segmenter import (
+    CentringRing,
     Ring,
     Texture,
     Window,
@@ -33,6 +34,7 @@ from archsim.segmentation.hierarchy.starts import (
 __all__ = [
     "STEPS",
     "Bank",
+    "CentringRing",
     "Evidence",
     "Level",
     "Models",

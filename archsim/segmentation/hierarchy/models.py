@@ -2,7 +2,7 @@
 
 Under every functional, a region x of class k scores `constant − scales[k] × xᵗAx`, where A has
 one entry for each lag. A is B for L and LW, B² for PL, and the identity for PL-all, whose x are
-residuals. Models are made from Gaussian fields or auto-binary textures, or refitted to labels.
+residuals. Models are made from Gaussian fields or auto-binary textures.
 """
 
 import math
@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from archsim.counting import Array, Runner, directly, kernel
-from archsim.segmentation.fields import Field, Prior, log_determinant, offsets, reach, refit
+from archsim.segmentation.fields import Field, Prior, log_determinant, offsets, reach
 from archsim.segmentation.fields.textures import Textures, pack
 from archsim.segmentation.hierarchy.groups import pieces
 from archsim.segmentation.hierarchy.options import Options
@@ -31,6 +31,7 @@ class Models(NamedTuple):
     textures: Textures
     coefficients: Array  # [class, coefficient]: see pyramid.py
     scales: Array  # [class]
+    stages: tuple[int, ...]  # the sides of the blocks that they can score
     constants: Array  # [stage, cut below, cut at the right, class, group]: see groups.py
 
 
@@ -45,7 +46,7 @@ def gaussian_models(fields: Sequence[Field], shape: tuple[int, int], options: Op
     if options.functional == "L":
         for k, field in enumerate(fields):
             determinants[k] = [log_determinant(field, *size) for size in rectangles]
-    return directly(fold, textures, determinants, shape, options)
+    return directly(fold, textures, determinants, shape, options.stages, options)
 
 
 async def fold(
@@ -53,11 +54,12 @@ async def fold(
     textures: Textures,
     determinants: Array,
     shape: tuple[int, int],
+    stages: tuple[int, ...],
     options: Options,
 ) -> Models:
     """Return the models, given ln|B| for each class and each of the `pieces`' rectangles."""
     classes = len(determinants)
-    rectangles, shares = pieces(options.stages, shape)
+    rectangles, shares = pieces(stages, shape)
     coefficients = np.zeros((classes, FIRST_LAG + 2 * len(options.lags)))
     coefficients[:, [ONE, TWO]] = 1, 2
     factors = _factors(textures.offsets, options)
@@ -74,7 +76,7 @@ async def fold(
         scales,
         constants.reshape(-1, classes, groups),
     )
-    return Models(shape, textures, coefficients, scales, constants)
+    return Models(shape, textures, coefficients, scales, stages, constants)
 
 
 def _factors(offsets: Array, options: Options) -> Array:
@@ -179,45 +181,3 @@ def bulk(texture: Prior) -> tuple[float, float]:
         chances /= growth[-1]
     log_partition = np.log(growth[len(growth) // 2 :]).mean() + gains.max()
     return float(log_partition), float(chances[len(states) // 2 :].sum())
-
-
-async def adapted(
-    runner: Runner, pixels: Array, labels: Array, models: Models, options: Options
-) -> Models:
-    """Return a window's models, refitted between stages from its own labels alone (section 5).
-
-    Under L and LW, a class whose fit is invalid takes only its new mean.
-    """
-    old = [models.textures.field(0, 0, k) for k in range(len(models.scales))]
-    fields = await refit(runner, pixels, labels, old)
-    rectangles = pieces(options.stages, models.shape).rectangles
-    determinants = np.zeros((len(fields), len(rectangles)))
-    if options.functional in ("L", "LW"):
-        for k, new in enumerate(fields):
-            found = determinants[k]
-            is_valid = await runner.run(log_determinants, new.beta, new.offsets, rectangles, found)
-            if not is_valid:
-                fields[k] = Field(new.mean, old[k].variance, old[k].beta, new.trend)
-                await runner.run(log_determinants, old[k].beta, new.offsets, rectangles, found)
-    if options.functional == "LW":
-        determinants[:] = 0
-    return await fold(runner, pack(fields, models.shape), determinants, models.shape, options)
-
-
-@kernel
-def log_determinants(beta: Array, offsets: Array, rectangles: Array, determinants: Array) -> bool:
-    """Evaluate eq. 8a on the machine, for each rectangle. Say whether every factor is positive."""
-    for r in range(len(rectangles)):
-        rows, columns = rectangles[r, 0], rectangles[r, 1]
-        down, across, total = 2 * math.pi / rows, 2 * math.pi / columns, 0.0
-        for i in range(rows):
-            for j in range(columns):
-                ripple = 0.0
-                for d in range(len(beta)):
-                    angle = down * (i * offsets[d, 0]) + across * (j * offsets[d, 1])
-                    ripple += beta[d] * math.cos(angle)
-                if ripple >= 0.5:
-                    return False
-                total += math.log(1 - 2 * ripple)
-        determinants[r] = total
-    return True

@@ -88,3 +88,13 @@ class Options:
         while sides[-1] > self.last_block:
             sides.append(sides[-1] // 2)
         return tuple(sides)
+
+    @cached_property
+    def levels_read(self) -> tuple[int, ...]:
+        """The sides of the blocks whose terms the decisions read, largest first."""
+        return tuple(side for side in self.stages if side >= self.leaf)
+
+    @cached_property
+    def reads_centred(self) -> bool:
+        """Whether the decisions read centred pixels."""
+        return self.method == "scratch" or self.functional == "PL" or self.stages[-1] < self.leaf

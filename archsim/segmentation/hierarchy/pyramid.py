@@ -31,7 +31,8 @@ ONE, TWO, DIAGONAL, FIRST_LAG = 0, 1, 2, 4
 Phase: TypeAlias = Literal["within", "between"]
 
 ZERO = -1  # an input tied to zero
-WITHIN = 0  # the first kind of term. Each other kind is a between term
+# The kinds of term. All but the first are between terms.
+WITHIN, BELOW, RIGHT, BELOW_RIGHT, BELOW_LEFT = range(KINDS)
 NAMES = ("within", "below", "right", "below right", "below left")
 MOVES = np.concatenate([[(0, 0)], STEPS])  # from a block to the other block of each kind of term
 

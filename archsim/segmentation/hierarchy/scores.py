@@ -2,226 +2,345 @@
 
 A group's *exponent* is what it would add to the class's quadratic form. That is
 I_W(X) + 2 I_B(X, Y), for the group X and the surround Y of the same class (eq. 11, less its last
-term). Each `from_` kernel fills `exponents[block, class, group]` for blocks whose first pixels are
-`corners` and whose quadrants have this `side`.
+term). Each `from_` kernel fills `scores[parent, class, group]`, for the parents whose first
+quadrants are the blocks listed in `corners`.
 """
 
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
-from archsim.counting import Array, Runner, kernel
+from archsim.counting import Array, Kernel, Runner, kernel
+from archsim.segmentation.fields.neighbourhoods import order_of
+from archsim.segmentation.hierarchy.blocks import MARGIN, Blocks, cut_of
+from archsim.segmentation.hierarchy.correction import correct, frontier
+from archsim.segmentation.hierarchy.generated import generated_kernel, indented, plus
 from archsim.segmentation.hierarchy.groups import GROUPS
 from archsim.segmentation.hierarchy.models import Models
 from archsim.segmentation.hierarchy.options import Options
-from archsim.segmentation.hierarchy.pyramid import DIAGONAL, FIRST_LAG, STEPS, level_terms
+from archsim.segmentation.hierarchy.pyramid import (
+    BELOW,
+    BELOW_LEFT,
+    BELOW_RIGHT,
+    DIAGONAL,
+    FIRST_LAG,
+    RIGHT,
+    WITHIN,
+    level_terms,
+)
 
 SURROUND, ELSEWHERE = 4, 5  # where a pixel may be, besides the quadrants 0 to 3
+QUADRANTS = {"nw": (0, 0), "ne": (0, 1), "sw": (1, 0), "se": (1, 1)}
+MAX_UNROLLED_LAGS = 12  # beyond which straight code takes too long to compile
 
 
 class Evidence(NamedTuple):
     """What the decisions in a window rest on."""
 
     pixels: Array  # read only to adapt
-    centred: Array  # read only for blocks smaller than the leaves, and for PL's correction
-    terms: Array
+    centred: Array  # read only if `options.reads_centred`
+    terms: Array  # read only at `options.levels_read`
     models: Models
     options: Options
 
 
-async def score(
-    runner: Runner, evidence: Evidence, labels: Array, corners: Array, side: int
-) -> Array:
-    """Return `scores[block, class, group]`, given the labels around each block."""
+async def score(runner: Runner, evidence: Evidence, blocks: Blocks, corners: Array) -> Array:
+    """Return `scores[parent, class, group]`, given the labels around each parent."""
     x = evidence.centred
     models = evidence.models
     options = evidence.options
-    blocks = labels, corners, side  # the first arguments of every kernel here
-    scores = np.zeros((len(corners), len(x), GROUPS))
-    if options.method == "scratch" or side < options.leaf:
-        source = from_scratch if options.method == "scratch" else from_pixels
-        await runner.run(source, *blocks, x, options.lags, models.coefficients, scores)
+    side = blocks.side
+    scores = np.empty((len(corners), len(models.scales), GROUPS))
+    constants = models.constants[models.stages.index(side)].reshape(-1, *scores.shape[1:])
+    # Every `from_` kernel starts with these arguments.
+    common = blocks, corners, constants, models.scales, scores
+    if options.method == "scratch":
+        await runner.run(from_scratch, *common, x, models.coefficients, options.lags)
+    elif side >= options.leaf:
+        await runner.run(from_terms, *common, level_terms(evidence.terms, options.window // side))
+    elif side == 1 and len(options.lags) <= MAX_UNROLLED_LAGS:
+        await runner.run(_from_single_pixels(options), *common, x, models.coefficients)
     else:
-        level = level_terms(evidence.terms, options.window // side).copy()
-        await runner.run(from_terms, *blocks, level, STEPS, scores)
-    if options.functional == "PL":
-        offsets = models.textures.offsets
+        await runner.run(from_pixels, *common, x, models.coefficients, options.lags)
+    order = order_of(len(models.textures.offsets))
+    if options.functional == "PL" and order:
+        edges = frontier(order, side, models.shape)
         beta = models.textures.beta[0, 0]  # a window has one tile
-        await runner.run(correct, *blocks, x, offsets, beta, offsets.max(initial=0), scores)
-    constants = models.constants[options.stages.index(side)]
-    await runner.run(normalise, *blocks, constants, models.scales, scores)
+        await runner.run(correct, blocks, corners, x, edges, beta, models.scales, scores)
     return scores
 
 
 @kernel
-def normalise(
-    labels: Array, corners: Array, side: int, constants: Array, scales: Array, scores: Array
+def score_groups(
+    nw: float,
+    ne: float,
+    sw: float,
+    se: float,
+    nw_ne: float,
+    nw_sw: float,
+    nw_se: float,
+    ne_sw: float,
+    ne_se: float,
+    sw_se: float,
+    constants: Array,
+    scale: float,
+    scores: Array,
 ) -> None:
-    """Turn exponents into log likelihoods."""
-    for block in range(len(corners)):
-        cut_below = int(corners[block, 0] + 2 * side > labels.shape[0])
-        cut_right = int(corners[block, 1] + 2 * side > labels.shape[1])
-        for k in range(len(scales)):
-            own, constant = scores[block, k], constants[cut_below, cut_right, k]
-            for group in range(GROUPS):
-                own[group] = constant[group] - scales[k] * own[group]
-
-
-@kernel
-def place(labels: Array, k: int, top: int, left: int, side: int, i: int, j: int) -> int:
-    """Return the quadrant that holds pixel (i, j), or else whether it is class k's surround."""
-    if not (0 <= i < labels.shape[0] and 0 <= j < labels.shape[1]):
-        return ELSEWHERE
-    if top <= i < top + 2 * side and left <= j < left + 2 * side:
-        return 2 * (i >= top + side) + (j >= left + side)
-    return SURROUND if labels[i, j] == k else ELSEWHERE
-
-
-@kernel
-def sum_groups(quadrants: Array, exponents: Array) -> None:
-    """Sum, and then clear, a lower triangle of what each quadrant and each pair adds."""
-    for q in range(4):
-        for earlier in range(1 << q):
-            total = exponents[earlier] + quadrants[q, q]
-            for p in range(q):
-                if earlier >> p & 1:
-                    total += quadrants[q, p]
-            exponents[earlier | 1 << q] = total
-        for p in range(q + 1):
-            quadrants[q, p] = 0.0
+    """Score every group, given what each quadrant and each pair of them adds to the exponent."""
+    north = nw + ne + nw_ne
+    west = nw + sw + nw_sw
+    rising = ne + sw + ne_sw
+    all_but_se = north + sw + nw_sw + ne_sw
+    scores[0b0000] = 0.0
+    scores[0b0001] = constants[0b0001] - scale * nw
+    scores[0b0010] = constants[0b0010] - scale * ne
+    scores[0b0011] = constants[0b0011] - scale * north
+    scores[0b0100] = constants[0b0100] - scale * sw
+    scores[0b0101] = constants[0b0101] - scale * west
+    scores[0b0110] = constants[0b0110] - scale * rising
+    scores[0b0111] = constants[0b0111] - scale * all_but_se
+    scores[0b1000] = constants[0b1000] - scale * se
+    scores[0b1001] = constants[0b1001] - scale * (nw + se + nw_se)
+    scores[0b1010] = constants[0b1010] - scale * (ne + se + ne_se)
+    scores[0b1011] = constants[0b1011] - scale * (north + se + nw_se + ne_se)
+    scores[0b1100] = constants[0b1100] - scale * (sw + se + sw_se)
+    scores[0b1101] = constants[0b1101] - scale * (west + se + nw_se + sw_se)
+    scores[0b1110] = constants[0b1110] - scale * (rising + se + ne_se + sw_se)
+    scores[0b1111] = constants[0b1111] - scale * (all_but_se + se + nw_se + ne_se + sw_se)
 
 
 @kernel
 def from_terms(
-    labels: Array, corners: Array, side: int, terms: Array, steps: Array, exponents: Array
+    blocks: Blocks, corners: Array, constants: Array, scales: Array, scores: Array, terms: Array
 ) -> None:
-    """Use one level's terms, and no pixels."""
-    quadrants = np.zeros((4, 4))
-    for block in range(len(corners)):
-        top, left = corners[block, 0], corners[block, 1]
+    """Use one level's terms, and no pixels. Twelve blocks surround a parent."""
+    labels = blocks.labels
+    for parent in range(len(corners)):
+        i = corners[parent, 0]
+        j = corners[parent, 1]
+        own_constants = constants[cut_of(blocks, i, j)]
+        above = labels[i + (MARGIN - 1)]
+        upper = labels[i + MARGIN]
+        lower = labels[i + (MARGIN + 1)]
+        below = labels[i + (MARGIN + 2)]
+        left = j + MARGIN
         for k in range(len(terms)):
-            for q in range(4):
-                i, j = top + q // 2 * side, left + q % 2 * side
-                if i >= labels.shape[0] or j >= labels.shape[1]:
-                    continue
-                row, column, surround = i // side, j // side, 0.0
-                for d in range(len(steps)):
-                    down, right = steps[d, 0], steps[d, 1]
-                    p = place(labels, k, top, left, side, i + down * side, j + right * side)
-                    if p < SURROUND:
-                        quadrants[max(p, q), min(p, q)] = 2 * terms[k, row, column, 1 + d]
-                    elif p == SURROUND:
-                        surround += terms[k, row, column, 1 + d]
-                    p = place(labels, k, top, left, side, i - down * side, j - right * side)
-                    if p == SURROUND:
-                        surround += terms[k, row - down, column - right, 1 + d]
-                quadrants[q, q] = terms[k, row, column, 0] + 2 * surround
-            sum_groups(quadrants, exponents[block, k])
+            level = terms[k]
+            nw = level[i, j]
+            ne = level[i, j + 1]
+            sw = level[i + 1, j]
+            se = level[i + 1, j + 1]
+            nw_surround = ne_surround = sw_surround = se_surround = 0.0
+            if above[left - 1] == k:
+                nw_surround += level[i - 1, j - 1, BELOW_RIGHT]
+            if above[left] == k:
+                other = level[i - 1, j]
+                nw_surround += other[BELOW]
+                ne_surround += other[BELOW_RIGHT]
+            if above[left + 1] == k:
+                other = level[i - 1, j + 1]
+                nw_surround += other[BELOW_LEFT]
+                ne_surround += other[BELOW]
+            if above[left + 2] == k:
+                ne_surround += level[i - 1, j + 2, BELOW_LEFT]
+            if upper[left - 1] == k:
+                other = level[i, j - 1]
+                nw_surround += other[RIGHT]
+                sw_surround += other[BELOW_RIGHT]
+            if upper[left + 2] == k:
+                ne_surround += ne[RIGHT]
+                se_surround += level[i, j + 2, BELOW_LEFT]
+            if lower[left - 1] == k:
+                nw_surround += nw[BELOW_LEFT]
+                sw_surround += level[i + 1, j - 1, RIGHT]
+            if lower[left + 2] == k:
+                ne_surround += ne[BELOW_RIGHT]
+                se_surround += se[RIGHT]
+            if below[left - 1] == k:
+                sw_surround += sw[BELOW_LEFT]
+            if below[left] == k:
+                sw_surround += sw[BELOW]
+                se_surround += se[BELOW_LEFT]
+            if below[left + 1] == k:
+                sw_surround += sw[BELOW_RIGHT]
+                se_surround += se[BELOW]
+            if below[left + 2] == k:
+                se_surround += se[BELOW_RIGHT]
+            score_groups(
+                nw[WITHIN] + 2 * nw_surround,
+                ne[WITHIN] + 2 * ne_surround,
+                sw[WITHIN] + 2 * sw_surround,
+                se[WITHIN] + 2 * se_surround,
+                2 * nw[RIGHT],
+                2 * nw[BELOW],
+                2 * nw[BELOW_RIGHT],
+                2 * ne[BELOW_LEFT],
+                2 * ne[BELOW],
+                2 * sw[RIGHT],
+                own_constants[k],
+                scales[k],
+                scores[parent, k],
+            )
+
+
+@lru_cache(maxsize=64)
+def _from_single_pixels(options: Options) -> Kernel[..., None]:
+    """Return straight code for quadrants that are single pixels."""
+    weights = {}  # the source of the doubled coefficient at each lag
+    for n, (down, right) in enumerate(options.lags.tolist()):
+        weights[down, right] = weights[-down, -right] = f"weights[{FIRST_LAG + 2 * n + 1}]"
+
+    def pair(one: str, other: str) -> str:
+        weight = weights.get(tuple(np.subtract(QUADRANTS[one], QUADRANTS[other])))
+        return f"{weight} * {one} * {other}" if weight else "0.0"
+
+    each_class = ["x = centred[k]", "weights = matrices[k]"]
+    for name, (row, column) in QUADRANTS.items():
+        each_class.append(f"{name} = x[{plus('i', row)}, {plus('j', column)}]")
+        each_class.append(f"{name}_sum = weights[{DIAGONAL}] * {name}")
+    each_class += _surround_sums(weights)
+    exponents = [f"{name}_sum * {name}" for name in QUADRANTS]
+    exponents += [pair(one, other) for one, other in combinations(QUADRANTS, 2)]
+    each_class += [
+        "score_groups(",
+        *(f"    {exponent}," for exponent in exponents),
+        "    own_constants[k], scales[k], scores[parent, k],",
+        ")",
+    ]
+    lines = [
+        "def from_single_pixels(blocks, corners, constants, scales, scores, centred, matrices):",
+        "    labels = blocks.labels",
+        "    for parent in range(len(corners)):",
+        "        i = corners[parent, 0]",
+        "        j = corners[parent, 1]",
+        "        own_constants = constants[cut_of(blocks, i, j)]",
+        "        for k in range(len(centred)):",
+        *indented(each_class, 3),
+    ]
+    return generated_kernel("from_single_pixels", lines, cut_of=cut_of, score_groups=score_groups)
+
+
+def _surround_sums(weights: dict[tuple[int, int], str]) -> Iterator[str]:
+    """Yield the source that adds each pixel of the surround to the sums of those that it meets."""
+    for row in range(-MARGIN, MARGIN + 2):
+        tests = []
+        for column in range(-MARGIN, MARGIN + 2):
+            additions = [
+                f"    {name}_sum += {weights[row - down, column - right]} * other"
+                for name, (down, right) in QUADRANTS.items()
+                if (row - down, column - right) in weights
+            ]
+            if additions and (row, column) not in QUADRANTS.values():
+                tests.append(f"if row[{plus('j', MARGIN + column)}] == k:")
+                tests.append(f"    other = x[{plus('i', row)}, {plus('j', column)}]")
+                tests += additions
+        if tests:
+            yield f"row = labels[{plus('i', MARGIN + row)}]"
+            yield from tests
+
+
+@kernel
+def place(blocks: Blocks, k: int, top: int, left: int, i: int, j: int) -> int:
+    """Return the quadrant that holds pixel (i, j), or else whether it is class k's surround.
+
+    The parent's first quadrant is the block (top, left).
+    """
+    if i >= blocks.height or j >= blocks.width:
+        return ELSEWHERE
+    row = i >> blocks.shift
+    column = j >> blocks.shift
+    if 0 <= row - top < 2 and 0 <= column - left < 2:
+        return 2 * (row - top) + column - left
+    return SURROUND if blocks.labels[MARGIN + row, MARGIN + column] == k else ELSEWHERE
 
 
 @kernel
 def from_pixels(
-    labels: Array,
+    blocks: Blocks,
     corners: Array,
-    side: int,
+    constants: Array,
+    scales: Array,
+    scores: Array,
     x: Array,
-    lags: Array,
     coefficients: Array,
-    exponents: Array,
+    lags: Array,
 ) -> None:
-    """Serve blocks that are smaller than the ring's leaves."""
-    quadrants = np.zeros((4, 4))
-    for block in range(len(corners)):
-        top, left = corners[block, 0], corners[block, 1]
+    """Serve the other blocks that are smaller than the ring's leaves, at high orders."""
+    side = blocks.side
+    for parent in range(len(corners)):
+        top = corners[parent, 0]
+        left = corners[parent, 1]
+        own_constants = constants[cut_of(blocks, top, left)]
         for k in range(len(x)):
-            for i in range(top, min(top + 2 * side, labels.shape[0])):
-                for j in range(left, min(left + 2 * side, labels.shape[1])):
-                    q = place(labels, k, top, left, side, i, j)
+            sums = np.zeros((4, 4))  # for each quadrant, and each pair, as a lower triangle
+            for i in range(top * side, min((top + 2) * side, blocks.height)):
+                for j in range(left * side, min((left + 2) * side, blocks.width)):
+                    q = place(blocks, k, top, left, i, j)
                     own = coefficients[k, DIAGONAL] * x[k, i, j]
                     for d in range(len(lags)):
                         weight = coefficients[k, FIRST_LAG + 2 * d + 1]
                         for sign in range(-1, 2, 2):
                             v, w = i + sign * lags[d, 0], j + sign * lags[d, 1]
-                            p = place(labels, k, top, left, side, v, w)
+                            p = place(blocks, k, top, left, v, w)
                             if p == SURROUND or (p == q and sign > 0):
                                 own += weight * x[k, v, w]
                             elif p < q:
-                                quadrants[q, p] += weight * x[k, v, w] * x[k, i, j]
-                    quadrants[q, q] += own * x[k, i, j]
-            sum_groups(quadrants, exponents[block, k])
+                                sums[q, p] += weight * x[k, v, w] * x[k, i, j]
+                    sums[q, q] += own * x[k, i, j]
+            score_groups(
+                sums[0, 0],
+                sums[1, 1],
+                sums[2, 2],
+                sums[3, 3],
+                sums[1, 0],
+                sums[2, 0],
+                sums[3, 0],
+                sums[2, 1],
+                sums[3, 1],
+                sums[3, 2],
+                own_constants[k],
+                scales[k],
+                scores[parent, k],
+            )
 
 
 @kernel
 def from_scratch(
-    labels: Array,
+    blocks: Blocks,
     corners: Array,
-    side: int,
+    constants: Array,
+    scales: Array,
+    scores: Array,
     x: Array,
-    lags: Array,
     coefficients: Array,
-    exponents: Array,
+    lags: Array,
 ) -> None:
     """Evaluate eq. 9 anew for every group, as section 3.2.2 supposes for comparison."""
-    for block in range(len(corners)):
-        top, left = corners[block, 0], corners[block, 1]
+    side = blocks.side
+    for parent in range(len(corners)):
+        top = corners[parent, 0]
+        left = corners[parent, 1]
+        own_constants = constants[cut_of(blocks, top, left)]
         for k in range(len(x)):
-            for group in range(1, GROUPS):
+            for group in range(GROUPS):
                 members = group | 1 << SURROUND
-                for d in range(-1, len(lags)):  # first the squares
+                exponent = 0.0
+                for d in range(-1, len(lags) if group else -1):  # first the squares
                     down, right = (0, 0) if d < 0 else (lags[d, 0], lags[d, 1])
                     products = 0.0
-                    for i in range(top, top + 2 * side):
-                        for j in range(left, left + 2 * side):
-                            if not group >> place(labels, k, top, left, side, i, j) & 1:
+                    for i in range(top * side, (top + 2) * side):
+                        for j in range(left * side, (left + 2) * side):
+                            if not group >> place(blocks, k, top, left, i, j) & 1:
                                 continue
                             v, w = i + down, j + right
-                            if members >> place(labels, k, top, left, side, v, w) & 1:
+                            if members >> place(blocks, k, top, left, v, w) & 1:
                                 products += x[k, i, j] * x[k, v, w]
                             v, w = i - down, j - right
-                            if place(labels, k, top, left, side, v, w) == SURROUND:
+                            if place(blocks, k, top, left, v, w) == SURROUND:
                                 products += x[k, i, j] * x[k, v, w]
                     weight = coefficients[k, DIAGONAL if d < 0 else FIRST_LAG + 2 * d + 1]
-                    exponents[block, k, group] += weight * products
-
-
-@kernel
-def correct(
-    labels: Array,
-    corners: Array,
-    side: int,
-    x: Array,
-    offsets: Array,
-    beta: Array,
-    reach: int,
-    exponents: Array,
-) -> None:
-    """Subtract the correction of section 3.3.2, which turns xᵗB²x into the pseudo-likelihood.
-
-    That form also counts the residual of each pixel outside a region, which is all prediction.
-    """
-    parts, predictions = np.empty(SURROUND + 1), np.empty(GROUPS)
-    for block in range(len(corners)):
-        top, left = corners[block, 0], corners[block, 1]
-        for k in range(len(x)):
-            for i in range(top - reach, top + 2 * side + reach):
-                for j in range(left - reach, left + 2 * side + reach):
-                    q = place(labels, k, top, left, side, i, j)
-                    inland = reach <= (i - top) % side < side - reach
-                    inland = inland and reach <= (j - left) % side < side - reach
-                    if q == SURROUND or (inland and q < SURROUND):
-                        continue
-                    for p in range(len(parts)):
-                        parts[p] = 0.0
-                    for d in range(len(offsets)):
-                        for sign in range(-1, 2, 2):
-                            v, w = i + sign * offsets[d, 0], j + sign * offsets[d, 1]
-                            p = place(labels, k, top, left, side, v, w)
-                            if p != ELSEWHERE:
-                                parts[p] += beta[k, d] * x[k, v, w]
-                    predictions[0] = parts[SURROUND]
-                    for p in range(4):
-                        for earlier in range(1 << p):
-                            predictions[earlier | 1 << p] = predictions[earlier] + parts[p]
-                    for group in range(GROUPS):
-                        if not group >> q & 1:
-                            exponents[block, k, group] -= predictions[group] ** 2
+                    exponent += weight * products
+                scores[parent, k, group] = own_constants[k, group] - scales[k] * exponent

@@ -1,5 +1,6 @@
 """Divide an image into windows, and segment each of them on its own."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cache
 from typing import NamedTuple, TypeAlias
@@ -7,12 +8,15 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from archsim.counting import Array, Runner
-from archsim.segmentation.fields import Band, Field, Prior, VaryingField, as_image, local_field
-from archsim.segmentation.fields.conditionals import predict
-from archsim.segmentation.fields.textures import centre, pack
-from archsim.segmentation.hierarchy.decisions import UNDECIDED, connect, grow
-from archsim.segmentation.hierarchy.models import Models, adapted, binary_models, gaussian_models
+from archsim.counting import Array, Runner, directly
+from archsim.segmentation.fields import Field, Prior, VaryingField, as_image, local_field
+from archsim.segmentation.fields.textures import pack
+from archsim.segmentation.hierarchy.adaptation import adapted
+from archsim.segmentation.hierarchy.blocks import painted, undecided_blocks
+from archsim.segmentation.hierarchy.centring import centre
+from archsim.segmentation.hierarchy.connectivity import connect
+from archsim.segmentation.hierarchy.decisions import grow
+from archsim.segmentation.hierarchy.models import Models, binary_models, gaussian_models
 from archsim.segmentation.hierarchy.options import Options
 from archsim.segmentation.hierarchy.pyramid import blank_terms
 from archsim.segmentation.hierarchy.ring import ring_terms
@@ -20,7 +24,18 @@ from archsim.segmentation.hierarchy.scores import Evidence
 
 Texture: TypeAlias = Field | VaryingField | Prior
 
-Ring: TypeAlias = Callable[[Runner, Array, Models, Options], Awaitable[Array]]
+
+class CentringRing(ABC):
+    """Hardware that centres a window's pixels as well as computing its terms."""
+
+    @abstractmethod
+    async def evidence(
+        self, runner: Runner, pixels: Array, models: Models, options: Options
+    ) -> Evidence:
+        """Return what the decisions in a window need."""
+
+
+Ring: TypeAlias = Callable[[Runner, Array, Models, Options], Awaitable[Array]] | CentringRing
 
 
 class Window(NamedTuple):
@@ -76,7 +91,7 @@ async def segment_image(
 
     Return bytes, by row and column: label k is the texture `classes[k]`.
     """
-    image = as_image(image)
+    image = _as_pixels(image)
     labels = np.empty(image.shape, np.uint8)
     for area, models in windows(image.shape, classes, options):
         labels[area] = await segment_window(runner, image[area], models, options, ring)
@@ -106,17 +121,7 @@ async def centre_window(runner: Runner, pixels: Array, models: Models, options: 
     This is the ring's input. It is a whole window in size, and zero beyond the image's edge. Under
     PL-all it holds residuals.
     """
-    if pixels.shape != models.shape:
-        raise ValueError(f"the models are for a {models.shape} window, not {pixels.shape}")
-    if options.functional == "auto-binary" and not np.isin(pixels, (0, 1)).all():
-        raise ValueError("the auto-binary functional needs an image of zeros and ones")
-    centred = np.zeros((len(models.scales), options.window, options.window))
-    with runner.phase("centre"):
-        await runner.run(centre, as_image(pixels), models.textures, 0, centred)
-        if options.functional == "PL-all":
-            rows, columns = pixels.shape
-            await _leave_residuals(runner, centred[:, :rows, :columns], models)
-    return centred
+    return await centre(runner, _checked(pixels, models, options), models.textures, options)
 
 
 async def decide(
@@ -126,27 +131,32 @@ async def decide(
 
     Only adaptation calls on `ring` again. Each stage's labels are appended to `history`.
     """
-    pixels = evidence.pixels
     options = evidence.options
-    labels = np.full(pixels.shape, UNDECIDED, np.int16)
+    first_side, *_ = options.stages
+    blocks = undecided_blocks(evidence.models.shape, 2 * first_side)
     for side in options.stages:
-        if options.adapt and side != options.stages[0]:
+        if options.adapt and side != first_side:
+            pixels = _as_pixels(evidence.pixels)
             with runner.phase("adapt"):
-                models = await adapted(runner, pixels, labels, evidence.models, options)
+                models = await adapted(runner, pixels, blocks, evidence.models, options)
             evidence = await _find_evidence(runner, pixels, models, options, ring)
         with runner.phase("decide"):
-            await grow(runner, evidence, labels, side)
+            blocks = await grow(runner, evidence, blocks)
             if options.connected:
-                await connect(runner, evidence, labels, side)
+                await connect(runner, evidence, blocks)
         if history is not None:
-            history.append(labels.astype(np.uint8))
-    return labels.astype(np.uint8)
+            history.append(directly(painted, blocks))  # for an observer, at no cost to the machine
+    with runner.phase("decide"):
+        return await painted(runner, blocks)
 
 
 async def _find_evidence(
     runner: Runner, pixels: Array, models: Models, options: Options, ring: Ring
 ) -> Evidence:
-    centred = await centre_window(runner, pixels, models, options)
+    pixels = _checked(pixels, models, options)
+    if isinstance(ring, CentringRing):
+        return await ring.evidence(runner, pixels, models, options)
+    centred = await centre(runner, pixels, models.textures, options)
     if options.method == "scratch":
         terms = blank_terms(0, options)
     else:
@@ -154,12 +164,17 @@ async def _find_evidence(
     return Evidence(pixels, centred, terms, models, options)
 
 
-async def _leave_residuals(runner: Runner, x: Array, models: Models) -> None:
-    """Subtract each pixel's prediction from all its neighbours, mirrored at the window's edge."""
-    reach = models.textures.offsets.max(initial=0)
-    mirrored = np.pad(x, [(0, 0), (reach, reach), (reach, reach)], "reflect")
-    one_tile = models.textures._replace(tile=mirrored.size)
-    errors = np.empty(mirrored.shape)
-    await runner.run(predict, mirrored, one_tile, Band.whole(mirrored.shape[1]).rows, errors)
-    _, rows, columns = x.shape
-    x[:] = errors[:, reach : reach + rows, reach : reach + columns]
+def _checked(pixels: Array, models: Models, options: Options) -> Array:
+    """Return a window's pixels, having checked that the models can take them."""
+    if pixels.shape != models.shape:
+        raise ValueError(f"the models are for a {models.shape} window, not {pixels.shape}")
+    if options.functional == "auto-binary" and not np.isin(pixels, (0, 1)).all():
+        raise ValueError("the auto-binary functional needs an image of zeros and ones")
+    return _as_pixels(pixels)
+
+
+def _as_pixels(values: ArrayLike) -> Array:
+    """Return a checked image. Bytes stay bytes, so that a kernel pays for converting them."""
+    image = as_image(values)
+    given = np.asarray(values)
+    return np.require(given, requirements=["C", "W"]) if given.dtype == np.uint8 else image

@@ -8,7 +8,7 @@ from archsim.papers.cohen_cooper.ledger import longest_chain
 
 FIELDS = [{"mean": 100, "variance": 50, "beta": [0.3, 0.1]}, {"mean": 110, "variance": 90}]
 FREE = dict.fromkeys(["bus", "pixel_port", "read_out_port"], "free")
-BARE = {"model": "pyramid", "controller": "instant", **FREE}
+BARE = {"model": "pyramid", "controller": "instant", "subtractor": "instant", **FREE}
 
 
 def run(machine, side=48, window=16, frames=None, **keys):
@@ -37,7 +37,7 @@ def test_a_small_pyramid_with_one_multiplier_by_hand():
     assert one_class(BARE | {"multipliers": 1, "adders": 1}).ticks == shared.ticks
     adding = one_class(BARE | {"adders": 1})
     assert adding.seconds == pytest.approx((wire + 7 * mul + (6 * 3 + 4 * 9) * add + root) * 1e-9)
-    assert (longest_chain(one_class(BARE)).mul, shared.parts["multipliers"]["count"]) == (15, 1 + 2)
+    assert (longest_chain(one_class(BARE)).mul, shared.parts["multipliers"]["count"]) == (15, 1 + 3)
 
 
 @pytest.mark.parametrize("machine", [{"model": "pyramid"}, BARE | {"controllers": 3}])
@@ -106,7 +106,7 @@ def test_throughput_is_never_above_what_the_busiest_unit_allows(streams):
 
 def test_a_saturated_unit_sets_the_rate(streams):
     *_, multiplier, port = (result.metrics for result in streams)
-    waves, leaves, terms = 9 * 2, 14 * 64 + 7 * 210, 85 * 5
+    waves, leaves, terms = 9 * 2, 14 * 64 + 7 * 210, (4 + 16) * 5
     assert multiplier["bottleneck"] == "2×2 multipliers"
     assert multiplier["frames_per_second"] == pytest.approx(1 / (waves * leaves * 200e-9), 0.01)
     assert "read-out port" in port["bottleneck"]
@@ -141,5 +141,5 @@ def test_cost_and_energy_follow_the_parts():
     one, four = (
         run({"model": "pyramid", **k}).parts for k in ({}, {"copies": 2, "classes": "duplicated"})
     )
-    cells = 85 + 210 + 42 + 6
-    assert (one["processors"]["count"], four["processors"]["count"]) == (cells + 1, 4 * cells + 1)
+    cells = 85 + 210 + 42 + 6  # besides a controller, and a subtractor for each copy
+    assert (one["processors"]["count"], four["processors"]["count"]) == (cells + 2, 4 * cells + 3)
