@@ -58,37 +58,33 @@ class Total:
                 with _opened(source, name) as stored:
                     self.add(stored.values, stored.nbytes)
             else:
-                self.add(source.size, source.nbytes)
+                channels = source.shape[2] if source.ndim == 3 and source.shape[2] in (3, 4) else 1
+                self.add(source.size // channels, source.nbytes)
 
 
-def read_array(path: Path, name: str = "", *, masked: bool = False) -> Array:
-    """Return a file's numbers in their own type, and in this computer's byte order.
+def read_array(source: Path | Array, name: str = "", *, masked: bool = False) -> Array:
+    """Return the numbers of a file or an array, in their own type and this computer's byte order.
 
-    `name` picks one of the arrays in an NPZ file that has several. With `masked`, the result is a
-    masked array if the file marks some pixels as having no data.
+    `name` picks one of the arrays in an NPZ file that has several. With `masked`, a file that marks
+    some pixels as having no data gives a masked array.
     """
-    with _opened(path, name) as stored:
-        Total().add(stored.values, stored.nbytes)
-        array = stored.decode()
-    return _native(array if masked else np.asarray(array))
+    if isinstance(source, Path):
+        with _opened(source, name) as stored:
+            Total().add(stored.values, stored.nbytes)
+            source = stored.decode() if masked else np.asarray(stored.decode())
+    return source.astype(source.dtype.newbyteorder("="), order="C", copy=False)
 
 
 def as_array(given: Any) -> Array:
-    """Return an array, masked or not, or nested numbers, as an array that a kernel can take."""
+    """Return an array, masked or not, or nested numbers, as an array of plain numbers."""
     try:
-        is_masked = isinstance(given, np.ma.MaskedArray)
-        array = given if is_masked else np.asarray(given)
+        array = given if isinstance(given, np.ma.MaskedArray) else np.asarray(given)
     except ValueError:
         raise InputError("its rows are not all of one length") from None
     if not array.ndim:
         raise InputError("should be a file, a list of files, or a rectangular array of numbers")
     _check_is_numbers(array.dtype)
-    Total().add(array.size, array.nbytes)
-    return _native(array)
-
-
-def _native(array: Array) -> Array:
-    return array.astype(array.dtype.newbyteorder("="), order="C", copy=False)
+    return array
 
 
 def _check_is_numbers(dtype: np.dtype[Any]) -> None:

@@ -14,8 +14,10 @@ from archsim.errors import InputError
 DATA = re.compile(
     r"[-+−($€£']*[.,]?\d|[-+]?(nan|inf|infinity|#?n/?a|null|none|true|false|-|#.*[!?])$", re.I
 )
-THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")  # as in 1,234, which may also be a fraction
-DECIMAL_COMMA = re.compile(r"[-+−]?\d*,\d+([eE][-+]?\d+)?")
+# A number with each decimal mark, and perhaps with the other mark or spaces between its thousands.
+WITH_POINT = re.compile(r"[-+−]?([1-9]\d{0,2}([,'\s]\d{3})+|\d*)(\.\d*)?([eE][-+]?\d+)?")
+WITH_COMMA = re.compile(r"[-+−]?([1-9]\d{0,2}([.'\s]\d{3})+|\d*)(,\d*)?([eE][-+]?\d+)?")
+THOUSANDS_MARK = re.compile(r"[,'\s]")
 
 
 class _Row(NamedTuple):
@@ -37,9 +39,9 @@ def parse_csv(text: str) -> Array:
     for row in rows:
         if len(row.cells) != width:
             raise InputError(
-                f"line {row.line} has {len(row.cells)} values, and line {rows[0].line} has {width}"
+                f"line {rows[0].line} has {width} values, and line {row.line} has {len(row.cells)}"
             )
-    has_decimal_commas = _has_decimal_commas(rows)
+    has_decimal_commas = _has_decimal_commas(rows, separator)
     numbers = [_numbers(row, has_decimal_commas) for row in rows]
     table = np.array(numbers)
     is_whole = all(isinstance(number, int) for row in numbers for number in row)
@@ -91,6 +93,8 @@ def _data_rows(rows: list[_Row], separator: str) -> list[_Row]:
             "under one heading: write decimals with a point, or give each column a heading"
         )
     used = [k for row in data for k, cell in enumerate(row.cells) if cell]
+    if len(heading.cells) == len(data[0].cells):  # an empty column that has a name is a fault
+        used += [k for k, name in enumerate(heading.cells) if name]
     first = 1 if _heads_an_index(heading, data) else min(used)
     end = max(used) + 1
     return [_Row(row.line, row.cells[first:end]) for row in data]
@@ -113,27 +117,36 @@ def _may_be_one_number(rows: list[_Row], separator: str) -> bool:
     return separator in ", " and is_digits
 
 
-def _has_decimal_commas(rows: list[_Row]) -> bool:
-    """Say whether commas within cells are decimal points. Refuse them if that cannot be told."""
-    commas = [(row.line, cell) for row in rows for cell in row.cells if "," in cell]
-    if not commas:
+def _has_decimal_commas(rows: list[_Row], separator: str) -> bool:
+    """Say whether the decimal mark is a comma. Refuse a table that does not settle it."""
+    marked = [(row.line, cell) for row in rows for cell in row.cells if "," in cell or "." in cell]
+    # Where semicolons part the cells, a point often marks thousands.
+    if not marked or (separator != ";" and not any("," in cell for _, cell in marked)):
         return False
-    has_points = any("." in cell for row in rows for cell in row.cells)
-    if has_points or all(THOUSANDS.fullmatch(cell) for _, cell in commas):
-        line, cell = commas[0]
+    with_comma = {(line, cell) for line, cell in marked if WITH_COMMA.fullmatch(cell)}
+    with_point = {(line, cell) for line, cell in marked if WITH_POINT.fullmatch(cell)}
+    needs_comma = with_comma - with_point
+    needs_point = with_point - with_comma
+    if needs_comma and needs_point:
+        line, cell = min(needs_comma)
+        raise InputError(f"line {line}: {cell!r} has a decimal comma, and others have a point")
+    if with_point and not (needs_comma or needs_point):
+        line, cell = min(with_point)
         raise InputError(
-            f"line {line}: the comma in {cell!r} may mark decimals or thousands: "
-            "write decimals with a point, and thousands with no mark"
+            f"line {line}: the mark in {cell!r} may be for decimals or for thousands: write "
+            "decimals with a point, thousands with no mark, and commas between the numbers"
         )
-    return True
+    return bool(needs_comma)
 
 
 def _numbers(row: _Row, has_decimal_commas: bool) -> list[int | float]:
     numbers: list[int | float] = []
     for column, cell in enumerate(row.cells, 1):
         text = cell.replace("−", "-")
-        if has_decimal_commas and DECIMAL_COMMA.fullmatch(text):
-            text = text.replace(",", ".")
+        if has_decimal_commas and WITH_COMMA.fullmatch(text):
+            text = re.sub(r"[.'\s]", "", text).replace(",", ".")
+        elif THOUSANDS_MARK.search(text) and WITH_POINT.fullmatch(text):
+            text = THOUSANDS_MARK.sub("", text)
         try:
             numbers.append(int(text) if text.lstrip("+-").isdigit() else float(text))
         except ValueError:

@@ -145,10 +145,7 @@ def load_arrays(
     arrays = {}
     for key, found in sources.items():
         with blaming(f"input.{key}"):
-            arrays[key] = [
-                read_array(source, key, masked=masked) if isinstance(source, Path) else source
-                for source in found
-            ]
+            arrays[key] = [read_array(source, key, masked=masked) for source in found]
     return arrays
 
 

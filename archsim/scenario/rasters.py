@@ -73,7 +73,7 @@ def open_picture(file: IO[bytes]) -> Stored:
         if picture.format == "PNG" and header[PNG_DEPTH_OFFSET] == 16 and picture.mode != "I;16":
             samples = _deep_png(file)
         elif picture.format == "PPM" and picture.mode in ("I", "RGB"):
-            samples = _netpbm(file)
+            samples = _netpbm(file, picture)
         else:
             samples = _samples(picture)
         return _upright(samples, _orientation(picture))
@@ -105,11 +105,14 @@ def _deep_png(file: IO[bytes]) -> Array:
     return np.asarray(imagecodecs.png_decode(file.read()))
 
 
-def _netpbm(file: Any) -> Array:
-    import netpbmfile
+def _netpbm(file: Any, picture: Image.Image) -> Array:
+    """Return deep samples as they are. Pillow rescales any other range that a header states."""
+    from netpbmfile import NetpbmFile
 
     file.seek(0)
-    return np.asarray(netpbmfile.imread(file))
+    stored = NetpbmFile(file)
+    is_deep = stored.maxval > 255 and stored.maxval.bit_count() == stored.maxval.bit_length()
+    return np.asarray(stored.asarray()) if is_deep else _samples(picture)
 
 
 def _orientation(picture: Image.Image) -> object:

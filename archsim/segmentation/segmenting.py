@@ -116,16 +116,15 @@ def _classes_to_find(classes: int | None, known: int) -> int | None:
 def _channels(named: Mapping[str, PictureLike], fill: bool) -> list[Array]:
     """Read pictures, once their sizes together are known to be within the limit."""
     sources: dict[str, Path | Array] = {}
-    total = Total()
     for name, picture in named.items():
         with blaming(name):
             sources[name] = (
                 Path(picture) if isinstance(picture, str | PathLike) else as_array(picture)
             )
-        total.add_all([sources[name]])
+    Total().add_all(sources.values())
     pictures = []
     for name, source in sources.items():
-        samples = read_array(source, masked=True) if isinstance(source, Path) else source
+        samples = read_array(source, masked=True)
         with blaming(str(source) if isinstance(source, Path) else name):
             pictures.append(channels(samples, fill=fill))
     return pictures

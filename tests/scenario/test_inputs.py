@@ -177,6 +177,11 @@ def test_csv_is_read_as_people_save_it(text):
     assert parse_csv(text).tolist() == [[1.5, -2], [3, 4]]
 
 
+@pytest.mark.parametrize("text", ['"1,200",0.5', "1.200;0,5", "1\xa0200;0,5", "1'200;0.5"])
+def test_the_other_numbers_settle_what_marks_thousands(text):
+    assert parse_csv(text).tolist() == [1200, 0.5]
+
+
 def test_one_row_or_column_of_csv_is_a_vector():
     for text in "1,2,3", "size\n1\n2\n3":
         assert parse_csv(text).tolist() == [1, 2, 3]
@@ -185,12 +190,15 @@ def test_one_row_or_column_of_csv_is_a_vector():
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.csv", "1,2\n3", "line 2 has 1 values, and line 1 has 2"),
+        ("a.csv", "1,2\n3", "line 1 has 2 values, and line 2 has 1"),
         ("a.csv", "1,2\n\n3,", "line 3, value 2: it is empty"),
         ("a.csv", "1,x\n3,4", "line 1, value 2: 'x' is not a number"),
         ("a.csv", "NA,NA\n3,4", "line 1, value 1: 'NA' is not a number"),
         ("a.csv", "#N/A,2\n3,4", "line 1, value 1: '#N/A' is not a number"),
-        ("a.csv", "1;2\n1,234;5", "line 2: the comma in '1,234' may mark decimals or thousands"),
+        ("a.csv", "1;2\n1,234;5", "line 2: the mark in '1,234' may be for decimals or for"),
+        ("a.csv", "1;2\n1.234;5", "line 2: the mark in '1.234' may be for decimals or for"),
+        ("a.csv", "1.5;2\n1,5;5", "line 2: '1,5' has a decimal comma, and others have a point"),
+        ("a.csv", "x,y\n1,\n2,", "line 2, value 2: it is empty"),
         ("a.csv", "size\n1,5\n2,25", "line 2: '1,5' may be one number or two"),
         ("a.csv", f"1,{2**70}", "does not fit in 64 bits"),
         ("a.csv", "x,y", "it holds no numbers"),

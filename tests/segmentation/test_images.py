@@ -185,6 +185,8 @@ GREY_COPIES = {
     "grey-alpha-12.png": deep_png(TWELVE_BITS, OPAQUE),
     "colour-12.ppm": lambda path: netpbmfile.imwrite(path, np.dstack([TWELVE_BITS] * 3)),
     "grey-12.pgm": lambda path: netpbmfile.imwrite(path, TWELVE_BITS, maxval=4095),
+    "doubled.pgm": lambda path: netpbmfile.imwrite(path, np.uint16(PICTURE) * 2, maxval=510),
+    "colour-8.ppm": lambda path: netpbmfile.imwrite(path, np.dstack([PICTURE] * 3)),
     "big-endian.tif": tiff(TWELVE_BITS, byteorder=">"),
     "shifted-12.tif": tiff(PICTURE.astype(np.uint16) * 16),
     "32-bits.tif": tiff(PICTURE.astype(np.uint32) * 0x01010101, bigtiff=True),
@@ -247,6 +249,15 @@ def test_a_mask_may_be_painted_on_a_transparent_layer(tmp_path, paint):
     inputs = loaded(tmp_path, truth=saved(tmp_path, "layer.png", layer))
     assert np.array_equal(inputs.values["truth"], MASK)
     assert not inputs.notes["truth_is_ordered"]
+
+
+@pytest.mark.parametrize("name", ["colour-16.png", "colour-12.ppm", "lzw.tif", "big-endian.tif"])
+def test_a_file_that_is_cut_short_is_refused(tmp_path, name):
+    path = tmp_path / name
+    GREY_COPIES[name](path)
+    path.write_bytes(path.read_bytes()[:-600])
+    with pytest.raises(InputError, match="may be cut short"):
+        loaded(tmp_path, image=name)
 
 
 def test_a_stack_of_pictures_is_refused(tmp_path):
