@@ -79,7 +79,8 @@ def test_the_pyramid_by_level_matches_a_hand_count(pyramid):
     shares = {name: share.fraction for name, _, share in ring.table.rows}
     assert sum(shares.values()) == pytest.approx(1)
     loaded = 4 * (64 * 64 + 49 * 4)  # windows, of bytes and words of parameters, at 40 MB/s
-    assert shares["loading"] * pyramid.seconds == pytest.approx(loaded / 40e6, rel=0.01)
+    starting = 4 * 23 / 20e6  # the controller's cycles to start each message
+    assert shares["loading"] * pyramid.seconds == pytest.approx(starting + loaded / 40e6)
     assert 0 < shares["the ring"] < shares["loading"] / 5
 
 
