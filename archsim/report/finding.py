@@ -13,6 +13,8 @@ from archsim.report.text import clipped, listed, percent, plural, seconds, size,
 MOSTLY_COMPUTING = 2 / 3  # the even share above which a run is "mostly compute-bound"
 SATURATED = 0.5  # the share of the run for which a link is busy when its rate is what matters
 CHIEF_PHASE = 0.2  # the least share of the computing for which a phase is named
+UNTIMED = "untimed"  # the metric that names work on a run's own input that was not simulated
+MAX_UNTIMED_LENGTH = 200
 
 
 class Finding(NamedTuple):
@@ -21,6 +23,7 @@ class Finding(NamedTuple):
     `limit` is for programs. It is one of `computing`, `idle processors`, `serial phase`,
     `imbalance`, `dependencies`, `links`, `message overhead`, `cells`, `timers`, `controller` and
     `nothing`. `cause` is a sentence that gives the evidence, and `advice` says what to change.
+    If the workload returned `untimed`, `cause` goes on to say that the time leaves that work out.
     """
 
     limit: str
@@ -44,7 +47,16 @@ class _Loss(NamedTuple):
 
 
 def finding(usage: Usage) -> Finding:
-    """Name what limits a run, with the evidence and some advice."""
+    """Name what limits a run, with the evidence and some advice, and what its time leaves out."""
+    found = _limit_finding(usage)
+    untimed = usage.result.metrics.get(UNTIMED)
+    if not (untimed and isinstance(untimed, str)):
+        return found
+    left_out = clipped(untimed.rstrip("."), MAX_UNTIMED_LENGTH)
+    return found._replace(cause=f"{found.cause} The time leaves out {left_out}.")
+
+
+def _limit_finding(usage: Usage) -> Finding:
     diagnosis = diagnose(usage)
     if diagnosis.limit == "nothing":
         return Finding(
