@@ -8,7 +8,7 @@ import numpy as np
 
 from archsim.counting import Array
 from archsim.engine import System
-from archsim.errors import InputError
+from archsim.errors import InputError, SimulationError
 from archsim.schema import dotted
 from archsim.segmentation.fitting import Sources
 
@@ -17,14 +17,25 @@ INPUTS = ("image", "frames", "models", *Sources._fields)
 
 @contextmanager
 def scenario_keys() -> Iterator[None]:
-    """Put the key of an error in a method's set-up in its table, `[input]` or `[workload]`."""
+    """Put the key of a method's refusal in its table, `[input]` or `[workload]`.
+
+    A fit that runs on the machine can refuse its input too, which is no failure of the simulation.
+    """
     try:
         yield
     except InputError as error:
-        if error.key:
-            name, _, _ = error.key.partition("[")  # train[0] is an item of train
-            error.key = dotted("input" if name in INPUTS else "workload", error.key)
+        raise _in_its_table(error) from None
+    except SimulationError as failure:
+        if isinstance(failure.__cause__, InputError):
+            raise _in_its_table(failure.__cause__) from None
         raise
+
+
+def _in_its_table(error: InputError) -> InputError:
+    if error.key:
+        name, _, _ = error.key.partition("[")  # train[0] is an item of train
+        error.key = dotted("input" if name in INPUTS else "workload", error.key)
+    return error
 
 
 def chosen_mapping(

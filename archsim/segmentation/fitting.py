@@ -1,13 +1,19 @@
-"""Where the classes of Cohen and Cooper's methods come from. All of this is offline set-up."""
+"""Where the classes of Cohen and Cooper's methods come from.
 
-from collections.abc import Sequence
+A fit to training patches or earlier examples is offline set-up. A fit to the image that is to be
+segmented is handed back as a routine, for a machine to run.
+"""
+
+import math
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from pydantic import BeforeValidator
 
-from archsim.counting import Array
+from archsim.counting import Array, Runner
 from archsim.errors import InputError
 from archsim.segmentation import hierarchy, limits
 from archsim.segmentation.fields import (
@@ -17,7 +23,10 @@ from archsim.segmentation.fields import (
     fit_binary,
     fit_likelihood,
     fit_pseudo_likelihood,
+    offsets,
 )
+from archsim.segmentation.fields.gaussian import TERMS
+from archsim.segmentation.hierarchy import starts
 from archsim.segmentation.limits import blaming_key
 from archsim.segmentation.pictures import LUMA
 
@@ -25,10 +34,19 @@ T = TypeVar("T")
 OneOrMore = Annotated[
     tuple[T, ...], BeforeValidator(lambda given: given if np.iterable(given) else [given])
 ]
-UNSUPERVISED = {
-    "clusters": hierarchy.start_from_clusters,
-    "grey-levels": hierarchy.start_from_grey_levels,
-}
+UNSUPERVISED = {"clusters": starts.find_by_clusters, "grey-levels": starts.find_by_grey_levels}
+Fields = Sequence[Field | VaryingField]
+Fit = Callable[[Runner, Array], Coroutine[Any, Any, Fields]]  # a routine, which takes the image
+
+
+class Classes(NamedTuple):
+    """Each class's field, or else the routine that fits them to the image.
+
+    With a `fit`, the `fields` are blanks, which have only the order and degree of those to come.
+    """
+
+    fields: Fields
+    fit: Fit | None = None
 
 
 class Sources(NamedTuple):
@@ -68,15 +86,17 @@ class Fitting:
     @property
     def notes(self) -> dict[str, Any]:
         """What a result should say about the classes."""
+        if self.classes is not None:
+            return {"labels_are_ordered": False}
         return {
-            "labels_are_ordered": self.classes is None,
-            "offline": "preparing the classes' parameters",
+            "labels_are_ordered": True,
+            "offline": "preparing the classes' parameters from patches, examples or given values",
         }
 
-    def fields(
-        self, image: Array, sources: Sources, options: hierarchy.Options
-    ) -> Sequence[Field | VaryingField]:
-        """Return each class's Gaussian field: as given, fitted, or found in the image."""
+    def gaussian_classes(
+        self, shape: tuple[int, ...], sources: Sources, options: hierarchy.Options
+    ) -> Classes:
+        """Return the classes for an image of this shape, with any fit to the image left to do."""
         self._check_one_source(sources)
         examples: list[Example] = []
         if sources.train:
@@ -92,20 +112,38 @@ class Fitting:
                 fields = hierarchy.start_from_examples(examples, count, options, degrees)
         else:
             limits.check_class_count("classes", self.classes)
+            if self.start == "clusters":
+                with blaming_key("classes"):
+                    starts.check_clusters_fit(shape, self.classes)
             degrees = _for_each_class("trend", self.trend, self.classes)
-            with blaming_key("classes"):
-                fields = UNSUPERVISED[self.start](image, self.classes, options, degrees)
-        limits.check_score_count("image", image.size, len(fields))
-        if self.start_tile is None:
-            return fields
+            fields = [_blank(options.order, TERMS[degree] - 1) for degree in degrees]
+        limits.check_score_count("image", math.prod(shape), len(fields))
+        if self.start_tile is None and self.classes is None:
+            return Classes(fields)
 
-        limits.check_tiles("start_tile", self.start_tile, image.shape, len(fields))
-        for example in reversed(examples):
-            if example.image.shape == image.shape:
-                return hierarchy.varying_start(
-                    example.image, fields, self.start_tile, options, example.labels
-                )
-        return hierarchy.varying_start(image, fields, self.start_tile, options)
+        if self.start_tile is not None:
+            limits.check_tiles("start_tile", self.start_tile, shape, len(fields))
+            for image, labels in reversed(examples):
+                if image.shape == shape:
+                    return Classes(
+                        hierarchy.varying_start(image, fields, self.start_tile, options, labels)
+                    )
+        blanks = [_blank(field.order, len(field.trend)) for field in fields]
+        return Classes(blanks, partial(self._fit_to_image, fields, options))
+
+    async def _fit_to_image(
+        self, fields: Sequence[Field], options: hierarchy.Options, runner: Runner, image: Array
+    ) -> Fields:
+        """Find the classes, unless `fields` are already theirs, and then let them vary by tile."""
+        with runner.phase(starts.PHASE):
+            if self.classes is not None:
+                degrees = _for_each_class("trend", self.trend, self.classes)
+                find = UNSUPERVISED[self.start]
+                with blaming_key("classes"):
+                    fields = await find(runner, image, self.classes, options, degrees)
+            if self.start_tile is None:
+                return fields
+            return await starts.vary(runner, image, fields, self.start_tile, options)
 
     def binary_textures(self, sources: Sources, order: int) -> list[Prior]:
         """Return each class's auto-binary field: as given, or fitted to its patch."""
@@ -170,6 +208,10 @@ def as_bits(picture: Array) -> Array:
     if (picture[ones] != picture.max()).any():
         raise ValueError("the auto-binary functional needs only black and one lighter level")
     return ones.astype(np.float64)
+
+
+def _blank(order: int, trend_terms: int) -> Field:
+    return Field(0, 1, np.zeros(len(offsets(order))), np.zeros(trend_terms))
 
 
 def _for_each_class(key: str, values: Sequence[int], classes: int) -> list[int]:

@@ -8,12 +8,15 @@ from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from typing import Any, NamedTuple
 
-from archsim.counting import Array, directly
+import numpy as np
+
+from archsim.counting import Array, Runner, directly
 from archsim.errors import InputError
 from archsim.scenario.workloads import bind_keys
 from archsim.segmentation import mesh, setup, urban
-from archsim.segmentation.fitting import Fitting, Sources
-from archsim.segmentation.hierarchy import Options, segment_image
+from archsim.segmentation.fitting import Fields, Fitting, Sources
+from archsim.segmentation.hierarchy import Options, Texture, segment_window, windows
+from archsim.segmentation.placing import place_in_windows
 from archsim.segmentation.relaxation import Procedure, relax
 
 
@@ -34,10 +37,28 @@ class Found(NamedTuple):
 
 
 def _hierarchical(given: Given, *, options: Options, fitting: Fitting) -> Found:
-    [image], classes = setup.set_up_hierarchical(
+    [image], classes, fit = setup.set_up_hierarchical(
         given.image, Sources(given.train), options, fitting
     )
-    return Found(directly(segment_image, image, classes, options))
+    fitted = directly(fit, image) if fit else None
+    return Found(directly(_label_windows, image, classes, fitted, options))
+
+
+async def _label_windows(
+    runner: Runner,
+    image: Array,
+    classes: Sequence[Texture],
+    fitted: Fields | None,
+    options: Options,
+) -> Array:
+    """Run the hierarchy. Fields that were `fitted` to the image are placed as a machine does it."""
+    jobs = windows(image.shape, classes, options)
+    if fitted:
+        jobs = await place_in_windows(runner, jobs, fitted, options)
+    labels = np.empty(image.shape, np.uint8)
+    for area, models in jobs:
+        labels[area] = await segment_window(runner, image[area], models, options)
+    return labels
 
 
 def _relaxation(
@@ -51,11 +72,12 @@ def _relaxation(
     seam: bool = False,
 ) -> Found:
     sources = Sources(given.train)
-    classes, options = setup.set_up_relaxation(
+    classes, fit, options = setup.set_up_relaxation(
         given.image, sources, procedure, prior, fitting, ring, hierarchy=hierarchy, seam=seam
     )
-    start = directly(segment_image, given.image, classes, ring) if hierarchy else None
-    return Found(directly(relax, given.image, classes, options, start))
+    fitted = directly(fit, given.image) if fit else None
+    start = directly(_label_windows, given.image, classes, fitted, ring) if hierarchy else None
+    return Found(directly(relax, given.image, fitted or classes, options, start))
 
 
 def _markov_mesh(given: Given, *, method: mesh.Method, states: int = mesh.DEFAULT_STATES) -> Found:

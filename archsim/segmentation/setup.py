@@ -12,8 +12,8 @@ from typing import NamedTuple
 from archsim.counting import Array
 from archsim.errors import InputError
 from archsim.segmentation import limits, mesh, urban
-from archsim.segmentation.fields import Field, Prior, VaryingField
-from archsim.segmentation.fitting import Fitting, OneOrMore, Sources, as_bits
+from archsim.segmentation.fields import Field, Prior
+from archsim.segmentation.fitting import Fields, Fit, Fitting, OneOrMore, Sources, as_bits
 from archsim.segmentation.hierarchy import Options, Texture
 from archsim.segmentation.limits import blaming_key
 from archsim.segmentation.relaxation import Procedure, RelaxationOptions
@@ -23,24 +23,31 @@ class HierarchicalSetup(NamedTuple):
     """What `hierarchy.segment_image` takes, besides the options."""
 
     frames: Sequence[Array]  # the pictures to segment, as bits if the textures are auto-binary
-    classes: Sequence[Texture]
+    classes: Sequence[Texture]  # which are blanks, if there is a `fit`
+    fit: Fit | None  # the routine that fits the classes to the image, if they depend on it
 
 
 def set_up_hierarchical(
     image: Array, sources: Sources, options: Options, fitting: Fitting, frames: Sequence[Array] = ()
 ) -> HierarchicalSetup:
-    """Fit the classes for an image, or for a stream of `frames` of which it is the last."""
+    """Prepare the classes for an image, or for a stream of `frames` of which it is the last.
+
+    A stream that only repeats one image comes back as that one frame.
+    """
     limits.check_windows(options, image.shape)
     pictures = frames or [image]
+    if all(picture is pictures[0] for picture in pictures):
+        pictures = pictures[:1]
     classes: Sequence[Texture]
     if options.functional == "auto-binary":
         with blaming_key("frames" if frames else "image"):
             pictures = [as_bits(picture) for picture in pictures]
         classes = fitting.binary_textures(sources, options.order)
+        fit = None
     else:
-        classes = fitting.fields(image, sources, options)
+        classes, fit = fitting.gaussian_classes(image.shape, sources, options)
     _check_ring_takes(classes, options)
-    return HierarchicalSetup(pictures, classes)
+    return HierarchicalSetup(pictures, classes, fit)
 
 
 def _check_ring_takes(classes: Sequence[Texture], options: Options) -> None:
@@ -95,7 +102,8 @@ class PriorKeys:
 class RelaxationSetup(NamedTuple):
     """What `relaxation.relax` takes, besides the image and the start."""
 
-    classes: Sequence[Field | VaryingField]
+    classes: Fields  # which are blanks, if there is a `fit`
+    fit: Fit | None  # the routine that fits the classes to the image, if they depend on it
     options: RelaxationOptions
 
 
@@ -110,7 +118,7 @@ def set_up_relaxation(
     hierarchy: bool,
     seam: bool,
 ) -> RelaxationSetup:
-    """Fit the classes, and gather a relaxation's options.
+    """Prepare the classes, and gather a relaxation's options.
 
     With `hierarchy`, it will start from the labels that the hierarchy finds under the options
     `ring`, and `seam` holds each pixel to the classes of the nearest windows. Otherwise, only the
@@ -124,7 +132,7 @@ def set_up_relaxation(
         if procedure.block > 1:
             limits.check_unused(procedure, ["block", "block_strength"], needs="hierarchy = false")
         procedure = dataclasses.replace(procedure, block=1)
-        classes = fitting.fields(image, sources, ring)
+        classes, fit = fitting.gaussian_classes(image.shape, sources, ring)
         _check_ring_takes(classes, ring)
     else:
         if seam:
@@ -132,7 +140,8 @@ def set_up_relaxation(
         ring_keys = [field.name for field in dataclasses.fields(ring) if field.name != "order"]
         limits.check_unused(ring, ring_keys, needs="hierarchy = true")
         # Eq. 18 needs no valid fields, and under PL-all a fit is not shrunk to make it valid.
-        classes = fitting.fields(image, sources, Options(ring.order, functional="PL-all"))
+        unshrunk = Options(ring.order, functional="PL-all")
+        classes, fit = fitting.gaussian_classes(image.shape, sources, unshrunk)
 
     if procedure.tile is not None:
         limits.check_tiles("tile", procedure.tile, image.shape, len(classes))
@@ -141,7 +150,7 @@ def set_up_relaxation(
     options = RelaxationOptions(
         **vars(procedure), prior=prior.prior(len(classes)), seam=ring.window if seam else None
     )
-    return RelaxationSetup(classes, options)
+    return RelaxationSetup(classes, fit, options)
 
 
 def set_up_mesh(image: Array, states: int) -> Array:

@@ -1,16 +1,22 @@
-"""Which job comes next when frames are cut into windows and then seamed, and how fast they flow."""
+"""Which job comes next when frames are cut into windows and then seamed."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from archsim.counting import Array
-from archsim.engine import Actor, Record
+from archsim.engine import Actor, Farm
+from archsim.papers.cohen_cooper.feeds import Feed
 from archsim.papers.cohen_cooper.windows import WindowJobs
 from archsim.papers.workloads import compact
-from archsim.segmentation.hierarchy import Ring
+from archsim.segmentation.fields import Field
+from archsim.segmentation.fitting import Fields
+from archsim.segmentation.hierarchy import Models, Ring, ring_terms
+from archsim.segmentation.placing import place_in_corners, place_in_windows
 from archsim.segmentation.relaxation import Corner, seam_corner
 
 
@@ -20,6 +26,7 @@ class WindowJob(NamedTuple):
     frame: int
     window: int
     pixels: Array
+    models: Models | tuple[()]  # the window's, if the root fitted them, and otherwise empty
 
 
 class CornerJob(NamedTuple):
@@ -28,89 +35,117 @@ class CornerJob(NamedTuple):
     frame: int
     corner: int
     pixels: Array
+    fields: tuple[Field, ...]  # the corner's, if the root fitted them, and otherwise empty
     labels: Array
 
 
+@dataclass
+class _Frame:
+    """A frame that is in the machine."""
+
+    pixels: Array
+    labels: Array
+    unfinished: int  # jobs
+
+
 class Stream:
-    """The jobs of some frames, and the labels that come back, as `labels[frame, row, column]`.
+    """The jobs of the frames that a `Feed` lets in, and `labels[picture, row, column]`.
 
     A frame is taken in as soon as a worker has nothing else to do, so frames overlap. Its corners
-    wait for all its windows, and then go before any later frame's windows.
+    wait for all its windows, and then go before any later frame's windows. Frames past the last of
+    the `pictures` repeat it, and only those in the machine hold labels of their own.
     """
 
     def __init__(
-        self, frames: Sequence[Array], window_jobs: WindowJobs, corners: Sequence[Corner]
+        self,
+        pictures: Sequence[Array],
+        feed: Feed,
+        window_jobs: WindowJobs,
+        corners: Sequence[Corner] = (),
     ) -> None:
-        self.frames = [compact(frame) for frame in frames]
+        self.pictures = [compact(picture) for picture in pictures]
+        self.feed = feed
         self.window_jobs = window_jobs
         self.windows = window_jobs.windows
         self.corners = corners
-        self.labels = np.zeros((len(frames), *frames[0].shape), np.uint8)
-        self.most_jobs_at_once = len(frames) * max(len(self.windows), len(corners))
+        self.is_fitted = False
+        self.labels = np.zeros((len(pictures), *pictures[0].shape), np.uint8)
+        self.most_jobs_at_once = feed.most * max(len(self.windows), len(corners))
         self.waiting: deque[WindowJob | CornerJob] = deque()
-        self.unfinished = [len(self.windows) + len(corners)] * len(frames)  # jobs of each frame
-        self.began: list[float] = []
-        self.ended = [0.0] * len(frames)
+        self.frames: dict[int, _Frame] = {}
+
+    async def use(self, node: Actor, fields: Fields) -> None:
+        """On the root, prepare fields that it has fitted. Each job will carry its own part."""
+        self.windows = await place_in_windows(node, self.windows, fields, self.window_jobs.options)
+        self.corners = await place_in_corners(node, self.corners, fields)
+        self.is_fitted = True
 
     def next_job(self, node: Actor) -> WindowJob | CornerJob | None:
         """Return the job to hand out next, or None if none is ready."""
-        frame = len(self.began)
-        if not self.waiting and frame < len(self.frames):
-            self.began.append(node.time)
-            for index, window in enumerate(self.windows):
-                self.waiting.append(WindowJob(frame, index, self.frames[frame][window.area]))
+        if not self.waiting and self.feed.has_more():
+            self._take_in(self.feed.start(node.time))
         return self.waiting.popleft() if self.waiting else None
 
-    async def work(
-        self,
-        ring: Ring,
-        node: Actor,
-        frame: int,
-        index: int,
-        pixels: Array,
-        labels: Array | None = None,
-    ) -> Array:
-        """Do a job on a worker, given the job's fields. Only a corner's job has `labels`."""
-        if labels is not None:
-            return await seam_corner(node, self.corners[index], pixels, labels)
-        is_last = frame == len(self.frames) - 1
-        return await self.window_jobs.segment(node, index, pixels, ring, record_stages=is_last)
+    def _take_in(self, number: int) -> None:
+        pixels = self.pictures[self._picture(number)]
+        jobs = len(self.windows) + len(self.corners)
+        self.frames[number] = _Frame(pixels, np.zeros(pixels.shape, np.uint8), jobs)
+        for index, window in enumerate(self.windows):
+            models = window.models if self.is_fitted else ()
+            self.waiting.append(WindowJob(number, index, pixels[window.area], models))
+
+    def _picture(self, frame: int) -> int:
+        return min(frame, len(self.pictures) - 1)
+
+    async def work(self, ring: Ring, node: Actor, *message: Any) -> Array:
+        """Do a job on a worker, given the job's fields."""
+        if len(message) == len(CornerJob._fields):
+            return await self._seam(node, CornerJob(*message))
+        job = WindowJob(*message)
+        if job.models:
+            held = self.window_jobs.windows  # by the workers, who have only blanks until then
+            held[job.window] = held[job.window]._replace(models=job.models)
+        is_last = job.frame == len(self.pictures) - 1
+        return await self.window_jobs.segment(
+            node, job.window, job.pixels, ring, record_stages=is_last
+        )
+
+    async def _seam(self, node: Actor, job: CornerJob) -> Array:
+        corner = self.corners[job.corner]
+        if self.is_fitted:
+            corner = corner._replace(fields=job.fields)
+        return await seam_corner(node, corner, job.pixels, job.labels)
 
     def finish(self, node: Actor, job: WindowJob | CornerJob, answer: Array) -> None:
         """Keep the answer to a job. After a frame's last window, queue its corners."""
-        labels = self.labels[job.frame]
+        frame = self.frames[job.frame]
         if isinstance(job, CornerJob):
-            labels[self.corners[job.corner].core] = answer
+            frame.labels[self.corners[job.corner].core] = answer
         else:
-            labels[self.windows[job.window].area] = answer
-        self.unfinished[job.frame] -= 1
-        self.ended[job.frame] = node.time
-        if self.unfinished[job.frame] == len(self.corners):
-            pixels = self.frames[job.frame]
+            frame.labels[self.windows[job.window].area] = answer
+        frame.unfinished -= 1
+        if not frame.unfinished:
+            self.labels[self._picture(job.frame)] = self.frames.pop(job.frame).labels
+            self.feed.end(job.frame, node.time)
+        elif frame.unfinished == len(self.corners):
             corner_jobs = [
-                CornerJob(job.frame, index, pixels[corner.area], labels[corner.area].copy())
+                CornerJob(
+                    frame=job.frame,
+                    corner=index,
+                    pixels=frame.pixels[corner.area],
+                    fields=corner.fields if self.is_fitted else (),
+                    labels=frame.labels[corner.area].copy(),
+                )
                 for index, corner in enumerate(self.corners)
             ]
             self.waiting.extendleft(reversed(corner_jobs))
 
-    def rates(self, record: Record) -> dict[str, Any]:
-        """Return the worst latency, and the steady rate from the first frame's end to the last's.
+    async def run_alone(self, node: Actor) -> None:
+        """Do every job in turn, on this node."""
+        while job := self.next_job(node):
+            self.finish(node, job, await self.work(ring_terms, node, *job))
 
-        The frames of a short stream can end in a burst, so the rate is held to what the busiest
-        unit could keep up.
-        """
-        frames = len(self.frames)
-        if frames > 1:
-            period = (max(self.ended) - min(self.ended)) / (frames - 1)
-        else:
-            period = record.seconds
-        busiest, busy_seconds = record.busiest()
-        period = max(period, busy_seconds / frames)
-        return {
-            "frames": frames,
-            "frames_per_second": 1 / period if period else None,
-            "latency_seconds": max(np.subtract(self.ended, self.began)),
-            "bottleneck": busiest,
-            "bottleneck_busy": busy_seconds / (frames * period) if period else None,
-            "frame_ends": np.array(self.ended),
-        }
+    async def run_on(self, node: Actor, farm: Farm) -> None:
+        """Hand every job to a farm whose task is `work`, with a ring."""
+        finish: Callable[..., None] = partial(self.finish, node)
+        await farm.serve(node, partial(self.next_job, node), finish)

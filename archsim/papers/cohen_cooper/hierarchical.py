@@ -8,12 +8,13 @@ from archsim.counting import Array
 from archsim.engine import Actor, Farm, System
 from archsim.errors import InputError
 from archsim.papers.cohen_cooper import pyramid
+from archsim.papers.cohen_cooper.feeds import Feed
 from archsim.papers.cohen_cooper.frames import Stream
 from archsim.papers.cohen_cooper.stages import StageLabels
 from archsim.papers.cohen_cooper.windows import WindowJobs
-from archsim.papers.workloads import chosen_mapping, run_on_root, scenario_keys
+from archsim.papers.workloads import chosen_mapping, scenario_keys
 from archsim.segmentation.fields import Field, Prior
-from archsim.segmentation.fitting import Fitting, Sources
+from archsim.segmentation.fitting import Fit, Fitting, Sources
 from archsim.segmentation.hierarchy import Options, ring_terms
 from archsim.segmentation.inputs import SCENE, Picture
 from archsim.segmentation.relaxation import corners
@@ -50,41 +51,46 @@ def hierarchical(
         pyramid.check_size(system, options)
     sources = Sources(train, fields, examples, example_labels)
     with scenario_keys():
-        pictures, classes = set_up_hierarchical(image, sources, options, fitting, frames)
+        pictures, classes, fit = set_up_hierarchical(image, sources, options, fitting, frames)
 
     gaussian = [texture for texture in classes if not isinstance(texture, Prior)]
     seams = corners(image.shape, gaussian, options.window) if seam else []
     stage_labels = StageLabels(image.shape, wanted=stages)
-    stream = Stream(pictures, WindowJobs(image.shape, classes, options, stage_labels), seams)
+    is_repeated = bool(frames) and len(pictures) == 1
+    feed = Feed(len(frames) or 1, can_repeat=is_repeated, can_overlap=chosen != "serial")
+    stream = Stream(pictures, feed, WindowJobs(image.shape, classes, options, stage_labels), seams)
     if chosen == "serial":
-        run_on_root(system, alone, stream)
-    elif chosen == "farm":
-        _run_farm(system, stream, partial(stream.work, ring_terms))
+        system.start(system.machine.root, alone, stream, fit)
     else:
-        _run_farm(system, stream, _pyramid_workers(system, stream, options))
+        tasks: Task | list[tuple[int, Task]] = partial(stream.work, ring_terms)
+        if chosen == "pyramid":
+            tasks = _pyramid_workers(system, stream, options)
+        farm = Farm(system, stream.most_jobs_at_once, tasks)
+        system.start(system.machine.root, dispatcher, stream, fit, farm, priority="high")
+    with scenario_keys():
+        system.run()
 
     outputs = {"mapping": chosen, "labels": stream.labels[-1], "windows": len(stream.windows)}
     if frames:
-        outputs |= {"frame_labels": stream.labels, **stream.rates(system.record)}
+        outputs |= {"frame_labels": stream.labels, **feed.metrics(system.record)}
     return outputs | fitting.notes | stage_labels.arrays
 
 
-async def alone(node: Actor, stream: Stream) -> None:
-    """Do every job in turn, on one processor."""
-    while job := stream.next_job(node):
-        stream.finish(node, job, await stream.work(ring_terms, node, *job))
+async def alone(node: Actor, stream: Stream, fit: Fit | None) -> None:
+    """Fit the classes if need be, and do every job in turn, on one processor."""
+    await _fit_to_last_frame(node, stream, fit)
+    await stream.run_alone(node)
 
 
-def _run_farm(system: System, stream: Stream, tasks: Task | list[tuple[int, Task]]) -> None:
-    """Hand the jobs to workers, given one task for them all, or each one's node and task."""
-    farm = Farm(system, stream.most_jobs_at_once, tasks)
+async def dispatcher(node: Actor, stream: Stream, fit: Fit | None, farm: Farm) -> None:
+    """Fit the classes if need be, and hand the jobs to the workers."""
+    await _fit_to_last_frame(node, stream, fit)
+    await stream.run_on(node, farm)
 
-    async def dispatcher(node: Actor) -> None:
-        finish: Callable[..., None] = partial(stream.finish, node)
-        await farm.serve(node, partial(stream.next_job, node), finish)
 
-    system.start(system.machine.root, dispatcher, priority="high")
-    system.run()
+async def _fit_to_last_frame(node: Actor, stream: Stream, fit: Fit | None) -> None:
+    if fit:
+        await stream.use(node, await fit(node, stream.pictures[-1]))
 
 
 def _pyramid_workers(system: System, stream: Stream, options: Options) -> list[tuple[int, Task]]:

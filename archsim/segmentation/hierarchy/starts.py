@@ -1,8 +1,10 @@
 """Section 5's three sources of first parameters, and the classifier of small windows that they use.
 
-The starts are set-up, and are not counted.
+Whatever reads the image to be segmented is a routine, so that a machine can run it. The functions
+named `start_from_...` and `varying_start` need no machine, and are not counted.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,18 +17,19 @@ from archsim.segmentation.fields import (
     as_image,
     as_labels,
     data_terms,
-    fit_pseudo_likelihood,
     refit_varying,
 )
 from archsim.segmentation.fields.checks import check_classes
 from archsim.segmentation.fields.estimation import Sample, fit_pooled
+from archsim.segmentation.hierarchy.clustering import cluster, divide_by_scatter
 from archsim.segmentation.hierarchy.decisions import paint
+from archsim.segmentation.hierarchy.first_fits import fit_class, shrunk
 from archsim.segmentation.hierarchy.options import Options
 
+PHASE = "fit"  # of whatever a machine does to find the classes' parameters
 SMALL_WINDOW = 16
 SMOOTHING = 7  # the side of the box over which a crude segmentation averages
 MARGIN = 1e-3  # by which λ clears zero, where the functional needs a valid field
-MAX_POINTS = 4096  # that k-means looks at
 MAX_ROUNDS = 8  # of classifying windows and refitting
 
 
@@ -54,8 +57,8 @@ def start_from_examples(
         try:
             field = fit_pooled(samples, options.order, degree)
         except ValueError as error:
-            raise ValueError(f"class {k} of {classes} has too few pixels to fit") from error
-        fields.append(_usable(field, options))
+            raise _too_few_pixels(k, classes) from error
+        fields.append(field.shrunk(MARGIN) if _needs_valid_fields(options) else field)
     return fields
 
 
@@ -67,34 +70,14 @@ def start_from_clusters(
     A field is fitted to each 16x16 window, their parameters are clustered, and each cluster is
     fitted as a whole.
     """
-    image = as_image(image)
-    side = SMALL_WINDOW
-    down, across = (length // side for length in image.shape)
-    if down * across < max(classes, 2):
-        raise ValueError(f"a {image.shape} image has too few {side}x{side} windows to cluster")
-    image = image[: down * side, : across * side]
-    tiles = image.reshape(down, side, across, side).swapaxes(1, 2).reshape(-1, side, side)
-    fits = [fit_pseudo_likelihood(tile, options.order) for tile in tiles]
-    points = np.array([(fit.mean, np.log(fit.variance), *fit.beta) for fit in fits])
-    # Adjacent windows mostly share a class, so they show how much each parameter varies in one.
-    grid = points.reshape(down, across, -1)
-    parameters = points.shape[1]
-    steps = np.concatenate([np.diff(grid, axis=axis).reshape(-1, parameters) for axis in (0, 1)])
-    scatter = np.median(np.abs(steps), axis=0)
-    labels = _clusters(points / np.where(scatter > 0, scatter, 1), classes).reshape(down, across)
-    labels = labels.repeat(side, 0).repeat(side, 1)
-    return start_from_examples([(image, labels)], classes, options, degrees)
+    return directly(find_by_clusters, as_image(image), classes, options, degrees)
 
 
 def start_from_grey_levels(
     image: ArrayLike, classes: int, options: Options, degrees: Sequence[int] = ()
 ) -> list[Field]:
     """Find the classes by local grey level, darkest first: section 5's third start."""
-    from scipy.ndimage import uniform_filter
-
-    image = as_image(image)
-    labels = _clusters(uniform_filter(image, SMOOTHING).reshape(-1, 1), classes)
-    return start_from_examples([(image, labels.reshape(image.shape))], classes, options, degrees)
+    return directly(find_by_grey_levels, as_image(image), classes, options, degrees)
 
 
 def varying_start(
@@ -108,42 +91,167 @@ def varying_start(
 
     Without `labels`, the image's own classified 16x16 windows stand for them (sections 5 and 8).
     """
+    return directly(vary, image, fields, tile, options, labels)
+
+
+def check_clusters_fit(shape: tuple[int, ...], classes: int) -> None:
+    """Refuse an image of this shape if it has too few small windows to cluster."""
+    side = SMALL_WINDOW
+    if math.prod(length // side for length in shape) < max(classes, 2):
+        raise ValueError(f"a {shape} image has too few {side}x{side} windows to cluster")
+
+
+async def find_by_clusters(
+    runner: Runner, image: Array, classes: int, options: Options, degrees: Sequence[int]
+) -> list[Field]:
+    """Do the work of `start_from_clusters`."""
+    check_classes(classes)
+    check_clusters_fit(image.shape, classes)
+    side = SMALL_WINDOW
+    down, across = (length // side for length in image.shape)
+    image = np.ascontiguousarray(image[: down * side, : across * side])
+    tiles = image.reshape(down, side, across, side).swapaxes(1, 2).reshape(-1, side, side)
+    one_class = np.zeros((side, side), np.uint8)
+    rows = []
+    for tile in tiles:
+        fit = await fit_class(runner, np.ascontiguousarray(tile), one_class, 0, options.order)
+        assert fit  # a window has enough pixels for the highest order
+        rows.append((fit.mean, await runner.run(logarithm, fit.variance), *fit.beta))
+    points = np.array(rows)
+    # Adjacent windows mostly share a class, so they show how much each parameter varies in one.
+    await runner.run(divide_by_scatter, points.reshape(down, across, -1))
+    of_windows = await cluster(runner, points, classes)
+    labels = np.empty(image.shape, np.uint8)
+    await runner.run(enlarge, of_windows.reshape(down, across), side, labels)
+    return await _fit_classes(runner, image, labels, classes, options, degrees)
+
+
+async def find_by_grey_levels(
+    runner: Runner, image: Array, classes: int, options: Options, degrees: Sequence[int]
+) -> list[Field]:
+    """Do the work of `start_from_grey_levels`."""
+    check_classes(classes)
+    turned = np.empty(image.shape[::-1])
+    smooth = np.empty(image.shape)
+    await runner.run(smooth_and_turn, image, turned)
+    await runner.run(smooth_and_turn, turned, smooth)
+    labels = await cluster(runner, smooth.reshape(-1, 1), classes)
+    return await _fit_classes(runner, image, labels.reshape(image.shape), classes, options, degrees)
+
+
+async def vary(
+    runner: Runner,
+    image: ArrayLike,
+    fields: Sequence[Field],
+    tile: int,
+    options: Options,
+    labels: ArrayLike | None = None,
+) -> list[VaryingField]:
+    """Do the work of `varying_start`."""
     if labels is None:
-        labels = _settled(image, fields, tile)
+        fits = await _settled(runner, image, fields, tile)
+    else:
+        fits = await refit_varying(runner, image, labels, fields, tile)
     usable = []
-    for varying in directly(refit_varying, image, labels, fields, tile):
-        grid = [tuple(_usable(field, options) for field in row) for row in varying.fields]
+    for varying in fits:
+        grid = []
+        for row in varying.fields:
+            grid.append(tuple([await _usable(runner, field, options) for field in row]))
         usable.append(VaryingField(tile, tuple(grid)))
     return usable
 
 
-def _settled(image: ArrayLike, fields: Sequence[Field], tile: int) -> Array:
+async def _settled(
+    runner: Runner, image: ArrayLike, fields: Sequence[Field], tile: int
+) -> list[VaryingField]:
     """Classify 16x16 windows and refit to them, in turn, until the two agree."""
-    labels = directly(classify_windows, image, fields, SMALL_WINDOW)
+    labels = await _classified(runner, image, fields, SMALL_WINDOW)
+    varying = await refit_varying(runner, image, labels, fields, tile)
     for _ in range(MAX_ROUNDS):
-        varying = directly(refit_varying, image, labels, fields, tile)
         before = labels
-        labels = directly(classify_windows, image, varying, SMALL_WINDOW)
-        if np.array_equal(before, labels):
+        labels = await _classified(runner, image, varying, SMALL_WINDOW)
+        if await runner.run(windows_agree, before, labels, SMALL_WINDOW):
             break
-    return labels
+        varying = await refit_varying(runner, image, labels, fields, tile)
+    return varying
 
 
-def _usable(field: Field, options: Options) -> Field:
-    return field.shrunk(MARGIN) if options.functional in ("L", "LW") else field
+async def _fit_classes(
+    runner: Runner,
+    image: Array,
+    labels: Array,
+    classes: int,
+    options: Options,
+    degrees: Sequence[int],
+) -> list[Field]:
+    fields = []
+    for k, degree in zip(range(classes), degrees or [0] * classes, strict=True):
+        field = await fit_class(runner, image, labels, k, options.order, degree)
+        if field is None:
+            raise _too_few_pixels(k, classes)
+        fields.append(await _usable(runner, field, options))
+    return fields
 
 
-def _clusters(points: Array, classes: int) -> Array:
-    """Label points by k-means, in order of their first coordinate."""
-    from scipy.cluster.vq import kmeans, vq
+def _too_few_pixels(k: int, classes: int) -> ValueError:
+    return ValueError(f"class {k} of {classes} has too few pixels to fit")
 
-    check_classes(classes)
-    points = (points - points.mean(axis=0)) / (points.std(axis=0).max() or 1)
-    sample = np.random.default_rng(0).permutation(points)[:MAX_POINTS]
-    centres, _ = kmeans(sample, min(classes, len(sample)), seed=0)
-    first_coordinates = centres[:, 0]
-    labels, _ = vq(points, centres[np.argsort(first_coordinates)])
-    return np.asarray(labels)
+
+def _needs_valid_fields(options: Options) -> bool:
+    return options.functional in ("L", "LW")
+
+
+async def _usable(runner: Runner, field: Field, options: Options) -> Field:
+    return await shrunk(runner, field, MARGIN) if _needs_valid_fields(options) else field
+
+
+@kernel
+def logarithm(value: float) -> float:
+    """Return the natural logarithm."""
+    return math.log(value)
+
+
+@kernel
+def enlarge(of_windows: Array, side: int, labels: Array) -> None:
+    """Give each pixel the label of its window."""
+    down, across = of_windows.shape
+    for i in range(down * side):
+        row = of_windows[i // side]
+        for window in range(across):
+            label = row[window]
+            for j in range(window * side, (window + 1) * side):
+                labels[i, j] = label
+
+
+@kernel
+def smooth_and_turn(image: Array, turned: Array) -> None:
+    """Set `turned[j, i]` to the mean of the rows around `image[i, j]`, mirrored at the ends."""
+    rows, columns = image.shape
+    line = np.empty(rows + SMOOTHING - 1)
+    sources = np.empty(len(line), np.int64)
+    for n in range(len(line)):
+        i = (n - SMOOTHING // 2) % (2 * rows)
+        sources[n] = min(i, 2 * rows - 1 - i)
+    for j in range(columns):
+        for n in range(len(line)):
+            line[n] = image[sources[n], j]
+        total = 0.0
+        for n in range(SMOOTHING - 1):
+            total += line[n]
+        for i in range(rows):
+            total += line[i + SMOOTHING - 1]
+            turned[j, i] = total / SMOOTHING
+            total -= line[i]
+
+
+@kernel
+def windows_agree(before: Array, after: Array, side: int) -> bool:
+    """Say whether two labellings, each constant in every window of this side, are the same."""
+    for top in range(0, before.shape[0], side):
+        for left in range(0, before.shape[1], side):
+            if before[top, left] != after[top, left]:
+                return False
+    return True
 
 
 async def classify_windows(
@@ -156,9 +264,15 @@ async def classify_windows(
     if side < 1:
         raise ValueError(f"a window's side must be positive, not {side}")
     with runner.phase("classify"):
-        scores = await data_terms(runner, image, fields)
-        labels = np.empty(scores.shape[1:], np.int16)
-        await runner.run(recognise, scores, side, labels)
+        return await _classified(runner, image, fields, side)
+
+
+async def _classified(
+    runner: Runner, image: ArrayLike, fields: Sequence[Field | VaryingField], side: int
+) -> Array:
+    scores = await data_terms(runner, image, fields)
+    labels = np.empty(scores.shape[1:], np.int16)
+    await runner.run(recognise, scores, side, labels)
     return labels.astype(np.uint8)
 
 

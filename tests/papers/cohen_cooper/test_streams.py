@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from cohen_cooper import THREE, simulate, three_textures
 
 import archsim
+from archsim.papers.cohen_cooper.feeds import Feed
 from archsim.papers.cohen_cooper.ledger import longest_chain
 
 FIELDS = [{"mean": 100, "variance": 50, "beta": [0.3, 0.1]}, {"mean": 110, "variance": 90}]
@@ -43,7 +45,8 @@ def test_a_small_pyramid_with_one_multiplier_by_hand():
 @pytest.mark.parametrize("machine", [{"model": "pyramid"}, BARE | {"controllers": 3}])
 def test_a_unit_for_every_cell_gives_the_fully_parallel_times(machine):
     parallel, enough = (
-        run(machine | units, frames=2) for units in ({}, {"multipliers": 274, "adders": 274})
+        run(machine | units, side=16, frames=2)
+        for units in ({}, {"multipliers": 274, "adders": 274})
     )
     assert (enough.ticks, enough.nodes, enough.parts) == (
         parallel.ticks,
@@ -73,13 +76,17 @@ BUILDS = [
 
 @pytest.fixture(scope="module")
 def streams():
-    return [run(machine, frames=12) for machine in BUILDS]
+    return [run(machine, side=16, frames=12) for machine in BUILDS]
 
 
-def test_the_machine_changes_the_time_and_never_the_answer(streams):
+def test_the_machine_changes_the_time_and_never_the_answer():
+    image = three_textures((48, 48))
+    inputs = {"frames": [image[::-1], image.T, image], "fields": THREE}
+    streams = [simulate("hierarchical", machine, inputs, window=16) for machine in BUILDS]
     assert len({result.arrays["frame_labels"].tobytes() for result in streams}) == 1
     assert len({result.seconds for result in streams}) == len(BUILDS)
-    assert streams[0].answer == run("t800", seam=True).answer
+    one = simulate("hierarchical", "t800", {"image": image, "fields": THREE}, window=16, seam=True)
+    assert np.array_equal(streams[0].labels, one.labels)
 
 
 def test_seaming_lowers_the_error():
@@ -100,13 +107,14 @@ def test_throughput_is_never_above_what_the_busiest_unit_allows(streams):
             n["cycles"]["computing"] / n["count"] * result.seconds / result.cycles
             for n in result.nodes
         ]
-        assert 12 / ends.max() <= rate * 1.001 <= 12 / max(links + nodes) * 1.002
+        frames = result.metrics["frames"]
+        assert frames / ends.max() <= rate * 1.02 <= frames / max(links + nodes) * 1.05
         assert 1 / rate <= result.metrics["latency_seconds"] * 1.001 <= result.seconds * 1.001
 
 
 def test_a_saturated_unit_sets_the_rate(streams):
     *_, multiplier, port = (result.metrics for result in streams)
-    waves, leaves, terms = 9 * 2, 14 * 64 + 7 * 210, (4 + 16) * 5
+    waves, leaves, terms = 2, 14 * 64 + 7 * 210, (4 + 16) * 5
     assert multiplier["bottleneck"] == "2×2 multipliers"
     assert multiplier["frames_per_second"] == pytest.approx(1 / (waves * leaves * 200e-9), 0.01)
     assert "read-out port" in port["bottleneck"]
@@ -114,9 +122,69 @@ def test_a_saturated_unit_sets_the_rate(streams):
 
 
 def test_one_processor_does_one_frame_after_another(streams):
-    single = run("t800", seam=True).seconds
+    single = run("t800", side=16, seam=True).seconds
     assert streams[0].metrics["latency_seconds"] == pytest.approx(single)
     assert streams[0].metrics["frames_per_second"] == pytest.approx(1 / single)
+
+
+@pytest.mark.parametrize(
+    ("machine", "side", "long"),
+    [
+        ({"model": "t800-grid", "nodes": 5}, 16, 400),
+        ({"model": "epiphany-16", "nodes": 10}, 16, 600),  # twice as many workers as jobs
+        ({"model": "pyramid", "controllers": 3}, 16, 400),
+    ],
+)
+def test_a_repeated_image_is_fed_until_it_gives_a_long_runs_figures(machine, side, long):
+    short = run(machine, side, frames=1).metrics
+    arrays = run(machine, side, frames=long).arrays
+    middle = slice(long // 10, -long // 10)
+    ends = np.sort(arrays["frame_ends"])[middle]
+    latencies = (arrays["frame_ends"] - arrays["frame_starts"])[middle]
+    assert 1 < short["frames"] < long
+    assert short["frames_per_second"] == pytest.approx((len(ends) - 1) / np.ptp(ends), 0.05)
+    assert short["latency_seconds"] == pytest.approx(latencies.mean(), 0.05)
+    assert "not_steady" not in short
+    assert arrays["frame_labels"].shape == (1, side, side)
+
+
+def test_a_list_of_frames_has_a_rate_only_if_it_is_long_enough():
+    rng = np.random.default_rng(0)
+    frames = [rng.normal(100, 7, (16, 16)) for _ in range(150)]
+    scenario = {"machine": {"model": "t800-grid", "nodes": 2}, "workload": "hierarchical"}
+    short, long = (
+        archsim.run(scenario, frames=frames[:count], fields=FIELDS, window=16).metrics
+        for count in (4, 150)
+    )
+    assert (short["frames"], short["frames_per_second"], short["latency_seconds"]) == (
+        4,
+        None,
+        None,
+    )
+    assert "too short" in short["not_steady"]
+    assert long["frames"] == 150
+    assert long["latency_seconds"] > 1 / long["frames_per_second"]
+
+
+def test_a_stream_that_never_settles_stops_and_says_so():
+    feed = Feed(1, can_repeat=True)
+    time = 0
+    while feed.has_more():
+        frame = feed.start(time)
+        time += 1 + frame  # each is slower than the last
+        feed.end(frame, time)
+    assert len(feed.starts) == 400
+    assert (feed.steady.period, feed.steady.latency) == (None, None)
+    assert "had not settled" in feed.steady.reason
+
+
+def test_a_frame_that_is_stuck_leaves_a_rate_but_no_latency():
+    feed = Feed(1, can_repeat=True)
+    while feed.has_more():
+        frame = feed.start(len(feed.starts))
+        if frame != 5:
+            feed.end(frame, frame + 1)
+    assert (feed.steady.period, feed.steady.latency) == (pytest.approx(1), None)
 
 
 def test_different_frames_get_their_own_labels():

@@ -6,6 +6,7 @@ from cohen_cooper import network, simulate
 from PIL import Image
 from segmentation.field_references import FIG_8, FIG_10, sinusoid_scene
 
+from archsim.counting import directly
 from archsim.errors import InputError
 from archsim.segmentation import scenes
 from archsim.segmentation.fields import Field
@@ -41,18 +42,18 @@ def test_examples_share_one_origin_for_a_polynomial_mean():
     images, masks = zip(
         *(sinusoid_scene(true, seed, 40 + 24 * seed) for seed in (0, 1)), strict=True
     )
-    flat, quadric = Fitting(trend=(0, 2)).fields(
-        IMAGE, Sources(examples=images, example_labels=masks), Options(0)
-    )
+    sources = Sources(examples=images, example_labels=masks)
+    flat, quadric = Fitting(trend=(0, 2)).gaussian_classes(IMAGE.shape, sources, Options(0)).fields
     assert (flat.mean, len(flat.trend)) == (pytest.approx(100, abs=0.1), 0)
     assert np.abs(quadric.means((64, 64)) - true[1].means((64, 64)))[40:].max() < 0.5
     assert quadric.variance == pytest.approx(1, rel=0.1)
 
 
 def test_a_start_from_the_image_takes_a_trend_and_patches_take_orders():
-    found = Fitting(classes=2, trend=(1,)).fields(IMAGE, Sources(), Options())
-    assert [len(field.trend) for field in found] == [2, 2]
-    fitted = Fitting(orders=(1, 5)).fields(IMAGE, Sources(train=[IMAGE] * 2), Options(5))
+    _, fit = Fitting(classes=2, trend=(1,)).gaussian_classes(IMAGE.shape, Sources(), Options())
+    assert [len(field.trend) for field in directly(fit, IMAGE)] == [2, 2]
+    patches = Sources(train=[IMAGE] * 2)
+    fitted, _ = Fitting(orders=(1, 5)).gaussian_classes(IMAGE.shape, patches, Options(5))
     assert [field.order for field in fitted] == [1, 5]
 
 
@@ -85,7 +86,8 @@ def test_an_images_own_windows_can_follow_a_gentle_drift():
         ({}, {"classes": 10**9}, "workload.classes: there can be from 1 to 256"),
         ({}, {"classes": 0}, "workload.classes: there can be from 1 to 256"),
         ({}, {"classes": 200}, "workload.classes: .* too few 16x16 windows"),
-        ({"fields": FIG_10 * 129}, {}, "input.fields: there can be"),
+        ({"image": np.zeros((64, 64))}, {"classes": 2}, "workload.classes: class 1 of 2 has too"),
+        ({"fields": FIG_10 * 129}, {}, "input.fields: .* 256"),
         (
             {"fields": FIG_10 * 128, "image": np.zeros((1025, 1024))},
             {},
