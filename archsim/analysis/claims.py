@@ -35,10 +35,21 @@ class Verdict:
         return cls(holds, f"{side} {tolerance:.0%} ({error:+.1%})")
 
     @classmethod
-    def accounted_for(cls, difference: int, explained: int) -> Self:
-        """Judge a count whose difference from the published one must be wholly explained."""
-        if difference != explained:
-            return cls(False, f"{difference - explained:+,} not accounted for")
+    def accounted_for(
+        cls, difference: int, explained: int, inferred: int = 0, unexplained: int = 0
+    ) -> Self:
+        """Judge a count whose difference from the published one must be the sum of three parts.
+
+        The `explained` part follows from what the source prints, and the `inferred` part was
+        solved from the source's own totals. The `unexplained` part is a known remainder.
+        """
+        parts = {"explained": explained, "inferred": inferred, "unexplained": unexplained}
+        remainder = difference - sum(parts.values())
+        if remainder:
+            return cls(False, f"{remainder:+,} not accounted for")
+        if inferred or unexplained:
+            amounts = [f"{amount:+,} {kind}" for kind, amount in parts.items() if amount]
+            return cls(True, f"differs by {difference:+,}: {', '.join(amounts)}")
         if difference:
             return cls(True, f"differs by {difference:+,}, itemised")
         return cls(True, "exact")
@@ -74,8 +85,16 @@ class Claim:
     unit: str
     verdict: Verdict
     basis: str  # how the simulated figure was got, or what kind of evidence the published one is
-    use: str = ""  # what part the published figure had in setting the model's constants
+    in_sample: bool  # whether the figure set a constant, or a choice was made with it in view
+    use: str = ""  # what part the published figure had in building the model
     note: str = ""
+    inferred: int = 0  # how much of a count's agreement was solved from the published totals
+    unexplained: int = 0  # how much of a count's difference has no known cause
+
+    @property
+    def sample(self) -> str:
+        """The word for the kind of check: "in-sample" or "independent"."""
+        return "in-sample" if self.in_sample else "independent"
 
     @property
     def holds(self) -> bool:
@@ -98,6 +117,9 @@ class Claim:
             "basis": f"{self.basis}; {self.use}" if self.use else self.basis,
             "verdict": str(self.verdict),
             "note": self.note,
+            "in_sample": self.in_sample,
+            "inferred": self.inferred,
+            "unexplained": self.unexplained,
         }
 
 

@@ -1,4 +1,4 @@
-"""Check the simulated T800 and its links against figures from outside archsim."""
+"""Check the simulated T800 and its links against outside figures, and the VAX against its one."""
 
 import runpy
 from collections.abc import Iterator, Sequence
@@ -16,6 +16,7 @@ from archsim.plugins import SHIPPED
 KERNEL_TOLERANCE = 0.15
 BENCHMARK_TOLERANCE = 0.15
 LINK_TOLERANCE = 0.03
+CALIBRATION_TOLERANCE = 0.01
 # For each placement of code and data, the key of a reference kernel's cycles in twins.py.
 CYCLES_KEYS = {"on-chip": "cycles", "off-chip": "cycles_e3_all"}
 SECOND_HAND = "quoted second-hand"
@@ -30,6 +31,7 @@ class Validation(NamedTuple):
     kernels: dict[str, list[Claim]]  # by the placement of code and data
     benchmarks: list[Claim]
     links: list[Claim]
+    vax: Claim
 
     @property
     def kernel_claims(self) -> list[Claim]:
@@ -38,12 +40,12 @@ class Validation(NamedTuple):
 
     @property
     def claims(self) -> list[Claim]:
-        """The kernels, then the benchmarks, then the links."""
-        return [*self.kernel_claims, *self.benchmarks, *self.links]
+        """The kernels, the benchmarks, the links and then the VAX."""
+        return [*self.kernel_claims, *self.benchmarks, *self.links, self.vax]
 
 
 def validate() -> Validation:
-    """Simulate the reference kernels, three benchmarks and the links, and judge each."""
+    """Simulate the reference kernels, three benchmarks, the links and the VAX, and judge each."""
     twins = runpy.run_path(str(SHIPPED / "models" / "published" / "twins.py"))
     works = {}
     kernels: dict[str, list[Claim]] = {memory: [] for memory in CYCLES_KEYS}
@@ -59,7 +61,9 @@ def validate() -> Validation:
         _linpack(works["saxpy"], figures["linpack"]),
         _commstime(figures["commstime"]),
     ]
-    return Validation(kernels, benchmarks, links=list(_links(figures["links"])))
+    links = list(_links(figures["links"]))
+    vax = _vax_linpack(works["saxpy"], published("vax")["linpack"])
+    return Validation(kernels, benchmarks, links, vax)
 
 
 def error_summary(claims: Sequence[Claim]) -> str:
@@ -83,12 +87,13 @@ def _kernel(name: str, work: Work, reference: dict[str, int], memory: str) -> Cl
         unit="cycles",
         verdict=verdict,
         basis="derived from an emulator",
+        in_sample=True,
         use="used to set the code patterns",
     )
 
 
-def _mflops(work: Work, **keys: str) -> float:
-    return (work.mul + work.add) / processor("t800-20", **keys).seconds(work) / 1e6
+def _mflops(work: Work, model: str = "t800-20", **keys: str) -> float:
+    return (work.mul + work.add) / processor(model, **keys).seconds(work) / 1e6
 
 
 def _livermore(work: Work, figure: dict[str, Any]) -> Claim:
@@ -101,6 +106,7 @@ def _livermore(work: Work, figure: dict[str, Any]) -> Claim:
         unit="MFLOPS",
         verdict=Verdict.within(rate, figure["mflops"], BENCHMARK_TOLERANCE),
         basis=SECOND_HAND,
+        in_sample=False,
         use="not used to set a constant",
         note=f"From {figure['source']}. The simulation is of C, on chip.",
     )
@@ -117,9 +123,27 @@ def _linpack(work: Work, figure: dict[str, Any]) -> Claim:
         unit="MFLOPS",
         verdict=Verdict.within(off_chip, figure["mflops"], BENCHMARK_TOLERANCE),
         basis=SECOND_HAND,
-        use="used only to scale the VAX",
+        in_sample=False,
+        use="not used to set a constant",
         note=f"From {figure['source']}, which does not give the memory's speed. The simulation is "
         f"of the inner loop alone, not unrolled, off chip; on chip it gives {on_chip:.2f}.",
+    )
+
+
+def _vax_linpack(work: Work, figure: dict[str, Any]) -> Claim:
+    rate = _mflops(work, "cvax", precision="double")
+    return Claim(
+        id="vax.linpack",
+        title="Linpack's inner loop, VAX",
+        published=figure["mflops"],
+        simulated=rate,
+        unit="MFLOPS",
+        verdict=Verdict.within(rate, figure["mflops"], CALIBRATION_TOLERANCE),
+        basis="recalled, not verified",
+        in_sample=True,
+        use="used to set the VAX's scale",
+        note=f"From {figure['source']}. The VAX's one constant was solved from this figure, so "
+        "the check is no evidence about a real VAX.",
     )
 
 
@@ -133,6 +157,7 @@ def _commstime(figure: dict[str, Any]) -> Claim:
         unit="ns",
         verdict=Verdict.within(nanoseconds, figure["nanoseconds"], BENCHMARK_TOLERANCE),
         basis=SECOND_HAND,
+        in_sample=True,
         use="prompted a correction, but set no constant",
         note=f"From {figure['source']}, with no word on memory. The simulation is on chip. The "
         "message costs are sums of instruction times; the loading of operands was added when a "
@@ -191,6 +216,7 @@ def _links(figures: dict[str, dict[str, int]]) -> Iterator[Claim]:
                 unit="kB/s",
                 verdict=Verdict.within(kilobytes, expected, LINK_TOLERANCE),
                 basis="datasheet",
+                in_sample=True,
                 use="used to set the framing",
             )
 

@@ -17,13 +17,14 @@ def validation_section(checks: Validation) -> Page:
     """Return the section that shows these checks, with its chart."""
     on_chip = checks.kernels["on-chip"]
     off_chip = checks.kernels["off-chip"]
+    outside = [*checks.benchmarks, *checks.links, checks.vax]
     text = render(
         TEMPLATE,
         kernel_count=len(on_chip),
         on_chip_errors=error_summary(on_chip),
         off_chip_errors=error_summary(off_chip),
-        benchmarks=checks.benchmarks,
-        benchmark_table=_benchmark_table([*checks.benchmarks, *checks.links]),
+        outside=outside,
+        benchmark_table=_benchmark_table(outside),
         kernel_table=_kernel_table(on_chip, off_chip),
         assumption_table=_assumption_table(),
     )
@@ -38,11 +39,12 @@ def _benchmark_table(claims: list[Claim]) -> Table:
             f"{number(claim.simulated)} {claim.unit}",
             claim.verdict.markdown(),
             claim.basis,
+            claim.sample,
             claim.use,
         ]
         for claim in claims
     ]
-    return Table(["Check", "Outside", "Simulated", "Verdict", "Evidence", "Use"], rows)
+    return Table(["Check", "Outside", "Simulated", "Verdict", "Evidence", "Kind", "Use"], rows)
 
 
 def _kernel_table(on_chip: list[Claim], off_chip: list[Claim]) -> Table:

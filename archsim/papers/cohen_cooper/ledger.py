@@ -1,15 +1,19 @@
 """Cohen and Cooper's operation counts, beside those that the simulated pyramid executes.
 
 The paper multiplies the cost of each kind of cell by its own count of those cells, which is called
-the census here. The ledger lists the causes of every difference from the paper's totals.
+the census here. The ledger divides each difference from the paper's totals into what the paper's
+text explains, what was inferred from those same totals, and what has no known cause.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 import archsim
 from archsim.analysis.claims import Claim, Verdict, published
 from archsim.counting import Work
+from archsim.papers.studies import Progress, silent
 from archsim.plugins import SHIPPED
 from archsim.scenario.arrays import read_array
 from archsim.segmentation.pictures import grey
@@ -18,6 +22,15 @@ WINDOW = 64
 LEAF_SIDE = 2
 MULTIPLICATIONS = "multiplications"
 ADDITIONS = "additions"
+BUILT_TO_MATCH = "the uniform cells were built to the paper's costs"
+
+
+class Evidence(StrEnum):
+    """What a cause of a difference rests on."""
+
+    EXPLAINED = "explained"  # the paper's text, or the runs
+    INFERRED = "inferred"  # the totals that it is meant to explain
+    UNEXPLAINED = "unexplained"
 
 
 class Cause(NamedTuple):
@@ -25,6 +38,11 @@ class Cause(NamedTuple):
 
     amount: int
     reason: str
+    evidence: Evidence = Evidence.EXPLAINED
+
+    def __str__(self) -> str:
+        words = f"{self.amount:+,} {self.reason}"
+        return f"{words} (inferred)" if self.evidence is Evidence.INFERRED else words
 
 
 class Cells(NamedTuple):
@@ -84,22 +102,38 @@ class Ledger(NamedTuple):
     nine_cells_a_block: archsim.Result
 
 
-def count_operations() -> Ledger:
+def count_operations(progress: Progress = silent) -> Ledger:
     """Run one window through each form of the pyramid, and judge each of the paper's counts."""
     paper = published("cohen-cooper")
-    uniform_run = _run_one_window()
+
+    def run(name: str, **keys: Any) -> archsim.Result:
+        progress(f"one window on the {name} pyramid")
+        return _run_one_window(**keys)
+
+    uniform_run = run("uniform")
     uniform = _levels(uniform_run, paper["census"])
-    minimal = _levels(_run_one_window(datapath="minimal"), paper["census"])
-    direct = _levels(_run_one_window(method="direct"), paper["census"])
-    chain = longest_chain(uniform_run)
-    claims = [
+    claims = judge_counts(
+        uniform=uniform,
+        minimal=_levels(run("minimal", datapath="minimal"), paper["census"]),
+        direct=_levels(run("direct", method="direct"), paper["census"]),
+        chain=longest_chain(uniform_run),
+    )
+    return Ledger(claims, uniform, uniform_run, run("nine-cell", layout="nine"))
+
+
+def judge_counts(
+    uniform: list[LevelCounts], minimal: list[LevelCounts], direct: list[LevelCounts], chain: Work
+) -> list[Claim]:
+    """Return a claim for each of the paper's counts, given what three pyramids executed."""
+    paper = published("cohen-cooper")
+    reading = "the paper's 14 + log(N - 1) was read as 14 + (log₂N - 1) with the count in view"
+    return [
         *_ring_multiplications(paper, uniform, minimal),
         *_ring_additions(paper, uniform),
         *_direct_multiplications(paper, direct),
-        _claim(paper, "pyramid.chain.mul", chain.mul),
+        _claim(paper, "pyramid.chain.mul", chain.mul, use=reading),
         _claim(paper, "pyramid.chain.add", chain.add, unit=ADDITIONS),
     ]
-    return Ledger(claims, uniform, uniform_run, _run_one_window(layout="nine"))
 
 
 def longest_chain(result: archsim.Result) -> Work:
@@ -149,19 +183,58 @@ def _claim(
     causes: Sequence[Cause] = (),
     *,
     unit: str = MULTIPLICATIONS,
-    basis: str = "executed",
+    use: str = "",
 ) -> Claim:
+    """Judge one count. It is in-sample if it has a `use`, or a cause that is not explained."""
     figure, title = paper["figures"][claim_id]
-    explained = sum(cause.amount for cause in causes)
+    amounts = dict.fromkeys(Evidence, 0)
+    for cause in causes:
+        amounts[cause.evidence] += cause.amount
+    inferred = amounts[Evidence.INFERRED]
+    unexplained = amounts[Evidence.UNEXPLAINED]
+    if inferred or unexplained:
+        use = "part of the difference was solved from the paper's totals"
+
+    # Causes are measured from the same runs, so they would absorb a count that had gone wrong.
+    by_hand = paper["by_hand"][claim_id]
+    if simulated == by_hand:
+        explained = amounts[Evidence.EXPLAINED]
+        verdict = Verdict.accounted_for(simulated - figure, explained, inferred, unexplained)
+    else:
+        verdict = Verdict(False, f"{simulated - by_hand:+,} from the count by hand, {by_hand:,}")
     return Claim(
         id=claim_id,
         title=title,
         published=figure,
         simulated=simulated,
         unit=unit,
-        verdict=Verdict.accounted_for(simulated - figure, explained),
-        basis=basis,
-        note="; ".join(f"{cause.amount:+,} {cause.reason}" for cause in causes if cause.amount),
+        verdict=verdict,
+        basis="executed",
+        in_sample=bool(use),
+        use=use,
+        note="; ".join(str(cause) for cause in causes if cause.amount),
+        inferred=inferred,
+        unexplained=unexplained,
+    )
+
+
+def _census_claim(paper: dict[str, Any], levels: list[LevelCounts]) -> Claim:
+    """Judge the paper's total against the executed cost of each cell times the census."""
+    claim = _claim(paper, "ring.census.mul", sum(level.census_mul for level in levels))
+    inferred = sum(level.census * level.between.mul_each for level in levels if level.inferred)
+    verdict = claim.verdict
+    if verdict.holds and inferred:
+        verdict = Verdict(True, f"exact, but {inferred:,} were solved from the paper's own total")
+    return replace(
+        claim,
+        verdict=verdict,
+        basis="executed cost × the paper's census",
+        in_sample=True,
+        use="the census of the upper levels was solved from this total",
+        note=f"{claim.simulated - inferred:,} follow from the executed costs and the counts of "
+        f"cells that the paper prints; {inferred:,} were solved from its total, and so agree by "
+        "construction",
+        inferred=inferred,
     )
 
 
@@ -171,55 +244,54 @@ def _ring_multiplications(
     leaves = uniform[0]
     within = sum(level.within.mul for level in uniform)
     between = sum(level.between.mul for level in uniform)
-    by_census = sum(level.census_mul for level in uniform)
-    omitted = _omitted_multiplications(uniform)
-    omitted_by_level = [
-        Cause(level.omitted_mul, f"{_omission([level])} at side {level.side}") for level in uniform
-    ]
+    omitted = _omissions(uniform, MULTIPLICATIONS)
+    omitted_leaves = _omissions([leaves], MULTIPLICATIONS)
 
     minimal_total = sum(level.mul for level in minimal)
     at_leaves, *above_leaves = [
         lean.between.mul - full.between.mul for lean, full in zip(minimal, uniform, strict=True)
     ]
     minimal_causes = [
-        omitted,
+        *omitted,
         Cause(at_leaves, "since corner leaves need no spare multipliers"),
         Cause(sum(above_leaves), "since upper between-processors need no gain"),
     ]
     return [
         _claim(paper, "ring.within.mul", within),
-        _claim(paper, "ring.between.mul", between, [omitted]),
-        _claim(paper, "ring.census.mul", by_census, basis="executed cost × the paper's census"),
-        _claim(paper, "ring.uniform.mul", within + between, omitted_by_level),
+        _claim(paper, "ring.between.mul", between, omitted),
+        _census_claim(paper, uniform),
+        _claim(paper, "ring.uniform.mul", within + between, omitted),
         _claim(paper, "ring.minimal.mul", minimal_total, minimal_causes),
-        _claim(paper, "ring.leaf.mul", leaves.mul, [_omitted_multiplications([leaves])]),
+        _claim(paper, "ring.leaf.mul", leaves.mul, omitted_leaves, use=BUILT_TO_MATCH),
     ]
 
 
 def _ring_additions(paper: dict[str, Any], levels: list[LevelCounts]) -> list[Claim]:
     leaves, *middle, root = levels
     at_leaves = leaves.within.add + leaves.between.add
+    leaf_causes = _omissions([leaves], ADDITIONS)
 
     within = sum(level.within.add for level in levels)
     allowed = paper["readings"]["upper_within_additions"]
     uncounted = sum(level.within.number * (level.within.add_each - allowed) for level in middle)
+    slip = f"for a slip: the total allows an upper block only {allowed} addition"
     within_causes = [
-        Cause(uncounted, f"for a slip: the total allows an upper block only {allowed} addition"),
-        Cause(root.within.add, "for the root, which the total leaves out"),
+        Cause(uncounted, slip, Evidence.INFERRED),
+        Cause(root.within.add, "for the root, which the total leaves out", Evidence.INFERRED),
     ]
 
     between = sum(level.between.add for level in levels)
     allowed = paper["readings"]["upper_between_additions"]
-    unneeded = sum(level.census * (level.between.add_each - allowed) for level in [*middle, root])
-    between_causes = [
-        Cause(
-            -leaves.within.add, "for a slip: the total counts the leaves' within additions again"
-        ),
-        Cause(unneeded, f"since the paper allows {allowed} additions for a sum of four terms"),
-        _omitted_additions(levels),
-    ]
+    slip = "for a slip: the total counts the leaves' within additions again"
+    between_causes = [Cause(-leaves.within.add, slip, Evidence.INFERRED)]
+    for evidence, group in _by_evidence([*middle, root]).items():
+        pairs = sum(level.census for level in group)
+        unneeded = sum(level.census * (level.between.add_each - allowed) for level in group)
+        reason = f"since the paper allows {allowed} additions for each of {pairs} sums of four"
+        between_causes.append(Cause(unneeded, reason, evidence))
+    between_causes += _omissions(levels, ADDITIONS)
     return [
-        _claim(paper, "ring.leaf.add", at_leaves, [_omitted_additions([leaves])], unit=ADDITIONS),
+        _claim(paper, "ring.leaf.add", at_leaves, leaf_causes, unit=ADDITIONS, use=BUILT_TO_MATCH),
         _claim(paper, "ring.within.add", within, within_causes, unit=ADDITIONS),
         _claim(paper, "ring.between.add", between, between_causes, unit=ADDITIONS),
     ]
@@ -230,24 +302,31 @@ def _direct_multiplications(paper: dict[str, Any], levels: list[LevelCounts]) ->
     within = sum(level.within.mul for level in levels)
     between = sum(level.between.mul for level in levels)
     remainder = paper["readings"]["direct_within_unexplained"]
-    unexplained = Cause(-remainder, "that the paper does not explain")
-    omitted = _omitted_multiplications(levels)
+    unexplained = Cause(-remainder, "that nothing explains", Evidence.UNEXPLAINED)
+    omitted = _omissions(levels, MULTIPLICATIONS)
     return [
         _claim(paper, "direct.within.mul", within, [unexplained]),
-        _claim(paper, "direct.between.mul", between, [omitted]),
-        _claim(paper, "direct.all.mul", within + between, [unexplained, omitted]),
+        _claim(paper, "direct.between.mul", between, omitted),
+        _claim(paper, "direct.all.mul", within + between, [*omitted, unexplained]),
     ]
 
 
-def _omitted_multiplications(levels: list[LevelCounts]) -> Cause:
-    return Cause(sum(level.omitted_mul for level in levels), _omission(levels))
+def _by_evidence(levels: list[LevelCounts]) -> dict[Evidence, list[LevelCounts]]:
+    """Divide levels into those whose census the paper prints, and those where it is inferred."""
+    return {
+        Evidence.EXPLAINED: [level for level in levels if not level.inferred],
+        Evidence.INFERRED: [level for level in levels if level.inferred],
+    }
 
 
-def _omitted_additions(levels: list[LevelCounts]) -> Cause:
-    amount = sum(level.omitted_pairs * level.between.add_each for level in levels)
-    return Cause(amount, _omission(levels))
-
-
-def _omission(levels: list[LevelCounts]) -> str:
-    pairs = sum(level.omitted_pairs for level in levels)
-    return f"for {pairs} pairs that the census omits"
+def _omissions(levels: list[LevelCounts], unit: str) -> list[Cause]:
+    """Return the multiplications or the additions of the pairs that the census leaves out."""
+    causes = []
+    for evidence, group in _by_evidence(levels).items():
+        pairs = sum(level.omitted_pairs for level in group)
+        if unit == MULTIPLICATIONS:
+            amount = sum(level.omitted_mul for level in group)
+        else:
+            amount = sum(level.omitted_pairs * level.between.add_each for level in group)
+        causes.append(Cause(amount, f"for {pairs} pairs that the census omits", evidence))
+    return causes

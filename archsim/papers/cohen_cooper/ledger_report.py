@@ -2,23 +2,15 @@
 
 from pathlib import Path
 
-import archsim
 from archsim.analysis.claims import Claim
 from archsim.papers.cohen_cooper.ledger import WINDOW, Ledger, LevelCounts
+from archsim.papers.studies import phase_table
 from archsim.report import figures
 from archsim.report.markdown import Page, render
 from archsim.report.tables import Table
-from archsim.report.text import number, seconds
+from archsim.report.text import number
 
 TEMPLATE = Path(__file__).with_name("ledger.md.jinja")
-PHASES_OF_STEP = {
-    "Loading the pixels": ["load"],
-    "The pixel port subtracts the mean": ["centre"],
-    "The ring itself": ["within", "between"],
-    "Reading the terms out": ["read-out"],
-    "The controller decides the labels": ["decide"],
-    "Handing the window over, and its labels back": ["distribute"],
-}
 
 
 def ledger_section(ledger: Ledger) -> Page:
@@ -30,7 +22,7 @@ def ledger_section(ledger: Ledger) -> Page:
         claims={claim.id: claim for claim in ledger.claims},
         claim_table=_claim_table(ledger.claims),
         level_table=_level_table(ledger.levels),
-        time_table=_time_table(ledger.uniform),
+        time_table=phase_table({"Time": ledger.uniform}),
         cells_at_nine_a_block=sum(bank["count"] for bank in banks),
         idle_at_nine_a_block=sum(bank["count"] for bank in banks if not bank["phases"]),
     )
@@ -44,11 +36,12 @@ def _claim_table(claims: list[Claim]) -> Table:
             number(claim.published),
             number(claim.simulated),
             claim.basis,
+            claim.sample,
             claim.verdict.markdown(),
         ]
         for claim in claims
     ]
-    return Table(["Figure", "Published", "Simulated", "Basis", "Verdict"], rows)
+    return Table(["Figure", "Published", "Simulated", "Basis", "Kind", "Verdict"], rows)
 
 
 def _level_table(levels: list[LevelCounts]) -> Table:
@@ -79,16 +72,6 @@ def _multiplications(levels: list[LevelCounts]) -> list[str]:
         number(sum(level.omitted_mul for level in levels)),
         number(sum(level.mul for level in levels)),
     ]
-
-
-def _time_table(result: archsim.Result) -> Table:
-    ticks_by_phase = result.critical_path["by_phase"]
-    rows = []
-    for step, phases in PHASES_OF_STEP.items():
-        ticks = sum(ticks_by_phase.get(phase, 0) for phase in phases)
-        rows.append([step, seconds(ticks / result.ticks_a_second)])
-    rows.append(["All", seconds(result.seconds)])
-    return Table(["On the critical path", "Time"], rows)
 
 
 def _omission_chart(levels: list[LevelCounts]) -> bytes:

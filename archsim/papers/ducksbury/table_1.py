@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import archsim
 from archsim.analysis.claims import Claim, Verdict, published
+from archsim.papers.studies import Progress, silent
 from archsim.report import figures
 from archsim.report.markdown import Page, render
 from archsim.report.tables import Table
@@ -37,6 +38,7 @@ TITLES = {
     BRODATZ_SEQ: "Brodatz mesh, VAX",
     BRODATZ_PAR: "Brodatz mesh, 16 T800s",
 }
+T800_ENTRIES = (URBAN_PAR, BRODATZ_PAR)  # the others are the VAX's
 
 SecondsByEntry = dict[str, float]
 
@@ -45,7 +47,7 @@ class Reading(NamedTuple):
     """One way to fill in what the paper leaves unsaid."""
 
     form: str  # of the loops
-    memory: str  # where code and data are
+    memory: str  # where the T800s' code and data are; the VAX has only its calibrated speed
     urban_mapping: str  # the Brodatz image is always in strips
 
 
@@ -65,9 +67,13 @@ def run_shipped(scenario: str, machine: str | dict[str, Any] = GRID, **keys: Any
     return archsim.run(Scenario.installed(scenario), machine, **keys)
 
 
-def simulate_table_1() -> Timings:
+def simulate_table_1(progress: Progress = silent) -> Timings:
     """Simulate the five entries under every reading, and judge those of the chosen one."""
-    readings = dict(_simulate_readings())
+    return judge_times(dict(_simulate_readings(progress)))
+
+
+def judge_times(readings: dict[Reading, SecondsByEntry]) -> Timings:
+    """Return the times of every reading, with those of the chosen one as claims."""
     papers_seconds = published("ducksbury")["seconds"]
     notes = _notes(readings)
     claims = [
@@ -79,6 +85,8 @@ def simulate_table_1() -> Timings:
             unit="s",
             verdict=Verdict.within(readings[CHOSEN][entry], papers_seconds[entry], TOLERANCE),
             basis=_basis(entry),
+            in_sample=True,
+            use="the assumptions were chosen with the table in view",
             note=notes.get(entry, ""),
         )
         for entry, title in TITLES.items()
@@ -86,30 +94,34 @@ def simulate_table_1() -> Timings:
     return Timings(claims, readings)
 
 
-def _simulate_readings() -> Iterator[tuple[Reading, SecondsByEntry]]:
-    for form, memory in product(FORMS, MEMORIES):
-        vax = {"model": VAX, "processor": {"memory": memory}}
-        grid = {"model": GRID, "processor": {"memory": memory}}
-        keys = {"form": form, "compare": False}
-        urban_on_vax = run_shipped("ducksbury-urban", vax, mapping="serial", **keys)
-        brodatz_on_vax = run_shipped("ducksbury-brodatz", vax, mapping="serial", **keys)
-        brodatz_on_grid = run_shipped("ducksbury-brodatz", grid, **keys)
-        for mapping in URBAN_MAPPINGS:
-            urban_on_grid = run_shipped("ducksbury-urban", grid, mapping=mapping, **keys)
-            times = {
-                STATISTICS: urban_on_vax.metrics["statistics_seconds"],
-                URBAN_SEQ: urban_on_vax.metrics["mesh_seconds"],
-                URBAN_PAR: urban_on_grid.metrics["mesh_seconds"],
-                BRODATZ_SEQ: brodatz_on_vax.seconds,
-                BRODATZ_PAR: brodatz_on_grid.seconds,
-            }
-            yield Reading(form, memory, mapping), times
+def _simulate_readings(progress: Progress) -> Iterator[tuple[Reading, SecondsByEntry]]:
+    def run(problem: str, machine: str | dict[str, Any], **keys: str) -> archsim.Result:
+        progress(f"Table 1, {problem}: {', '.join(keys.values())}")
+        return run_shipped(f"ducksbury-{problem}", machine, compare=False, **keys)
+
+    for form in FORMS:
+        urban_on_vax = run("urban", VAX, mapping="serial", form=form)
+        brodatz_on_vax = run("brodatz", VAX, mapping="serial", form=form)
+        for memory in MEMORIES:
+            grid = {"model": GRID, "processor": {"memory": memory}}
+            brodatz_on_grid = run("brodatz", grid, form=form)
+            for mapping in URBAN_MAPPINGS:
+                urban_on_grid = run("urban", grid, mapping=mapping, form=form)
+                times = {
+                    STATISTICS: urban_on_vax.metrics["statistics_seconds"],
+                    URBAN_SEQ: urban_on_vax.metrics["mesh_seconds"],
+                    URBAN_PAR: urban_on_grid.metrics["mesh_seconds"],
+                    BRODATZ_SEQ: brodatz_on_vax.seconds,
+                    BRODATZ_PAR: brodatz_on_grid.seconds,
+                }
+                yield Reading(form, memory, mapping), times
 
 
 def _basis(entry: str) -> str:
-    parallel = {URBAN_PAR: f"in {CHOSEN.urban_mapping}", BRODATZ_PAR: "in strips"}
-    where = parallel.get(entry, "on a VAX scaled from the T800")
-    return f"simulated {where}: {CHOSEN.form} loops, {CHOSEN.memory}"
+    if entry not in T800_ENTRIES:
+        return f"only scaled from the T800: {CHOSEN.form} loops"
+    mapping = CHOSEN.urban_mapping if entry == URBAN_PAR else "strips"
+    return f"simulated in {mapping}: {CHOSEN.form} loops, {CHOSEN.memory}"
 
 
 def _notes(readings: dict[Reading, SecondsByEntry]) -> dict[str, str]:
@@ -118,37 +130,57 @@ def _notes(readings: dict[Reading, SecondsByEntry]) -> dict[str, str]:
     return {
         STATISTICS: "The paper names its three statistics and defines none, so this times our own "
         f"definitions. With factored loops the same codes take {factored:.1f} s.",
-        URBAN_PAR: f"In strips, which the paper's wording suggests, this takes {strips:.2f} s: "
-        "strips two rows high make every second row a cheap first row.",
+        URBAN_PAR: f"In strips, which the paper's wording suggests, this takes {strips:.2f} s. "
+        "Those strips are two rows high, so every second row is a first row.",
     }
 
 
 def table_1_section(timings: Timings) -> Page:
     """Return the section that shows these timings, with its chart."""
-    rows = [
-        [claim.title, seconds(claim.published), seconds(claim.simulated), claim.verdict.markdown()]
-        for claim in timings.claims
-    ]
+    on_t800s = [claim for claim in timings.claims if claim.id in T800_ENTRIES]
+    on_vax = [claim for claim in timings.claims if claim.id not in T800_ENTRIES]
     text = render(
         TEMPLATE,
-        claims=timings.claims,
+        on_t800s=on_t800s,
+        on_vax=on_vax,
         tolerance=TOLERANCE,
-        claim_table=Table(["Entry", "Published", "Simulated", "Verdict"], rows),
-        reading_table=_reading_table(timings),
+        claim_table=_claim_table,
+        t800_reading_table=_t800_reading_table(timings, on_t800s),
+        vax_reading_table=_vax_reading_table(timings, on_vax),
     )
     return Page(text, {"table-1.svg": _ratio_chart(timings)})
 
 
-def _reading_table(timings: Timings) -> Table:
-    claims = timings.claims
-    rows: list[list[object]] = []
+def _claim_table(claims: list[Claim]) -> Table:
+    rows = [
+        [claim.title, seconds(claim.published), seconds(claim.simulated), claim.verdict.markdown()]
+        for claim in claims
+    ]
+    return Table(["Entry", "Published", "Simulated", "Verdict"], rows)
+
+
+def _t800_reading_table(timings: Timings, claims: list[Claim]) -> Table:
+    rows = []
     for reading, times in timings.readings.items():
         choices = [f"**{choice}**" if reading == CHOSEN else choice for choice in reading]
-        verdicts = [Verdict.within(times[claim.id], claim.published, TOLERANCE) for claim in claims]
-        agreeing = sum(verdict.holds for verdict in verdicts)
-        rows.append([*choices, *(seconds(times[claim.id]) for claim in claims), agreeing])
-    rows.append(["Published", "", "", *(seconds(claim.published) for claim in claims), ""])
-    return Table(["Loops", "Memory", "Urban in", *TITLES.values(), f"Within {TOLERANCE:.0%}"], rows)
+        rows.append([*choices, *_time_cells(times, claims)])
+    return Table(["Loops", "Memory", "Urban in", *(claim.title for claim in claims)], rows)
+
+
+def _vax_reading_table(timings: Timings, claims: list[Claim]) -> Table:
+    rows = []
+    for form in FORMS:
+        times = timings.readings[CHOSEN._replace(form=form)]
+        rows.append([f"**{form}**" if form == CHOSEN.form else form, *_time_cells(times, claims)])
+    return Table(["Loops", *(claim.title for claim in claims)], rows)
+
+
+def _time_cells(times: SecondsByEntry, claims: list[Claim]) -> list[str]:
+    """Return each claim's time under one reading, with its difference from the published time."""
+    return [
+        f"{seconds(times[claim.id])} ({times[claim.id] / claim.published - 1:+.0%})"
+        for claim in claims
+    ]
 
 
 def _ratio_chart(timings: Timings) -> bytes:

@@ -85,6 +85,8 @@ def _accuracy(key: str, title: str, tested: Trial) -> Accuracy:
             unit=unit,
             verdict=Verdict.at_most(simulated, target),
             basis=f"mean of {len(tested.segmentations)} generated images",
+            in_sample=True,
+            use="the target was set from a prototype's results",
             note="The limit is archsim's own target. The paper prints no error rates.",
         )
 
@@ -113,6 +115,7 @@ def scratch_work() -> ScratchWork:
             unit="times",
             verdict=Verdict.reaches(ratio, low, high),
             basis=f"multiplications for each class, over the paper's {papers_ring:,}",
+            in_sample=False,
             note="Each labelling of a block is scored from that block's pixels "
             "and those around it.",
         )
@@ -145,6 +148,8 @@ def _sharing_claim(side: int, with_sharing: WorkByClasses, with_ring: WorkByClas
         unit="%",
         verdict=Verdict.is_bulk(share, least),
         basis="share of two classes' multiplications that does not grow with the classes",
+        in_sample=True,
+        use="the measure and its threshold are our reading of the paper's words",
         note='The paper gives no figure. Its "the bulk" is read as at least half. '
         f"Sharing takes {two_classes.mul / with_ring[2].mul:.0%} of the ring's multiplications, "
         f"and {two_classes.add / with_ring[2].add:.0%} of its additions.",
