@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import archsim
-from archsim.analysis.bottlenecks import diagnose
-from archsim.analysis.usage import Usage
+from archsim.papers.studies import Progress, phase_table, silent
 from archsim.report.comparison_report import ComparisonReport
 from archsim.report.figures import svg
 from archsim.report.markdown import Page, render
@@ -17,6 +16,8 @@ from archsim.scenario.scenarios import Scenario
 TEMPLATE = Path(__file__).with_name("comparison.md.jinja")
 SCENARIOS = ("textures", "relaxation", "markov-mesh", "brodatz", "urban")
 MACHINES = ("t800", "t800-grid", "vaxstation-3200", "pyramid", "epiphany-16")
+MODERN_MACHINES = ("epiphany-16",)
+RING_MACHINES = ("t800", "t800-grid", "pyramid")
 CSV_COLUMNS = (
     "machine",
     "mapping",
@@ -43,16 +44,16 @@ class ScenarioSection(NamedTuple):
     identical_answers: bool
 
 
-def page() -> Page:
+def page(progress: Progress = silent) -> Page:
     """Run every scenario on every machine that can run it, and return the report."""
-    comparisons = {name: _compare(Scenario.installed(name)) for name in SCENARIOS}
+    comparisons = {name: _compare(name, progress) for name in SCENARIOS}
     textures = comparisons["textures"]
     text = render(
         TEMPLATE,
         overview_table=_overview_table(comparisons),
         descriptions={name: archsim.machine(name).description for name in MACHINES},
-        textures=textures.results,
-        ring_seconds=_ring_seconds(textures),
+        conclusion=pyramid_conclusion({run["name"]: run["seconds"] for run in textures.runs}),
+        phase_table=phase_table({name: textures.results[name] for name in RING_MACHINES}),
         sections=[_section(name, comparison) for name, comparison in comparisons.items()],
     )
     charts = {
@@ -62,9 +63,21 @@ def page() -> Page:
     return Page(text, charts | {"runs.csv": _csv(comparisons)})
 
 
-def _compare(scenario: Scenario) -> archsim.Comparison:
+def pyramid_conclusion(seconds_by_machine: dict[str, float]) -> str:
+    """Say which of the pyramid and the grid is the faster, and by how much."""
+    pyramid = seconds_by_machine["pyramid"]
+    grid = seconds_by_machine["t800-grid"]
+    if pyramid < grid:
+        return f"The pyramid is {times(grid / pyramid)} as fast as the grid of sixteen T800s."
+    return f"The grid of sixteen T800s is {times(pyramid / grid)} as fast as the pyramid."
+
+
+def _compare(scenario_name: str, progress: Progress) -> archsim.Comparison:
+    scenario = Scenario.installed(scenario_name)
     able = [name for name in MACHINES if _can_run(scenario.changed({"machine": name}))]
-    return archsim.compare(scenario, machines=able)
+    return archsim.compare(
+        scenario, machines=able, progress=lambda machine: progress(f"{scenario_name} on {machine}")
+    )
 
 
 def _can_run(scenario: Scenario) -> bool:
@@ -85,19 +98,10 @@ def _overview_table(comparisons: dict[str, archsim.Comparison]) -> Table:
         for run in comparison.runs:
             cells[run["name"]] = f"{seconds(run['seconds'])} ({times(run['speed_up'])})"
         workload = comparison.runs[0]["workload"]
-        rows.append([f"[{workload}](#{workload})", *cells.values()])
-    return Table(["Workload", *MACHINES], rows)
-
-
-def _ring_seconds(comparison: archsim.Comparison) -> dict[str, float]:
-    """Return the ring's part of the critical path on one T800, on the grid and on the pyramid."""
-    parts = {run["name"]: run["time"] for run in comparison.runs}
-    in_software = {
-        name: parts[name]["computing: within"] + parts[name]["computing: between"]
-        for name in ("t800", "t800-grid")
-    }
-    in_cells = diagnose(Usage(comparison.results["pyramid"])).losses["cells"]
-    return in_software | {"pyramid": in_cells}
+        period = [run for run in comparison.runs if run["name"] not in MODERN_MACHINES]
+        fastest = min(period, key=lambda run: run["seconds"])
+        rows.append([f"[{workload}](#{workload})", *cells.values(), fastest["name"]])
+    return Table(["Workload", *MACHINES, "Fastest of the papers' time"], rows)
 
 
 def _section(scenario: str, comparison: archsim.Comparison) -> ScenarioSection:

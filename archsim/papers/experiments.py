@@ -7,17 +7,20 @@ from archsim.papers.cohen_cooper.experiments.claims import (
     shared_work,
 )
 from archsim.papers.cohen_cooper.experiments.report import experiments_section
+from archsim.papers.cohen_cooper.experiments.trials import reporting
 from archsim.papers.ducksbury.figures import figures_section
+from archsim.papers.studies import Progress, silent
 from archsim.report.markdown import Page
 
 
-def claims() -> list[Claim]:
+def claims(progress: Progress = silent) -> list[Claim]:
     """Return each accuracy beside its target, and Cohen and Cooper's claims about work."""
-    return [*accuracy_claims(), *scratch_work().claims, *shared_work().claims]
+    trial = reporting(progress)
+    return [*accuracy_claims(trial), *scratch_work(trial).claims, *shared_work().claims]
 
 
-def page() -> Page:
+def page(progress: Progress = silent) -> Page:
     """Return the report: Cohen and Cooper's experiments, and then Ducksbury's figures."""
-    first = experiments_section()
-    second = figures_section()
+    first = experiments_section(progress)
+    second = figures_section(progress)
     return Page(f"{first.text}\n{second.text}", {**first.attachments, **second.attachments})

@@ -4,15 +4,16 @@ It sweeps the whole machines of `scenarios/real-time.toml`, and then the ring on
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import archsim
+from archsim.papers.studies import Progress, silent
 from archsim.report import figures
 from archsim.report.markdown import Page, render
 from archsim.report.tables import Table
-from archsim.report.text import number, percent, seconds
+from archsim.report.text import MISSING, number, percent, seconds
 from archsim.scenario.scenarios import Scenario
 
 TEMPLATE = Path(__file__).with_name("realtime.md.jinja")
@@ -30,7 +31,6 @@ BARE_RING = {
 }
 LEAF_MULTIPLIERS = (8, 16, 32, 64)
 UPPER_MULTIPLIERS = 2  # for each level above the leaves
-MESSAGE_PHASES = ("distribute", "forwarding")
 SIZE_LABELS = {
     "machine.nodes": "{} nodes",
     "workload.window": "window {}",
@@ -66,17 +66,21 @@ class Rates(NamedTuple):
     full_ring: Row  # with a multiplier and an adder in every cell
 
 
-def simulate_designs() -> Rates:
+def simulate_designs(progress: Progress = silent) -> Rates:
     """Run every whole machine, and every ring on its own."""
-    machines = sweep_rows()
+    machines = sweep_rows(progress=progress)
     ring_designs = [ring_design(multipliers) for multipliers in [*LEAF_MULTIPLIERS, None]]
-    *shared_rings, full_ring = sweep_rows(ring_designs)
+    *shared_rings, full_ring = sweep_rows(ring_designs, progress)
     return Rates(machines, dict(zip(LEAF_MULTIPLIERS, shared_rings, strict=True)), full_ring)
 
 
-def sweep_rows(designs: Sequence[Mapping[str, Any]] = ()) -> list[Row]:
+def sweep_rows(designs: Sequence[Mapping[str, Any]] = (), progress: Progress = silent) -> list[Row]:
     """Run the shipped scenario on these designs, or else on its own, and return a row for each."""
-    rows = archsim.sweep(Scenario.installed("real-time"), designs=designs).rows
+
+    def report(done: int, total: int) -> None:
+        progress(f"{done} of {total} designs done")
+
+    rows = archsim.sweep(Scenario.installed("real-time"), designs=designs, progress=report).rows
     for row in rows:
         if row["status"] != "ok":
             raise archsim.SimulationError(f"{design_name(row)}: {row['reason']}")
@@ -97,53 +101,54 @@ def cost_per_rate(row: Row) -> float:
     return float(row["cost"] / row["frames_per_second"])
 
 
-def break_even(mesh: Row, pyramid: Row) -> float | None:
-    """Return how many times as fast a mesh's ring must run to match a pyramid's cost per rate.
-
-    Return None if even a ring that took no time would not do.
-    """
-    left_out = {f"phases.{phase}.seconds" for phase in MESSAGE_PHASES}
-    phase_columns = [name for name in mesh if name.startswith("phases.") and name not in left_out]
-    computing = sum(mesh[name] or 0 for name in phase_columns)
-    ring_share = (mesh["phases.within.seconds"] + mesh["phases.between.seconds"]) / computing
-    affordable_share = cost_per_rate(pyramid) / cost_per_rate(mesh) - (1 - ring_share)
-    return ring_share / affordable_share if affordable_share > 0 else None
-
-
 def page(rates: Rates) -> Page:
     """Return the report on these rates, with its chart."""
     period = [row for row in rates.machines if not _family(row).modern]
     modern = [row for row in rates.machines if _family(row).modern]
+    return Page(prose(rates), {"cost-and-rate.svg": _chart(_ranked(period), _ranked(modern))})
+
+
+def prose(rates: Rates) -> str:
+    """Return the report's text. No conclusion is drawn from a rate or a cost that is unknown."""
+    period = [row for row in rates.machines if not _family(row).modern]
+    modern = [row for row in rates.machines if _family(row).modern]
     pyramids = [row for row in period if _family(row).pyramid]
     meshes = [row for row in period if not _family(row).pyramid]
-    best_pyramid = min(pyramids, key=cost_per_rate)
-    best_mesh = min(meshes, key=cost_per_rate)
+    best_value = min(_ranked(period), key=cost_per_rate, default=None)
     [papers_pyramid] = [
         row
         for row in pyramids
         if not _family(row).shares_units and row["workload.window"] == PAPERS_WINDOW
     ]
     enough = [count for count, row in rates.shared_rings.items() if _keeps_up(row)]
-    text = render(
+    errors = [row["pixel_error"] for row in rates.machines]
+    return render(
         TEMPLATE,
         real_time=REAL_TIME,
         name=design_name,
+        rate=_rate,
         cost_per_rate=cost_per_rate,
+        ring_keeps_up=_any_keeps_up([rates.full_ring]),
+        pyramid_keeps_up=_any_keeps_up(pyramids),
+        mesh_keeps_up=_any_keeps_up(meshes),
+        modern_keeps_up=_any_keeps_up(modern),
         full_ring=rates.full_ring,
         shared_rings=rates.shared_rings,
         fewest_multipliers=min(enough, default=None),
         papers_pyramid=papers_pyramid,
-        fastest_of_period=max(period, key=lambda row: row["frames_per_second"]),
-        best_pyramid=best_pyramid,
-        best_mesh=best_mesh,
-        pyramids_needed=math.ceil(REAL_TIME / best_pyramid["frames_per_second"]),
-        break_even=break_even(best_mesh, best_pyramid),
+        fastest_of_period=max(filter(_rate, period), key=_rate, default=None),
+        best_pyramid=min(_ranked(pyramids), key=cost_per_rate, default=None),
+        best_mesh=min(_ranked(meshes), key=cost_per_rate, default=None),
+        best_value=best_value,
+        copies_needed=math.ceil(REAL_TIME / _rate(best_value)) if best_value else None,
         cheapest_modern=next(filter(_keeps_up, _front(modern)), None),
+        unranked=len(rates.machines) - len(_ranked(rates.machines)),
+        least_error=min(errors),
+        most_error=max(errors),
         period_table=_machine_table(period),
         modern_table=_machine_table(modern),
         ring_table=_ring_table(rates),
     )
-    return Page(text, {"cost-and-rate.svg": _chart(period, modern)})
 
 
 def design_name(row: Row) -> str:
@@ -156,10 +161,10 @@ def machine_cells(row: Row) -> list[str]:
     """Return what the report's tables show of a whole machine."""
     return [
         design_name(row),
-        number(row["frames_per_second"]),
-        seconds(row["latency_seconds"]),
-        number(row["cost"]),
-        number(row["watts"]),
+        _cell(row, "frames_per_second"),
+        _cell(row, "latency_seconds", seconds),
+        _cell(row, "cost"),
+        _cell(row, "watts"),
         percent(row["pixel_error"]),
         row["bottleneck"],
     ]
@@ -169,13 +174,35 @@ def _family(row: Row) -> Family:
     return FAMILIES[row["design"]]
 
 
+def _cell(row: Row, column: str, shown: Callable[[float], str] = number) -> str:
+    value = row.get(column)
+    return MISSING if value is None else shown(value)
+
+
+def _rate(row: Row) -> float:
+    """Return the frames a second, or 0 if the run found no steady rate."""
+    return float(row.get("frames_per_second") or 0)
+
+
 def _keeps_up(row: Row) -> bool:
-    return bool(row["frames_per_second"] >= REAL_TIME)
+    return _rate(row) >= REAL_TIME
+
+
+def _any_keeps_up(rows: Sequence[Row]) -> bool | None:
+    """Say whether some design keeps up, or return None if an unknown rate leaves that open."""
+    if any(map(_keeps_up, rows)):
+        return True
+    return False if all(map(_rate, rows)) else None
+
+
+def _ranked(rows: Sequence[Row]) -> list[Row]:
+    """Return the machines whose rate and cost are both known."""
+    return [row for row in rows if _rate(row) and row.get("cost") is not None]
 
 
 def _front(rows: Sequence[Row]) -> list[Row]:
     """Return the machines that no other beats on both cost and rate, the cheapest first."""
-    return archsim.pareto_front(rows, minimise="cost", maximise="frames_per_second")
+    return archsim.pareto_front(_ranked(rows), minimise="cost", maximise="frames_per_second")
 
 
 def _machine_table(rows: Sequence[Row]) -> Table:
@@ -187,7 +214,7 @@ def _machine_table(rows: Sequence[Row]) -> Table:
 
 def _ring_table(rates: Rates) -> Table:
     rings = [*rates.shared_rings.items(), ("one in every cell", rates.full_ring)]
-    rows = [[units, number(row["frames_per_second"]), row["bottleneck"]] for units, row in rings]
+    rows = [[units, _cell(row, "frames_per_second"), row["bottleneck"]] for units, row in rings]
     return Table(["Multipliers and adders at the leaves", "Frames a second", "Bottleneck"], rows)
 
 

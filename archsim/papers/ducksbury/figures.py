@@ -1,6 +1,7 @@
 """Ducksbury's (1992) figures, and the banding that the paper describes, from shipped scenarios."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,6 +10,7 @@ from matplotlib.figure import Figure
 import archsim
 from archsim.counting import Array
 from archsim.papers.ducksbury.table_1 import run_shipped
+from archsim.papers.studies import Progress, silent
 from archsim.report import figures
 from archsim.report.markdown import Page, render
 
@@ -18,14 +20,19 @@ OUTLINE_COLOUR = "#ffd400"
 GRADE_COLOURS = ("#56d4ff", "#ff5040", "#ffd400")
 
 
-def figures_section() -> Page:
+def figures_section(progress: Progress = silent) -> Page:
     """Run the scenarios, and return Ducksbury's section of the experiments report."""
-    urban = run_shipped("urban")
-    without_context = run_shipped("brodatz", context=False)
-    with_context = run_shipped("brodatz", context=True)
-    sequential = run_shipped("markov-mesh", mapping="serial")
-    global_fit = run_shipped("markov-mesh", mapping="strips")
-    own_fits = run_shipped("markov-mesh", mapping="strips", histogram="own")
+
+    def run(scenario: str, **keys: Any) -> archsim.Result:
+        progress(f"Ducksbury's figures: {scenario}")
+        return run_shipped(scenario, **keys)
+
+    urban = run("urban")
+    without_context = run("brodatz", context=False)
+    with_context = run("brodatz", context=True)
+    sequential = run("markov-mesh", mapping="serial")
+    global_fit = run("markov-mesh", mapping="strips")
+    own_fits = run("markov-mesh", mapping="strips", histogram="own")
     text = render(
         TEMPLATE,
         urban=urban,

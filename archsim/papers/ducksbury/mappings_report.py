@@ -11,8 +11,10 @@ from archsim.analysis.claims import published
 from archsim.papers.ducksbury.mappings_study import (
     BLOCK_COLUMNS,
     BLOCK_ROWS,
+    COMPARABLE_ERROR,
     EXACT,
     MAPPINGS,
+    MOSAIC_SIDE,
     NODE_COUNTS,
     PAPER,
     TOPOLOGIES,
@@ -38,26 +40,7 @@ Quantity = Callable[[Design], float]
 
 def page(runs: Measurements) -> Page:
     """Return the report. Any design that it needs and that is not in `runs` is simulated."""
-    gains = runs.gains()
-    gain_rows = [
-        [change.capitalize(), times(gain.if_first), times(gain.if_last)]
-        for change, gain in gains.items()
-    ]
-    text = render(
-        TEMPLATE,
-        runs=runs,
-        design=scaling_design,
-        paper=PAPER,
-        exact=EXACT,
-        best=runs.best(),
-        most_nodes=max(NODE_COUNTS),
-        published_seconds=published("ducksbury")["seconds"][BRODATZ_PAR],
-        gains=gains,
-        best_table=_best_table(runs),
-        gain_table=Table(["Change", "Gain if made first", "Gain if made last"], gain_rows),
-        scaling_table=_scaling_table(runs),
-        urban_table=_urban_table(runs),
-    )
+    text = prose(runs)
     charts = {
         "blocks.svg": _block_chart(runs),
         "scaling.svg": _scaling_chart(runs),
@@ -67,6 +50,34 @@ def page(runs: Measurements) -> Page:
     rows = [[*design, *measurement] for design, measurement in sorted(runs.items())]
     csv = Table(Design._fields + Measurement._fields, rows).csv()
     return Page(text, charts | {"runs.csv": csv})
+
+
+def prose(runs: Measurements) -> str:
+    """Return the report's text."""
+    gains = runs.gains()
+    gain_rows = [
+        [change.capitalize(), times(gain.if_first), times(gain.if_last)]
+        for change, gain in gains.items()
+    ]
+    serial = [runs[design] for design in URBAN if design.statistics == "serial"]
+    return render(
+        TEMPLATE,
+        runs=runs,
+        design=scaling_design,
+        paper=PAPER,
+        exact=EXACT,
+        best=runs.best(),
+        most_nodes=max(NODE_COUNTS),
+        published_seconds=published("ducksbury")["seconds"][BRODATZ_PAR],
+        gains=gains,
+        comparable_error=COMPARABLE_ERROR,
+        mean_diagonal=MOSAIC_SIDE**2 / (2 * MOSAIC_SIDE - 1),
+        statistics_share=min(run.statistics_seconds / run.seconds for run in serial),
+        best_table=_best_table(runs),
+        gain_table=Table(["Change", "Gain if made first", "Gain if made last"], gain_rows),
+        scaling_table=_scaling_table(runs),
+        urban_table=_urban_table(runs),
+    )
 
 
 def _best_table(runs: Measurements) -> Table:
@@ -101,7 +112,7 @@ def _scaling_table(runs: Measurements) -> Table:
 
 
 def _urban_table(runs: Measurements) -> Table:
-    header = ["Statistics", "Mesh", "Loops", "Statistics' time", "Mesh's time", "Total"]
+    header = ["Statistics", "Mesh", "Loops", "Statistics' time", "The rest", "Total"]
     header += ["Windows' labels differing"]
     rows = [
         [
@@ -109,7 +120,7 @@ def _urban_table(runs: Measurements) -> Table:
             design.mapping,
             design.form,
             seconds(runs[design].statistics_seconds),
-            seconds(runs[design].mesh_seconds),
+            seconds(runs[design].other_seconds),
             seconds(runs[design].seconds),
             percent(runs[design].labels_differing),
         ]

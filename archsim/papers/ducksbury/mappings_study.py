@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from archsim.papers.ducksbury.table_1 import GRID, run_shipped
+from archsim.papers.studies import Progress, silent
 
 NODE_COUNTS = (1, 2, 4, 8, 16, 32, 64, 128, 256)
 TOPOLOGIES = ("mesh", "ring", "tree")
@@ -14,6 +15,9 @@ MAPPINGS = ("strips", "tiles", "wavefront")
 BLOCK_ROWS = (1, 2, 4, 8)
 BLOCK_COLUMNS = (1, 2, 4, 8, 16)
 HASH_DIGITS = 12
+MOSAIC_SIDE = 128  # pixels
+COMPARABLE_ERROR = 0.02  # the most that the pixel error may rise for quality to be "comparable"
+NO_GAIN = 0.01  # a time within this fraction of the best is as good
 
 
 class Design(NamedTuple):
@@ -58,7 +62,7 @@ class Measurement(NamedTuple):
     labels_sha256: str  # its first digits
 
     @property
-    def mesh_seconds(self) -> float:
+    def other_seconds(self) -> float:
         """The time of everything but the urban statistics."""
         return self.seconds - self.statistics_seconds
 
@@ -115,7 +119,15 @@ def measure(design: Design) -> Measurement:
 class Measurements(dict[Design, Measurement]):
     """Measurements by design. A design is simulated when it is first looked up."""
 
+    def __init__(self, progress: Progress = silent) -> None:
+        super().__init__()
+        self._progress = progress
+
     def __missing__(self, design: Design) -> Measurement:
+        self._progress(
+            f"run {len(self) + 1}: {design.problem}, {design.mapping}, "
+            f"{design.topology} of {design.nodes}"
+        )
         self[design] = measure(design)
         return self[design]
 
@@ -136,7 +148,7 @@ class Measurements(dict[Design, Measurement]):
         return self.speed_up(design) / design.nodes
 
     def best(self) -> Design:
-        """Return the fastest design that gives the sequential labels on the paper's machine."""
+        """Return the fastest wavefront with factored loops on the paper's machine."""
         blocks = product(BLOCK_ROWS, BLOCK_COLUMNS)
         return min((EXACT.with_block(rows, columns) for rows, columns in blocks), key=self.seconds)
 
@@ -151,6 +163,24 @@ class Measurements(dict[Design, Measurement]):
             "mapping": Gain(if_first=neither / only_mapping, if_last=only_loops / both),
             "loops": Gain(if_first=neither / only_loops, if_last=only_mapping / both),
         }
+
+    def enough_nodes(self, mapping: str) -> Design:
+        """Return the smallest mesh on which a mapping is as fast as on any."""
+        designs = [scaling_design(mapping, "mesh", nodes) for nodes in NODE_COUNTS]
+        least = min(map(self.seconds, designs))
+        return next(each for each in designs if self.seconds(each) <= (1 + NO_GAIN) * least)
+
+    def is_comparable(self, design: Design) -> bool:
+        """Say whether a design's labels are about as accurate as the sequential program's."""
+        return self[design].pixel_error - self[design.alone].pixel_error <= COMPARABLE_ERROR
+
+    def topology_changes_labels(self) -> bool:
+        """Say whether any mapping's labels depend on the topology, at any size."""
+        for mapping, nodes in product([*MAPPINGS, "farm"], NODE_COUNTS):
+            designs = [scaling_design(mapping, topology, nodes) for topology in TOPOLOGIES]
+            if len({self[design].labels_sha256 for design in designs}) > 1:
+                return True
+        return False
 
     def topology_effect(self, mapping: str) -> float:
         """Return the greatest fraction by which one topology is slower than another of its size."""

@@ -26,41 +26,48 @@ def test_every_design_of_the_scenario_has_a_family():
     assert [design["name"] for design in designs] == list(realtime.FAMILIES)
 
 
-def test_break_even_by_hand():
-    times = {"within": 20, "between": 40, "decide": 40, "distribute": 500, "load": None}
-    mesh = {"cost": 100, "frames_per_second": 1}
-    mesh |= {f"phases.{phase}.seconds": time for phase, time in times.items()}
-    assert realtime.break_even(mesh, {"cost": 120, "frames_per_second": 2}) == pytest.approx(3)
-    assert realtime.break_even(mesh, {"cost": 30, "frames_per_second": 1}) is None
-
-
-def made_up_row(design, rate):
+def made_up_row(design, rate, cost=100):
     return {
         "design": design,
         "workload.window": 64,
         "frames_per_second": rate,
         "latency_seconds": 1.0,
-        "cost": 100,
+        "cost": cost,
         "watts": 1,
         "pixel_error": 0.01,
         "bottleneck": "node 0",
-        "phases.within.seconds": 1.0,
-        "phases.between.seconds": 1.0,
     }
 
 
-@pytest.mark.parametrize(
-    ("ring_rate", "machine_rate", "conclusion"),
-    [
-        (90, 30, "true of the ring, and of a whole machine"),
-        (90, 10, "true of the ring, but not of a whole machine"),
-        (20, 10, "true neither of the ring nor"),
-    ],
-)
-def test_the_conclusion_follows_from_the_rates(ring_rate, machine_rate, conclusion):
-    machines = [made_up_row(design, machine_rate) for design in realtime.FAMILIES]
-    ring = made_up_row("ring", ring_rate)
-    text = realtime.page(realtime.Rates(machines, {8: ring}, ring)).text
-    assert conclusion in text
-    assert ("too slow" in text) == (machine_rate < 25)
-    assert ("larger than it need be" in text) == (ring_rate >= 25)
+def made_up_rates(ring=90, pyramid=10, mesh=10, cost=100):
+    machines = [
+        made_up_row(design, pyramid if family.pyramid else mesh, cost)
+        for design, family in realtime.FAMILIES.items()
+    ]
+    ring_row = made_up_row("ring", ring, cost=None)
+    return realtime.Rates(machines, {8: ring_row}, ring_row)
+
+
+@pytest.mark.parametrize(("rate", "answer"), [(30, "yes"), (20, "no"), (None, "not known")])
+def test_the_conclusions_follow_from_the_rates(rate, answer):
+    of_ring = realtime.prose(made_up_rates(ring=rate))
+    assert f"The ring alone | **{answer}**" in of_ring
+    assert ("larger than it need be" in of_ring) == (answer == "yes")
+    of_pyramid = realtime.prose(made_up_rates(pyramid=rate))
+    assert f"with a pyramid | **{answer}**" in of_pyramid
+    assert ("too slow" in of_pyramid) == (answer == "no")
+    of_mesh = realtime.prose(made_up_rates(mesh=rate))
+    assert f"transputers alone | **{answer}**" in of_mesh
+    assert f"modern parts | **{answer}**" in of_mesh
+    assert ("cheapest machine known to keep up" in of_mesh) == (answer == "yes")
+
+
+def test_the_better_value_wins():
+    assert "A pyramid gives the most" in realtime.prose(made_up_rates(pyramid=11))
+    assert "Transputers alone give the most" in realtime.prose(made_up_rates(mesh=11))
+
+
+def test_unpriced_machines_are_not_ranked():
+    text = realtime.page(made_up_rates(cost=None)).text
+    assert "for the money" not in text
+    assert "of 5 of the machines is unknown" in text

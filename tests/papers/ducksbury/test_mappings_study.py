@@ -7,21 +7,22 @@ from typing import get_type_hints
 
 import pytest
 
+from archsim.papers.ducksbury import figures, mappings_study
 from archsim.papers.ducksbury.figures import figures_section
-from archsim.papers.ducksbury.mappings_report import page
+from archsim.papers.ducksbury.mappings_report import page, prose
 from archsim.papers.ducksbury.mappings_study import (
     EXACT,
     MAPPINGS,
     NODE_COUNTS,
     PAPER,
     TOPOLOGIES,
-    URBAN,
     Design,
     Measurement,
     Measurements,
     measure,
     scaling_design,
 )
+from archsim.report.markdown import render
 
 FOLDER = Path(__file__).parents[3] / "reports" / "mesh-mappings"
 
@@ -33,7 +34,9 @@ def typed(kind, row):
 @pytest.fixture(scope="module")
 def study():
     rows = csv.DictReader((FOLDER / "runs.csv").read_text("utf-8-sig").splitlines())
-    return Measurements({typed(Design, row): typed(Measurement, row) for row in rows})
+    runs = Measurements()
+    runs.update({typed(Design, row): typed(Measurement, row) for row in rows})
+    return runs
 
 
 def test_the_committed_report_is_the_one_that_its_runs_give(study):
@@ -69,16 +72,54 @@ def test_the_findings_on_scaling_hold(study):
     assert study.speed_up(scaling_design("wavefront", "mesh", 256)) > 0.95 * 128**2 / diagonals
 
 
-def test_the_findings_on_quality_and_urban_hold(study):
-    strips = study[scaling_design("strips", "mesh", 16)]
-    tiles = study[scaling_design("tiles", "mesh", 16)]
-    assert tiles.labels_differing < strips.labels_differing
-    for mapping in "strips", "tiles":
-        few = study[scaling_design(mapping, "mesh", 16)]
-        many = study[scaling_design(mapping, "mesh", 256)]
-        assert few.pixel_error < study[PAPER.alone].pixel_error + 0.02 < many.pixel_error
-    for design in URBAN[:2]:
-        assert study[design].statistics_seconds > 0.95 * study[design].seconds
+def as_the_paper_hopes(design):
+    time = 100 / min(design.nodes, 64)
+    time *= 2 if design.mapping == "wavefront" else 1
+    time /= 3 if design.form == "factored" else 1
+    return Measurement(time, 0.9 * time, 1, 1, 0.0, 0.1 + design.nodes / 1000, "1x1", "same")
+
+
+def the_other_way(design):
+    time = 100 / design.nodes**1.1
+    time /= 2 if design.mapping == "wavefront" else 1
+    time *= 2 if design.topology == "ring" else 1
+    error = 0.1 if design.nodes == 1 else 0.3
+    return Measurement(time, 0.2 * time, 1, 1, 0.1, error, "1x1", design.topology)
+
+
+def test_each_conclusion_follows_from_the_runs(monkeypatch):
+    news = []
+    runs = Measurements(news.append)
+    monkeypatch.setattr(mappings_study, "measure", as_the_paper_hopes)
+    one = prose(runs)
+    assert len(news) == len(runs)
+    monkeypatch.setattr(mappings_study, "measure", the_other_way)
+    other = prose(Measurements())
+    opposites = {
+        "gives the sequential labels in": "factored loops takes",
+        "Only the loops gain": "divides the gain",
+        "stops gaining at 64": "still gaining at 256",
+        "Topology hardly matters": "Topology matters",
+        "which is comparable": "which is not comparable",
+        "it is worse": "it is no worse",
+        "changes no label": "changes some labels",
+        "take 90% of the run": "take 20% of the run",
+    }
+    for first, second in opposites.items():
+        assert (first in one, second in one) == (True, False)
+        assert (first in other, second in other) == (False, True)
+    assert ("left undone" in one, "left undone" in other) == (False, True)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.3])
+def test_the_figures_conclusions_follow_from_the_runs(share):
+    def result(share):
+        metrics = {"labels_differing": share, "intersection_over_union": share}
+        return {"answer": {"pixel_error": share}, "metrics": metrics}
+
+    others = dict.fromkeys(["urban", "without_context", "own_fits"], result(0.2))
+    text = render(figures.TEMPLATE, with_context=result(share), global_fit=result(share), **others)
+    assert ("context helps" in text) == ("That bears out" in text) == (share < 0.2)
 
 
 def test_the_papers_figures_show_context_and_banding():

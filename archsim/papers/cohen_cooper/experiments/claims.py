@@ -10,6 +10,7 @@ from archsim.counting import Work, counted
 from archsim.papers.cohen_cooper.experiments.trials import (
     FIG_10_PRIOR,
     RELAX_AFTER_HIERARCHY,
+    RunTrial,
     Trial,
     trial,
 )
@@ -49,23 +50,25 @@ class SharedWork(NamedTuple):
     claims: list[Claim]
 
 
-def accuracies() -> list[Accuracy]:
+def accuracies(trial: RunTrial = trial) -> list[Accuracy]:
     """Run each trial that has targets, and judge its error and its distance."""
     order_3 = trial("fig-08", prior_order=3)
     return [
         _accuracy("fig-8.order-2", "Fig. 8, unbiased prior of order 2", trial("fig-08")),
         _accuracy("fig-8.order-3", "Fig. 8, unbiased prior of order 3", order_3),
-        *_hierarchy_accuracies("fig-10", "Fig. 10", scenario="fig-10-hierarchy"),
-        *_hierarchy_accuracies("grass-earth", "Grass and earth", scenario="grass-earth"),
+        *_hierarchy_accuracies(trial, "fig-10", "Fig. 10", scenario="fig-10-hierarchy"),
+        *_hierarchy_accuracies(trial, "grass-earth", "Grass and earth", scenario="grass-earth"),
     ]
 
 
-def accuracy_claims() -> list[Claim]:
+def accuracy_claims(trial: RunTrial = trial) -> list[Claim]:
     """Return the two claims of every trial that has targets."""
-    return [claim for accuracy in accuracies() for claim in (accuracy.error, accuracy.distance)]
+    return [
+        claim for accuracy in accuracies(trial) for claim in (accuracy.error, accuracy.distance)
+    ]
 
 
-def _hierarchy_accuracies(key: str, name: str, scenario: str) -> list[Accuracy]:
+def _hierarchy_accuracies(trial: RunTrial, key: str, name: str, scenario: str) -> list[Accuracy]:
     smoothed = trial(scenario, **RELAX_AFTER_HIERARCHY, **FIG_10_PRIOR)
     wide_prior = trial(scenario, **RELAX_AFTER_HIERARCHY, last_block=4, prior_b=0.5)
     return [
@@ -96,7 +99,7 @@ def _accuracy(key: str, title: str, tested: Trial) -> Accuracy:
     return Accuracy(title, tested, error, distance)
 
 
-def scratch_work() -> ScratchWork:
+def scratch_work(trial: RunTrial = trial) -> ScratchWork:
     """Count what the hierarchy costs with no ring, and judge the paper's two ratios for that."""
     paper = published("experiments")["paper"]
     with_ring = trial(WORK_SCENARIO, last_block=2)

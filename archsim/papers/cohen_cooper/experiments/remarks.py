@@ -9,8 +9,8 @@ from archsim.analysis.claims import Verdict, published
 from archsim.papers.cohen_cooper.experiments.trials import (
     FIG_10_PRIOR,
     RELAX_AFTER_HIERARCHY,
+    RunTrial,
     Trial,
-    trial,
 )
 from archsim.segmentation.fields import fit_pseudo_likelihood
 
@@ -42,20 +42,20 @@ class Experiment(NamedTuple):
     remarks: list[Remark]
 
 
-def run_experiments() -> dict[str, Experiment]:
+def run_experiments(trial: RunTrial) -> dict[str, Experiment]:
     """Run every experiment, and return each by the name of its picture."""
     return {
-        "fig-08": _squares_in_noise(),
-        "fig-09": _adapting_grey_levels(),
-        "fig-10": _perturbed_relaxation(),
-        "fig-11": _adapting_textures(),
-        "fig-12": _grass_and_earth(),
-        "fig-13": _nonstationary_textures(),
-        "fig-14": _manufactured_object(),
-        "fig-15": _six_textures(),
-        "functionals": _functionals(),
-        "auto-binary": _auto_binary(),
-        "data-terms": _data_terms(),
+        "fig-08": _squares_in_noise(trial),
+        "fig-09": _adapting_grey_levels(trial),
+        "fig-10": _perturbed_relaxation(trial),
+        "fig-11": _adapting_textures(trial),
+        "fig-12": _grass_and_earth(trial),
+        "fig-13": _nonstationary_textures(trial),
+        "fig-14": _manufactured_object(trial),
+        "fig-15": _six_textures(trial),
+        "functionals": _functionals(trial),
+        "auto-binary": _auto_binary(trial),
+        "data-terms": _data_terms(trial),
     }
 
 
@@ -85,7 +85,7 @@ def _recognises_windows(said: str, tested: Trial, side: int, percent: int) -> Re
     )
 
 
-def _squares_in_noise() -> Experiment:
+def _squares_in_noise(trial: RunTrial) -> Experiment:
     # The paper gives its prior's a but not its order, so three orders are tried.
     by_order = {order: trial("fig-08", prior_a=-16, prior_order=order) for order in (2, 4, 5)}
     best_order = min(by_order, key=lambda order: by_order[order].error())
@@ -111,7 +111,7 @@ def _squares_in_noise() -> Experiment:
     return Experiment(panels, remarks)
 
 
-def _adapting_grey_levels() -> Experiment:
+def _adapting_grey_levels(trial: RunTrial) -> Experiment:
     fixed = trial("fig-09", adapt=False)
     adapted = trial("fig-09")
     learned = trial("fig-09", adapt=False, fields=(), classes=2, start="grey-levels")
@@ -127,7 +127,7 @@ def _adapting_grey_levels() -> Experiment:
     return Experiment(panels, remarks)
 
 
-def _perturbed_relaxation() -> Experiment:
+def _perturbed_relaxation(trial: RunTrial) -> Experiment:
     unperturbed = trial("fig-10", perturbations=0)
     perturbed = trial("fig-10")
     histories = [each.outputs["log pseudo-likelihoods"] for each in perturbed.segmentations]
@@ -149,7 +149,7 @@ def _perturbed_relaxation() -> Experiment:
     return Experiment(panels, remarks)
 
 
-def _adapting_textures() -> Experiment:
+def _adapting_textures(trial: RunTrial) -> Experiment:
     fixed = trial("fig-11", adapt=False)
     adapted = trial("fig-11")
     smoothed = trial("fig-11", **RELAX_AFTER_HIERARCHY, **FIG_10_PRIOR, refits=1)
@@ -170,7 +170,7 @@ def _adapting_textures() -> Experiment:
     return Experiment(panels, remarks)
 
 
-def _grass_and_earth() -> Experiment:
+def _grass_and_earth(trial: RunTrial) -> Experiment:
     fig_12a = trial("fig-12")
     fig_12b = trial("fig-12", functional="LW")
     fig_12c = trial("fig-12", functional="PL")
@@ -220,7 +220,7 @@ def _grass_and_earth() -> Experiment:
     return Experiment(panels, remarks)
 
 
-def _nonstationary_textures() -> Experiment:
+def _nonstationary_textures(trial: RunTrial) -> Experiment:
     by_l = trial("fig-13")
     by_pl = trial("fig-13", **PL_FIT, functional="PL")
     constant = trial("fig-13", **BLOCKS_16_TO_4)
@@ -243,7 +243,7 @@ def _nonstationary_textures() -> Experiment:
     return Experiment(panels, remarks)
 
 
-def _manufactured_object() -> Experiment:
+def _manufactured_object(trial: RunTrial) -> Experiment:
     quadric = trial("fig-14")
     constant = trial("fig-14", trend=0)
     panels = [
@@ -258,7 +258,7 @@ def _manufactured_object() -> Experiment:
     return Experiment(panels, remarks)
 
 
-def _six_textures() -> Experiment:
+def _six_textures(trial: RunTrial) -> Experiment:
     constant = trial("fig-15")
     varying = trial("fig-15", start_tile=32)
     panels = [Panel("15c: 16x16 windows", constant), Panel("The same, varying", varying)]
@@ -272,7 +272,11 @@ def _six_textures() -> Experiment:
 
 
 def _panels_of(
-    scenario: str, variants: dict[str, dict[str, Any]], by_stage: Sequence[str] = (), **common: Any
+    trial: RunTrial,
+    scenario: str,
+    variants: dict[str, dict[str, Any]],
+    by_stage: Sequence[str] = (),
+    **common: Any,
 ) -> list[Panel]:
     """Return a panel for each named set of changes to a scenario."""
     return [
@@ -281,7 +285,7 @@ def _panels_of(
     ]
 
 
-def _functionals() -> Experiment:
+def _functionals(trial: RunTrial) -> Experiment:
     """Test sections 3.1 and 3.3, with the true parameters."""
     variants: dict[str, dict[str, Any]] = {
         "L": {},
@@ -291,8 +295,8 @@ def _functionals() -> Experiment:
         "L, connected": {"connected": (1,)},
         "L, 16x16 to 4x4": BLOCKS_16_TO_4,
     }
-    panels = _panels_of("fig-10-hierarchy", variants, by_stage=["L"])
-    panels += _panels_of("grass-earth", variants)
+    panels = _panels_of(trial, "fig-10-hierarchy", variants, by_stage=["L"])
+    panels += _panels_of(trial, "grass-earth", variants)
 
     trials = {name: trial("fig-10-hierarchy", **variants[name]) for name in ("L", "LW", "PL")}
     coarse = {name: each.error("hierarchy, 8x8 blocks") for name, each in trials.items()}
@@ -312,14 +316,14 @@ def _functionals() -> Experiment:
     return Experiment(panels, remarks)
 
 
-def _auto_binary() -> Experiment:
+def _auto_binary(trial: RunTrial) -> Experiment:
     fitted = trial("auto-binary")
     panels = [Panel("Fitted to patches", fitted, by_stage=True)]
     remarks = [_finds_boundary("The ring serves a field that is not Gaussian", fitted)]
     return Experiment(panels, remarks)
 
 
-def _data_terms() -> Experiment:
+def _data_terms(trial: RunTrial) -> Experiment:
     """Test sections 4.1, 7 and 8, with the true parameters."""
     variants: dict[str, dict[str, Any]] = {
         "Eq. 18": {},
@@ -329,8 +333,8 @@ def _data_terms() -> Experiment:
         "Eq. 20": {"data_term": "energy"},
         "From 8x8 blocks": {"block": 8},
     }
-    panels = _panels_of("fig-10", variants, by_stage=["From 8x8 blocks"], perturbations=0)
-    panels += _panels_of("grass-earth-relaxation", variants)
+    panels = _panels_of(trial, "fig-10", variants, by_stage=["From 8x8 blocks"], perturbations=0)
+    panels += _panels_of(trial, "grass-earth-relaxation", variants)
 
     coded = trial("fig-10", perturbations=0)
     sequential = trial("fig-10", perturbations=0, schedule="sequential")

@@ -15,23 +15,25 @@ from archsim.papers.cohen_cooper.experiments.claims import (
 )
 from archsim.papers.cohen_cooper.experiments.pictures import GIBBS_SWEEPS, draw_pictures
 from archsim.papers.cohen_cooper.experiments.remarks import Experiment, run_experiments
-from archsim.papers.cohen_cooper.experiments.trials import SEEDS, Trial, dotted_key
+from archsim.papers.cohen_cooper.experiments.trials import SEEDS, Trial, dotted_key, reporting
+from archsim.papers.studies import Progress, silent
 from archsim.report.markdown import Page, render
 from archsim.report.tables import Table
 
 TEMPLATE = Path(__file__).with_name("report.md.jinja")
 
 
-def experiments_section() -> Page:
+def experiments_section(progress: Progress = silent) -> Page:
     """Run every experiment, and return the section with its pictures."""
-    experiments = run_experiments()
-    scratch = scratch_work()
+    trial = reporting(progress)
+    experiments = run_experiments(trial)
+    scratch = scratch_work(trial)
     shared = shared_work()
     text = render(
         TEMPLATE,
         seeds=SEEDS,
         gibbs_sweeps=GIBBS_SWEEPS,
-        accuracy_claims=accuracy_claims(),
+        accuracy_claims=accuracy_claims(trial),
         accuracy_table=_accuracy_table(accuracies()),
         experiments=experiments,
         panel_tables={name: _panel_table(each) for name, each in experiments.items()},
@@ -42,6 +44,7 @@ def experiments_section() -> Page:
         shared_work_table=_shared_work_table(shared),
         shared_claim_table=_claim_table(shared.claims, symbol="%"),
     )
+    progress("drawing the pictures")
     return Page(text, draw_pictures(experiments))
 
 

@@ -1,6 +1,6 @@
 """Run a shipped scenario with some keys changed, once for each seed if its image is generated."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 from archsim.counting import Array, Work
 from archsim.engine import System
 from archsim.hardware import Machine, load_machine
+from archsim.papers.studies import Progress
 from archsim.scenario.jobs import Job, prepare
 from archsim.scenario.scenarios import Scenario
 from archsim.segmentation.scoring import boundary_distance, matched, pixel_error
@@ -100,6 +101,19 @@ class Trial(NamedTuple):
 def trial(scenario: str, **changes: Any) -> Trial:
     """Run a shipped scenario with other values for some keys. The same trial is run only once."""
     return Trial(scenario, changes, _segmentations(scenario, tuple(sorted(changes.items()))))
+
+
+RunTrial = Callable[..., Trial]  # takes the arguments of `trial`
+
+
+def reporting(progress: Progress) -> RunTrial:
+    """Return a function like `trial` that first tells `progress` of each trial."""
+
+    def run(scenario: str, **changes: Any) -> Trial:
+        progress(" ".join([scenario, *(f"{key}={value}" for key, value in changes.items())]))
+        return trial(scenario, **changes)
+
+    return run
 
 
 def dotted_key(key: str) -> str:
