@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 REPORTS = Path("reports")
 README = "README.md"
-MakePage = Callable[[], "Page"]
+MakePage = Callable[[Callable[[str], None]], "Page"]  # takes a function that shows progress
 WithExperiments = Annotated[
     bool, typer.Option("--experiments", help="Also run both papers' segmentation experiments.")
 ]
@@ -48,17 +48,18 @@ def reproduce(
 ) -> None:
     """Simulate the papers' published figures, and check the timing model."""
     from archsim.papers.reproduction import simulate_figures
+    from archsim.papers.studies import logged
 
-    with shared.working("Simulating the published figures"):
-        reproduction = simulate_figures()
-    pages = [Report(out or REPORTS / "reproduction", "reproduce", reproduction.page)]
+    with shared.working("Simulating the published figures") as say:
+        reproduction = simulate_figures(logged(say))
+    pages = [Report(out or REPORTS / "reproduction", "reproduce", lambda say: reproduction.page())]
 
     experiment_claims = []
     if with_experiments:
         from archsim.papers import experiments
 
-        with shared.working("Running the experiments"):
-            experiment_claims = experiments.claims()
+        with shared.working("Running the experiments") as say:
+            experiment_claims = experiments.claims(logged(say))
         folder = (out or REPORTS) / "experiments"
         pages.append(Report(folder, "reproduce --experiments", experiments.page))
 
@@ -84,8 +85,8 @@ def study(
 
     studies: dict[StudyName, MakePage] = {
         StudyName.COMPARISON: comparison.page,
-        StudyName.MESH_MAPPINGS: lambda: mappings_report.page(mappings_study.Measurements()),
-        StudyName.REAL_TIME: lambda: realtime.page(realtime.simulate_designs()),
+        StudyName.MESH_MAPPINGS: lambda say: mappings_report.page(mappings_study.Measurements(say)),
+        StudyName.REAL_TIME: lambda say: realtime.page(realtime.simulate_designs(say)),
     }
     folder = out or REPORTS / name
     _write([Report(folder, f"study {name}", studies[name])])
@@ -94,13 +95,14 @@ def study(
 
 def _write(pages: list[Report]) -> None:
     """Make and write each page. The folders are checked first, since a page takes minutes."""
+    from archsim.papers.studies import logged
     from archsim.scenario.folders import Output
 
     for page in pages:
         Output(page.folder, page.command, [README]).check()
     for page in pages:
-        with shared.working(f"Making {page.folder}"):
-            files = page.make_page().files()
+        with shared.working(f"Making {page.folder}") as say:
+            files = page.make_page(logged(say)).files()
             Output(page.folder, page.command, files).write(files)
 
 
