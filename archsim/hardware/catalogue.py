@@ -51,6 +51,10 @@ class Model(Schema):
     sources: dict[str, str] = {}
     assumptions: dict[str, str] = {}
 
+    def _idle_keys(self) -> dict[str, str]:
+        """Return each dotted key that can have no effect on this model, with the reason."""
+        return {}
+
     def figures(self, prefix: str = "") -> Iterator[NotedValue]:
         """Yield each key that has a source or an assumption, with `prefix` before its name."""
         values = self.model_dump(mode="json")
@@ -187,3 +191,13 @@ def leaves(table: Mapping[str, Any]) -> Iterator[str]:
 def covers(note: str, key: str) -> bool:
     """Say whether a dotted key is the one called `note`, or lies in the table of that name."""
     return key == note or key.startswith(f"{note}.")
+
+
+def idle_in_all(prefix: str, models: Iterable[Model]) -> dict[str, str]:
+    """Return the keys that can have no effect on any of some models, with `prefix` before each."""
+    first, *others = (model._idle_keys() for model in models)
+    return {
+        f"{prefix}.{key}": reason
+        for key, reason in first.items()
+        if all(key in other for other in others)
+    }

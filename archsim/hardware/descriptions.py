@@ -3,7 +3,7 @@
 import math
 import re
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -11,13 +11,21 @@ from pydantic import BeforeValidator, Field
 
 from archsim import plugins
 from archsim.errors import InputError, blaming, suggestion
-from archsim.hardware.catalogue import EXCLUSIVE_KEYS, Model, NotedValue, resolved
+from archsim.hardware.catalogue import (
+    EXCLUSIVE_KEYS,
+    Model,
+    NotedValue,
+    covers,
+    idle_in_all,
+    leaves,
+    resolved,
+)
 from archsim.hardware.links import Link
 from archsim.hardware.machines import Attachment, Machine
 from archsim.hardware.processors import Processor
 from archsim.hardware.topologies import Crossbar, Lattice, Topology, Tree, read_graph
 from archsim.plugins import Hook
-from archsim.schema import Schema, validated
+from archsim.schema import Schema, read_toml, validated
 
 MAX_NODES = 2**20
 NODE_RANGE = re.compile(r"(?P<first>\d{1,9})(?: *[-–] *(?P<last>\d{1,9}))?")
@@ -50,6 +58,12 @@ class MachineKind(Model):
     @abstractmethod
     def built(self) -> Machine:
         """Return the machine that these keys describe."""
+
+    def _idle_keys(self) -> dict[str, str]:
+        idle: dict[str, str] = {}
+        for key in self.part_folders():
+            idle |= idle_in_all(key, [getattr(self, key)])
+        return idle
 
     @classmethod
     def part_folders(cls) -> dict[str, str]:
@@ -109,6 +123,31 @@ class Network(MachineKind):
                 root=topology.nodes if self.host else 0,
                 figures=tuple(figures),
             )
+
+    def _idle_keys(self) -> dict[str, str]:
+        # A host's parts, and the exceptions to `processor`, inherit the machine's keys.
+        processors = {f"processors.{nodes}": each for nodes, each in self.processors.items()}
+        links = {}
+        if self.host and self.host.processor:
+            processors["host.processor"] = self.host.processor
+        if self.host and self.host.link:
+            links["host.link"] = self.host.link
+        idle = idle_in_all("processor", [self.processor, *processors.values()])
+        idle |= idle_in_all("link", [self.link, *links.values()])
+        for key, part in (*processors.items(), *links.items()):
+            idle |= idle_in_all(key, [part])
+
+        if self.topology != "tree":
+            idle["branching"] = "only a tree has branches"
+        if self.processor.links == 0 and not self.processors:
+            for key in "link", "topology", "switching":
+                idle[key] = f"a {self.processor.model} has no links"
+        if self.switching == "cut-through" or (self.topology == "crossbar" and not self.host):
+            for key in "processor", *processors:
+                idle[f"{key}.messages.forward"] = "no processor here passes on messages"
+        idle["host.processor.messages.forward"] = "no route leads through a host"
+        idle["host.processor.links"] = "a host has one link, whatever its processor"
+        return idle
 
     def _attached(self, host: Host, topology: Topology) -> Attachment:
         node = 0 if host.node is None else _nodes(topology, str(host.node), "machine.host.node")[0]
@@ -177,10 +216,54 @@ def _nodes(topology: Topology, text: str, key: str) -> range:
     raise InputError(f"this {topology.name} has no node {text}", key)
 
 
-def load_machine(given: str | Mapping[str, Any], directory: Path = Path()) -> Machine:
-    """Build the machine of a name, a path or a `[machine]` table."""
+def load_machine(
+    given: str | Mapping[str, Any], directory: Path = Path(), *, allow_idle: bool = False
+) -> Machine:
+    """Build the machine of a name, a path or a `[machine]` table.
+
+    A key of the user's that can have no effect is refused, unless `allow_idle`.
+    """
+    described = _described(given, directory)
+    built = described.built()
+    if not allow_idle:
+        refuse_idle(_reasons(described, _users_keys(given, directory)), "machine")
+    return built
+
+
+def idle_reasons(given: str | Mapping[str, Any], directory: Path) -> dict[str, str | None]:
+    """Return each key that the user gives a machine, with why it can have no effect, or None."""
+    return _reasons(_described(given, directory), _users_keys(given, directory))
+
+
+def refuse_idle(reasons: Mapping[str, str | None], table: str) -> None:
+    """Refuse the first key of a table for which there is a reason that it has no effect."""
+    for key, reason in reasons.items():
+        if reason:
+            raise InputError(f"this key would have no effect: {reason}", f"{table}.{key}")
+
+
+def _reasons(model: Model, keys: Sequence[str]) -> dict[str, str | None]:
+    idle = model._idle_keys() if keys else {}
+    if "switching" in keys:  # so that one description can be tried with each way of switching
+        idle = {key: reason for key, reason in idle.items() if not key.endswith(".forward")}
+    return {
+        key: next((reason for table, reason in idle.items() if covers(table, key)), None)
+        for key in keys
+    }
+
+
+def _users_keys(given: str | Mapping[str, Any], directory: Path) -> list[str]:
+    """Return the keys of a table, or of the file that is all it names. The rest are inherited."""
+    table = {"model": given} if isinstance(given, str) else given
+    name = str(table.get("model"))
+    if len(table) == 1 and name.lower().endswith(".toml"):
+        table = read_toml(directory / Path(name).expanduser())
+    return [key for key in leaves(table) if key != "model"]
+
+
+def _described(given: str | Mapping[str, Any], directory: Path) -> MachineKind:
     table = resolved("machines", given, directory, "machine", parts_of=_parts_of)
-    return validated(_kind_of(table), table, "machine").built()
+    return validated(_kind_of(table), table, "machine")
 
 
 def _kind_of(table: Mapping[str, Any]) -> type[MachineKind]:
@@ -223,4 +306,6 @@ def processor(model: str | Path, **keys: Any) -> Processor:
     25 MHz
     """
     table = resolved("processors", {"model": str(model), **keys}, Path(), "processor")
-    return validated(Processor, table, "processor")
+    built = validated(Processor, table, "processor")
+    refuse_idle(_reasons(built, list(leaves(keys))), "processor")
+    return built

@@ -50,6 +50,9 @@ class Link(Model):
             byte_both_ways=_bits_a_byte(both_ways, rate) / rate,
         )
 
+    def _idle_keys(self) -> dict[str, str]:
+        return {} if self.rate else {"framing": "a link with no rate carries bytes in no time"}
+
     def in_seconds(self, clock: Fraction) -> Self:
         """Return a link with these same times, whatever the clock."""
         times = {"rate": self.rate, "startup": self.startup, "latency": self.latency}

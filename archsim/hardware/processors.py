@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -29,6 +29,10 @@ OFF_CHIP = {
     "data-off-chip": ("arrays", "scalars"),
     "off-chip": ("arrays", "scalars", "code"),
 }
+ACCESSES = OFF_CHIP["off-chip"]
+# The kinds of operation that have a constant operand, and the keys of a cost that depend on it.
+WITH_CONSTANT = {kind for kind in KINDS if kind.endswith("_constant")} - {"float_constant"}
+FOR_CONSTANTS = ("per_bit", "per_unit", "prefixed", "special")
 
 
 class Cost(Schema):
@@ -172,6 +176,52 @@ class Processor(Model):
         # `model_copy` would carry over the prices that this processor has cached.
         fields = {key: getattr(self, key) for key in type(self).model_fields}
         return self.model_construct(**fields | keys)
+
+    def _idle_keys(self) -> dict[str, str]:
+        idle = {}
+        if self.memory != "fit":
+            idle["on_chip"] = 'it matters only if memory is "fit"'
+        if not any(cost.prefixed for cost in self._costs_in_use(WITH_CONSTANT)):
+            idle["prefix_bits"] = "no cost of a constant is prefixed"
+        if not any(cost.model_dump(exclude_defaults=True) for cost in self._costs_in_use()):
+            idle["scale"] = "every cost is 0"
+        waiting = self._waiting_accesses()
+        if not waiting:
+            idle["external_cycles"] = (
+                f'with memory "{self.memory}", no cost is of accesses off chip'
+            )
+            if self.memory != "on-chip":
+                idle["memory"] = "it needs external_cycles, and costs that have accesses"
+
+        if self.precision == "double":
+            idle |= {f"costs.{kind}": f"double.{kind} replaces it" for kind in self.double}
+            idle.pop("costs.other", None)
+            idle["double.other"] = "give each kind of operation that differs by its name"
+        else:
+            idle["double"] = 'it matters only if precision is "double"'
+        if self.costs.keys() >= set(KINDS):
+            idle["costs.other"] = "every kind of operation has a cost of its own"
+        on_chip = [access for access in ACCESSES if access not in waiting]
+        for table in "costs", "double":
+            for kind in getattr(self, table):
+                for access in on_chip:
+                    idle[f"{table}.{kind}.{access}"] = "these accesses take no external_cycles"
+                if kind not in (*WITH_CONSTANT, "other"):
+                    for key in FOR_CONSTANTS:
+                        idle[f"{table}.{kind}.{key}"] = f"{kind} has no constant operand"
+        return idle
+
+    def _costs_in_use(self, kinds: Iterable[str] = KINDS) -> list[Cost]:
+        costs = [self._priced(Operation(kind, line=0)).cost for kind in kinds]
+        return costs + [special for cost in costs for special in cost.special.values()]
+
+    def _waiting_accesses(self) -> list[str]:
+        """Return the kinds of access to memory that can delay an operation."""
+        if not self.external_cycles:
+            return []
+        costs = self._costs_in_use()
+        off_chip = OFF_CHIP["arrays-off-chip" if self.memory == "fit" else self.memory]
+        return [access for access in off_chip if any(getattr(cost, access) for cost in costs)]
 
     @functools.cached_property
     def _prices(self) -> dict[tuple[Profile, Placement], Array]:

@@ -1,18 +1,25 @@
 """The points of a sweep: a list of designs, each crossed with a grid."""
 
+import random
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from archsim.errors import InputError, blaming, suggestion
 from archsim.hardware.catalogue import covers
+from archsim.hardware.descriptions import idle_reasons, refuse_idle
 from archsim.scenario import grids
 from archsim.scenario.grids import MAX_POINTS, SEED, Axis, Row, Setting, Vary, axes_of, cell
 from archsim.scenario.scenarios import Scenario
 from archsim.schema import dotted, validated
 from archsim.sweeps.columns import DESIGN, SECTIONS, Keys, section_of
 from archsim.sweeps.search import Question
+
+# For keys that have no effect. The search goes past the first number only to clear a suspect.
+MIN_MACHINES_CHECKED = 8
+MAX_MACHINES_CHECKED = 500
 
 
 class SweepTable(Question):
@@ -102,7 +109,30 @@ def make_plan(
         question=table,
     )
     _check_seed(plan)
+    _check_effects(plan)
     return plan
+
+
+def _check_effects(plan: Plan) -> None:
+    """Refuse a key of the machine that has no effect at any point that gives it."""
+    by_machine = {}
+    for point, setting in enumerate(plan.points):
+        cells = [item for item in setting.cells.items() if section_of(item[0]) == "machine"]
+        by_machine[tuple(cells)] = point
+    points = list(by_machine.values())
+    reasons: dict[str, str | None] = {}
+    for checked, point in enumerate(random.Random(0).sample(points, len(points))):
+        if checked >= (MAX_MACHINES_CHECKED if any(reasons.values()) else MIN_MACHINES_CHECKED):
+            break
+        machine = plan.scenario(point).table.get("machine")
+        if not isinstance(machine, str | Mapping):
+            continue
+        with suppress(InputError):  # the point's row will say what is wrong
+            for key, reason in idle_reasons(machine, plan.base.directory).items():
+                if key not in reasons or reason is None:
+                    reasons[key] = reason
+    with blaming(plan.base.origin):
+        refuse_idle(reasons, "machine")
 
 
 def _check_seed(plan: Plan) -> None:

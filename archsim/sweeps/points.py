@@ -96,7 +96,9 @@ class MachineCache:
                 oldest = next(iter(self._built))
                 del self._built[oldest]
             with watching_files() as opened:
-                self._built[name] = load_machine(table, scenario.directory), opened.read
+                # The plan refuses a key that has no effect at any point.
+                machine = load_machine(table, scenario.directory, allow_idle=True)
+            self._built[name] = machine, opened.read
         machine, files = self._built[name]
         return replace(scenario, table=scenario.table | {"machine": machine}), dict(files)
 
@@ -171,7 +173,7 @@ def assumptions(scenarios: Iterable[Scenario]) -> Assumptions:
         machine = scenario.table["machine"]
         with suppress(InputError):  # its file has changed since it ran, which a sweep reports
             if not isinstance(machine, Machine):
-                machine = load_machine(machine, scenario.directory)
+                machine = load_machine(machine, scenario.directory, allow_idle=True)
             found.setdefault(machine.name, []).extend(
                 (figure.key, figure.value, figure.note)
                 for figure in machine.figures
