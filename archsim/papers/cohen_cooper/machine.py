@@ -63,6 +63,17 @@ class Pyramid(MachineKind):
     def _subtractor_is_a_cell_unless_given(cls, keys: dict[str, Any]) -> dict[str, Any]:
         return {"subtractor": keys["cell"], **keys} if "cell" in keys else keys
 
+    def _idle_keys(self) -> dict[str, str]:
+        idle = super()._idle_keys()
+        for key in "messages", "links", "scheduler":
+            idle[f"cell.{key}"] = "a cell runs one loop on fixed wires, and sends no messages"
+        for key in "capacity", "on_chip", "parts.memory":
+            idle[f"cell.{key}"] = "a cell has only registers"
+        if "cell.external_cycles" in idle and "cell.prefix_bits" in idle:
+            idle["cell.word"] = "cells hold and send only floats, whose size is set by precision"
+        idle["controller.messages.forward"] = "the switch passes on all messages"
+        return idle
+
     def built(self) -> Machine:
         latch = self.cell.changed(model="latch", costs={"other": Cost()}, parts={})
         ports, attachments = [], {}
