@@ -125,6 +125,11 @@ def set_up_relaxation(
     order is taken from `ring`.
     """
     limits.check_procedure(procedure)
+    if not procedure.perturbations:
+        keys = "epsilon", "shrink", "flip_probability"
+        limits.check_unused(procedure, keys, needs="perturbations above 0")
+    if procedure.block == 1:
+        limits.check_unused(procedure, ["block_strength"], needs="a block above 1")
     if hierarchy:
         limits.check_windows(ring, image.shape)
         if ring.functional == "auto-binary":
@@ -195,6 +200,10 @@ def set_up_fusion(
         raise InputError("should be .json files, as `archsim save-model` writes", "models")
     if len(models) + len(train) < 2:
         raise InputError("give two or more textures, in the inputs train and models")
+    if not train:
+        limits.check_unused(fusion, ["states", "iterations", "order"], needs="the input train")
+    if not fusion.context:
+        limits.check_unused(fusion, ["stay"], needs="context = true")
     training = mesh.Method(iterations=fusion.iterations, order=fusion.order)
     trained = [mesh.train(patch, fusion.states, training) for patch in train]
     fused = mesh.fuse([*models, *trained], fusion.stay)
