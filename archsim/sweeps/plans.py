@@ -113,13 +113,16 @@ def make_plan(
     return plan
 
 
+def _one_for_each(plan: Plan, section: str) -> list[int]:
+    """Return one point for each design and each setting of the keys in a section."""
+    keys = [key for axis in plan.axes for key in axis if section_of(key) in (DESIGN, section)]
+    cells = (tuple(map(setting.cells.get, keys)) for setting in plan.points)
+    return list({values: point for point, values in enumerate(cells)}.values())
+
+
 def _check_effects(plan: Plan) -> None:
     """Refuse a key of the machine that has no effect at any point that gives it."""
-    by_machine = {}
-    for point, setting in enumerate(plan.points):
-        cells = [item for item in setting.cells.items() if section_of(item[0]) == "machine"]
-        by_machine[tuple(cells)] = point
-    points = list(by_machine.values())
+    points = _one_for_each(plan, "machine")
     reasons: dict[str, str | None] = {}
     for checked, point in enumerate(random.Random(0).sample(points, len(points))):
         if checked >= (MAX_MACHINES_CHECKED if any(reasons.values()) else MIN_MACHINES_CHECKED):
@@ -137,8 +140,11 @@ def _check_effects(plan: Plan) -> None:
 
 def _check_seed(plan: Plan) -> None:
     """Refuse to vary a seed that the workload would never be given."""
-    for point, setting in enumerate(plan.points):
-        workload = plan.scenario(point).table.get("workload") if SEED in setting.changes else None
+    if not any(SEED in axis for axis in plan.axes):
+        return
+    for point in _one_for_each(plan, "workload"):
+        is_varied = SEED in plan.points[point].changes
+        workload = plan.scenario(point).table.get("workload") if is_varied else None
         if isinstance(workload, Mapping) and SEED in workload:
             cause = (
                 "this would hide the seed that is varied: remove it, or vary it in place of seed"
