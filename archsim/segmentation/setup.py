@@ -134,6 +134,7 @@ def set_up_relaxation(
         limits.check_windows(ring, image.shape)
         if ring.functional == "auto-binary":
             raise InputError("relaxation weighs Gaussian fields, not auto-binary", "functional")
+        limits.check_unused(ring, ["datapath", "layout"], needs="the hierarchical workload")
         if procedure.block > 1:
             limits.check_unused(procedure, ["block", "block_strength"], needs="hierarchy = false")
         procedure = dataclasses.replace(procedure, block=1)

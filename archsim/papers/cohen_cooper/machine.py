@@ -71,6 +71,8 @@ class Pyramid(MachineKind):
             idle[f"cell.{key}"] = "a cell has only registers"
         if "cell.external_cycles" in idle and "cell.prefix_bits" in idle:
             idle["cell.word"] = "cells hold and send only floats, whose size is set by precision"
+        for key in "links", "scheduler", "messages.forward", "parts.memory":
+            idle[f"subtractor.{key}"] = "a port runs one loop on one link, in memory of its own"
         idle["controller.messages.forward"] = "the switch passes on all messages"
         return idle
 
