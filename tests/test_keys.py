@@ -170,7 +170,7 @@ def cells(machine):
     image = np.random.default_rng(0).normal(110, 10, (8, 8))
     scenario = {"workload": {"name": "hierarchical", "window": 8}, "input": {"fields": FIELDS}}
     result = archsim.run(scenario, machine, image=image)
-    return result.ticks, result.link_bytes, result.cost, result.watts
+    return result.ticks, result.phases, result.link_bytes, result.cost, result.watts
 
 
 PROBES = prices, traffic, sharing, cells
@@ -320,24 +320,28 @@ SETTINGS = {
     "texture-fusion": [(TRAINED, {})],
     "urban": [({"image": picture(0, [110, 125], side=64)}, {"window": 8})],
 }
+FOR_CELLS = "datapath", "layout"
 # Other mappings ignore these keys, so that a sweep can vary the mapping. Every scenario has a seed.
 ONLY_UNDER = {
+    **{key: {"mapping": "pyramid"} for key in FOR_CELLS},
     "histogram": {"mapping": "strips"},
     "seed": {"perturbations": 2, "epsilon": 32, "flip_probability": 0.5},
 }
 ECHOES = ("mapping", "statistics", "block_rows", "block_columns")  # outputs that repeat a key
+PYRAMID = archsim.machine("pyramid")
 GRID = archsim.machine("t800-grid", nodes=4)
 
 
 def outputs(name, inputs, keys):
-    system = archsim.System(GRID, spans=None)
+    machine = PYRAMID if keys.get("mapping") == "pyramid" else GRID
+    system = archsim.System(machine, spans=None)
     job = jobs.prepare(
-        Scenario("", {"machine": GRID, "workload": {"name": name, **keys}, "input": inputs})
+        Scenario("", {"machine": machine, "workload": {"name": name, **keys}, "input": inputs})
     )
     returned = job.simulate(system)
-    return system.record.ticks, {
-        key: digest(value) for key, value in returned.items() if key not in ECHOES
-    }
+    record = system.record
+    digests = {key: digest(value) for key, value in returned.items() if key not in ECHOES}
+    return record.ticks, record.messages, record.work.operations, digests
 
 
 @pytest.mark.parametrize("name", plugins.registered(plugins.Hook.WORKLOADS))
@@ -346,7 +350,8 @@ def test_no_key_of_a_workload_is_ignored(name):
 
     def verdict_under(setting, key, values):
         inputs, keys = SETTINGS[name][setting]
-        keys = keys | ONLY_UNDER.get(key, {})
+        if name == "hierarchical" or key not in FOR_CELLS:
+            keys = keys | ONLY_UNDER.get(key, {})
         if (setting, repr(keys)) not in baselines:
             baselines[setting, repr(keys)] = outputs(name, inputs, keys)
         before = baselines[setting, repr(keys)]

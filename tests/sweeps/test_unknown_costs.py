@@ -42,7 +42,11 @@ def bare(**parts):
         ({"model": "t800", "processor": "instant", "processors": {"0": "t800-20"}}, 1300, 3),
         ({"model": "ideal"}, 16 * 1300, 16 * 3),
         ({"model": "vaxstation-3200"}, 15_000 + 16 * 100, 1.5 + 16 * 0.25),
-        ({"model": "pyramid"}, 500 + 2 * 190 + 3 * 200, 1 + 2 * 6.25 + 3 * 2),
+        (
+            {"model": "pyramid", "subtractor": "pyramid-cell"},
+            500 + 3 * 190 + 3 * 200,
+            1 + 3 * 6.25 + 3 * 2,
+        ),
         ({"model": "pyramid", "cell": "instant"}, None, None),
     ],
 )
