@@ -85,18 +85,29 @@ def test_both_loop_forms_agree(states):
     np.testing.assert_allclose(one.right.pairs, other.right.pairs, rtol=1e-10)
 
 
-@pytest.mark.parametrize(("form", "twin"), [("literal", "naive4"), ("factored", "hoisted4")])
-def test_an_inner_pixel_costs_the_arithmetic_of_the_reference_loop(form, twin):
+def inner_pixel(form, states):
+    """Return the multiplications, additions and divisions of a pixel with all three neighbours."""
+
     def work(shape):
-        levels, model = random_problem(shape, 4)
+        levels, model = random_problem(shape, states)
         method = Method(form=form, look_ahead=False)
         done = counted(mesh.label_image, levels, method, model)[1]["label"]
         return np.array([done.mul, done.add, done.div])
 
-    reference = twins.CASES[twins.NAMES.index(twin)][2]
-    inner = work((2, 2)) - work((1, 2)) - work((2, 1)) + work((1, 1))
+    return (work((2, 2)) - work((1, 2)) - work((2, 1)) + work((1, 1))).tolist()
+
+
+def test_a_literal_pixel_costs_the_arithmetic_of_the_reference_loop():
+    reference = twins.CASES[twins.NAMES.index("naive4")][2]
     # Deciding sums the states of each label: four additions that the reference does not need.
-    assert inner.tolist() == [reference["mul"], reference["add"] + 4, reference["div"]]
+    assert inner_pixel("literal", 4) == [reference["mul"], reference["add"] + 4, reference["div"]]
+
+
+@pytest.mark.parametrize("S", [3, 4])
+def test_a_factored_pixel_costs_one_multiplication_a_term(S):
+    multiplications = S**4 + S**3 + 2 * S**2 + 2 * S
+    additions = 2 * S**4 + 2 * S**3 + S**2 + 2 * S
+    assert inner_pixel("factored", S) == [multiplications, additions, S**2 + S]
 
 
 async def in_blocks(runner, levels, method, size, model, counts):

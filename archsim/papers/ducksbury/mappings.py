@@ -1,9 +1,10 @@
 """Run the mesh's cycle of labelling and learning, on one processor or spread over a network."""
 
 import math
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
+from functools import partial
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -12,13 +13,13 @@ from archsim.engine import Actor, Group, System
 from archsim.errors import InputError
 from archsim.papers.ducksbury.subimages import Subimages, evenly, strips, tiles
 from archsim.papers.ducksbury.wavefront import BlockPlanner, Wavefront
-from archsim.papers.workloads import chosen_mapping, run_on_root
+from archsim.papers.workloads import chosen_mapping, compact, run_on_root, scenario_keys
 from archsim.segmentation import mesh
 
-T = TypeVar("T")
 MeshMapping: TypeAlias = Literal["serial", "strips", "tiles", "wavefront"]
 GRIDS = {"strips": strips, "tiles": tiles}
 MAX_COMPARED = 256 * 256  # pixels: the sequential answer takes as long to find as the simulation
+MAX_BLOCKS = 2**25  # that a wavefront labels in a whole run
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ class Problem(NamedTuple):
     method: mesh.Method
     levels: Callable[[Actor], Awaitable[Array]]  # is awaited once, on the root
     start: Callable[[Runner, Array], Awaitable[mesh.Model]]  # gives the first model of some levels
+    # Is awaited once, on the root, with the levels and their labels.
+    finish: Callable[[Actor, Array, Array], Awaitable[None]] | None = None
 
     async def solve(self, runner: Runner, levels: Array) -> mesh.Segmentation:
         """Fit a first model to these levels and refine it, all on one runner."""
@@ -54,13 +57,9 @@ class Problem(NamedTuple):
         return await mesh.refine(runner, levels, self.method, model)
 
 
-def precomputed(value: T) -> Callable[..., Awaitable[T]]:
-    """Return a problem's `levels` or `start` for something that the root has beforehand."""
-
-    async def given(*_: object) -> T:
-        return value
-
-    return given
+def levels_of(image: Array) -> Callable[[Actor], Awaitable[Array]]:
+    """Return a problem's `levels` for an image that the root holds."""
+    return partial(mesh.to_levels, image=compact(image))
 
 
 class Solution(NamedTuple):
@@ -72,11 +71,22 @@ class Solution(NamedTuple):
 
 
 def run_mesh(
-    system: System, problem: Problem, mapping: MeshMapping | None, division: Division
+    system: System,
+    problem: Problem,
+    mapping: MeshMapping | None,
+    division: Division,
+    offline: Sequence[str] = (),
 ) -> tuple[Solution, dict[str, Any]]:
-    """Run the system. Return the solution, and the mapping's name and metrics."""
+    """Run the system. Return the solution, and the mapping's name and metrics.
+
+    `offline` lists what the caller does in no simulated time, for the result to say.
+    """
     chosen = chosen_mapping(system, mapping, "wavefront")
+    with scenario_keys():
+        problem.method.check_size(math.prod(problem.shape), problem.states)
     metrics: dict[str, Any] = {"mapping": chosen}
+    if offline:
+        metrics["offline"] = "; ".join(offline)
     if chosen == "serial":
         return run_on_root(system, _alone, problem), metrics | {"labels_differing": 0.0}
 
@@ -85,6 +95,7 @@ def run_mesh(
     if chosen == "wavefront":
         planner = BlockPlanner(system.machine, problem.states, problem.method)
         height, width = division.block or planner.best_block(rows, columns)
+        _check_blocks(math.ceil(rows / height) * math.ceil(columns / width), problem.method)
         block_columns = evenly(columns, math.ceil(columns / width))
         plan = Wavefront(system, planner.deal(rows, height), block_columns, problem.method)
         metrics |= {"block_rows": height, "block_columns": width}
@@ -107,7 +118,19 @@ def run_mesh(
         compare = solution.labels.size <= MAX_COMPARED
     metrics["nodes_labelling"] = len(plan.pieces_of)
     metrics["labels_differing"] = _share_differing(problem, solution) if compare else None
+    if compare:
+        metrics["offline"] = "; ".join([*offline, "comparing with one processor's labels"])
     return solution, metrics
+
+
+def _check_blocks(blocks: int, method: mesh.Method) -> None:
+    labellings = method.iterations + 1
+    if blocks * labellings > MAX_BLOCKS:
+        raise InputError(
+            f"{labellings:,} labellings of {blocks:,} blocks is past the limit of "
+            f"{MAX_BLOCKS:,} blocks: use larger ones",
+            "workload.block",
+        )
 
 
 def _share_differing(problem: Problem, solution: Solution) -> float:
@@ -116,10 +139,18 @@ def _share_differing(problem: Problem, solution: Solution) -> float:
     return float(np.mean(solution.labels != sequential.labels))
 
 
+async def _finished(
+    node: Actor, problem: Problem, levels: Array, labels: Array, models: list[mesh.Model]
+) -> Solution:
+    if problem.finish:
+        await problem.finish(node, levels, labels)
+    return Solution(levels, labels, models)
+
+
 async def _alone(node: Actor, problem: Problem) -> Solution:
     levels = await problem.levels(node)
     labels, model = await problem.solve(node, levels)
-    return Solution(levels, labels, [model])
+    return await _finished(node, problem, levels, labels, [model])
 
 
 async def _with_shared_model(
@@ -146,7 +177,9 @@ async def _with_shared_model(
     labels = await plan.label(node, parts, model, None) if parts else []
     with node.phase("gather"):
         gathered = await group.gather(node, labels)
-    return Solution(levels, plan.joined(gathered), [model]) if is_root else None
+    if not is_root:
+        return None
+    return await _finished(node, problem, levels, plan.joined(gathered), [model])
 
 
 async def _with_own_model(
@@ -157,7 +190,9 @@ async def _with_own_model(
     labels = [(await problem.solve(node, part)).labels for part in parts]
     with node.phase("gather"):
         gathered = await group.gather(node, labels)
-    return Solution(levels, plan.joined(gathered), []) if node.index == group.root else None
+    if node.index != group.root:
+        return None
+    return await _finished(node, problem, levels, plan.joined(gathered), [])
 
 
 async def _scatter_image(

@@ -8,14 +8,12 @@ from archsim.papers.ducksbury.mappings import (
     Division,
     MeshMapping,
     Problem,
-    precomputed,
+    levels_of,
     run_mesh,
 )
-from archsim.papers.workloads import scenario_keys
 from archsim.segmentation import mesh
 from archsim.segmentation.inputs import Picture
 from archsim.segmentation.mesh.storage import model_arrays
-from archsim.segmentation.setup import set_up_mesh
 
 
 def markov_mesh(
@@ -27,9 +25,7 @@ def markov_mesh(
     mapping: MeshMapping | None = None,
 ) -> dict[str, Any]:
     """Ducksbury's hidden Markov mesh: serial, strips, tiles, wavefront."""
-    with scenario_keys():
-        levels = set_up_mesh(image, states)
     start = partial(mesh.start, states=states)
-    problem = Problem(image.shape, states, method, levels=precomputed(levels), start=start)
+    problem = Problem(image.shape, states, method, levels=levels_of(image), start=start)
     solution, metrics = run_mesh(system, problem, mapping, division)
     return {"labels": solution.labels, **metrics, **model_arrays(solution.models)}

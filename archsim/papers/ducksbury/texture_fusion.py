@@ -9,7 +9,7 @@ from archsim.papers.ducksbury.mappings import (
     Division,
     MeshMapping,
     Problem,
-    precomputed,
+    levels_of,
     run_mesh,
 )
 from archsim.papers.workloads import scenario_keys
@@ -35,14 +35,12 @@ def texture_fusion(
     if division.histogram == "own":
         raise InputError("a fused model is trained beforehand, and fits none", "workload.histogram")
     with scenario_keys():
-        levels, method, fused, trained = set_up_fusion(image, train, models, fusion)
-    problem = Problem(
-        image.shape, fused.states, method, levels=precomputed(levels), start=precomputed(fused)
-    )
-    solution, metrics = run_mesh(system, problem, mapping, division)
-    return {
-        "labels": solution.labels,
-        "offline": "training and fusing the textures' models",
-        **metrics,
-        **model_arrays([*models, *trained]),
-    }
+        _, method, fused, trained = set_up_fusion(image, train, models, fusion)
+
+    async def start(*_: object) -> mesh.Model:
+        return fused
+
+    problem = Problem(image.shape, fused.states, method, levels=levels_of(image), start=start)
+    offline = ["training and fusing the textures' models"]
+    solution, metrics = run_mesh(system, problem, mapping, division, offline)
+    return {"labels": solution.labels, **metrics, **model_arrays([*models, *trained])}

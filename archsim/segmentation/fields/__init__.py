@@ -2,7 +2,7 @@
 
 from archsim.segmentation.fields.adaptation import refit, refit_varying
 from archsim.segmentation.fields.bands import ALONE, Band, Peers
-from archsim.segmentation.fields.checks import as_image, as_labels
+from archsim.segmentation.fields.checks import as_image, as_labels, as_pixels
 from archsim.segmentation.fields.conditionals import data_terms, residuals
 from archsim.segmentation.fields.estimation import fit_binary, fit_likelihood, fit_pseudo_likelihood
 from archsim.segmentation.fields.gaussian import (
@@ -25,6 +25,7 @@ __all__ = [
     "VaryingField",
     "as_image",
     "as_labels",
+    "as_pixels",
     "data_terms",
     "fill_in",
     "fit_binary",

@@ -18,6 +18,14 @@ def as_image(values: ArrayLike) -> Array:
     return image
 
 
+def as_pixels(values: ArrayLike) -> Array:
+    """As `as_image`, but leave bytes as they are, so that a kernel pays for converting them."""
+    image = np.asarray(values)
+    if image.dtype == np.uint8 and image.ndim == 2 and image.size:
+        return np.require(image, requirements=["C", "W"])
+    return as_image(image)
+
+
 def as_labels(values: ArrayLike, shape: tuple[int, ...], classes: int) -> Array:
     """Return a copy as bytes, having checked its shape and that every label is a class."""
     labels = np.asarray(values)

@@ -20,7 +20,7 @@ from archsim.segmentation.mesh.model import (
     Model,
     check_states,
 )
-from archsim.segmentation.mesh.pixels import equalise, quantise
+from archsim.segmentation.mesh.pixels import equalise, quantise, to_levels
 from archsim.segmentation.mesh.storage import load_model, model_json, save_model
 
 __all__ = [
@@ -47,6 +47,7 @@ __all__ = [
     "save_model",
     "segment",
     "start",
+    "to_levels",
     "train",
     "without_context",
 ]

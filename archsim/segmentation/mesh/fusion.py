@@ -15,6 +15,7 @@ TRAINING = Method(iterations=10)
 
 def train(patch: Array, states: int = 2, method: Method = TRAINING) -> Model:
     """Return the model of a texture, from a patch of it on the scale 0-255."""
+    method.check_size(np.size(patch), states)
     return directly(segment, quantise(patch), method, states).model
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from archsim.counting import Array, Runner
 from archsim.segmentation.mesh.initial import start
-from archsim.segmentation.mesh.learning import count_patterns, learn
+from archsim.segmentation.mesh.learning import count_by_rows, count_patterns, learn
 from archsim.segmentation.mesh.model import Counts, Method, Model
 from archsim.segmentation.mesh.pixels import check_levels
 from archsim.segmentation.mesh.recurrence import Scratch, scan
@@ -63,7 +63,7 @@ async def label_block(
     right = _filter_state(left, rows, model)
     pixels = _framed(levels, above and above.levels, left and left.levels)
     guesses = _framed(np.empty_like(levels), above and above.guesses, left and left.guesses)
-    scratch = Scratch.empty(model.states)
+    scratch = Scratch.empty(model)
     literal = method.form == "literal"
     with runner.phase("label"):
         await runner.run(
@@ -78,7 +78,8 @@ async def label_block(
     labels = _framed(settled, above and above.labels, left and left.labels)
     if counts is not None:
         with runner.phase("learn"):
-            await runner.run(count_patterns, pixels[final].copy(), labels, counts)
+            count = count_patterns if literal else count_by_rows
+            await runner.run(count, pixels[final].copy(), labels, counts)
 
     lower_edge = Edge(
         *lower,
@@ -133,6 +134,7 @@ class Segmentation(NamedTuple):
 
 async def refine(runner: Runner, levels: Array, method: Method, model: Model) -> Segmentation:
     """Improve a model by labelling and learning in turn, and label once more with the result."""
+    method.check_size(levels.size, model.states)
     for _ in range(method.iterations):
         counts = Counts.zeros(model.states)
         await label_image(runner, levels, method, model, counts)
@@ -142,5 +144,6 @@ async def refine(runner: Runner, levels: Array, method: Method, model: Model) ->
 
 async def segment(runner: Runner, levels: Array, method: Method, states: int) -> Segmentation:
     """Segment rows and columns of bytes without supervision: `start`, and then `refine`."""
+    method.check_size(levels.size, states)
     model = await start(runner, levels, states)
     return await refine(runner, levels, method, model)

@@ -26,12 +26,47 @@ def count_patterns(levels: Array, labels: Array, counts: Counts) -> None:
 
 
 @kernel
+def count_by_rows(levels: Array, labels: Array, counts: Counts) -> None:
+    """Do `count_patterns` in the factored form, which hands q and r on as the next t and s."""
+    top, side = labels.shape[0] - levels.shape[0], labels.shape[1] - levels.shape[1]
+    width = labels.shape[1]
+    if width == side:
+        return
+    for m in range(top, labels.shape[0]):
+        greys, row, above = levels[m - top], labels[m], labels[max(m - 1, 0)]
+        s, t = above[0], row[0]
+        if not side:
+            counts.emission[greys[0], t] += 1
+            if m > 0:
+                counts.down[t, s] += 1
+        for n in range(1, width):
+            q = row[n]
+            counts.emission[greys[n - side], q] += 1
+            if m > 0:
+                r = above[n]
+                counts.transition[q, r, s, t] += 1
+                s = r
+            else:
+                counts.across[q, t] += 1
+            t = q
+
+
+@kernel
 def pool(counts: Array, total: Array) -> None:
     """Add counts to a total, summing over their middle axis."""
     for i in range(counts.shape[0]):
         for j in range(counts.shape[1]):
             for k in range(counts.shape[2]):
                 total[i, k] += counts[i, j, k]
+
+
+@kernel
+def spread(total: Array, counts: Array) -> None:
+    """Repeat a total along the middle axis of `counts`."""
+    for i in range(counts.shape[0]):
+        for j in range(counts.shape[1]):
+            for k in range(counts.shape[2]):
+                counts[i, j, k] = total[i, k]
 
 
 @kernel
@@ -66,7 +101,8 @@ async def learn(runner: Runner, counts: Counts, order: int = 3) -> Model:
         if order == 2:
             pooled = np.zeros((S * S, S), np.int32)
             await runner.run(pool, counts.transition.reshape(S * S, S, S), pooled)
-            tables["transition"] = pooled.repeat(S, axis=0)
+            tables["transition"] = np.empty((S * S, S, S), np.int32)
+            await runner.run(spread, pooled, tables["transition"])
         for name, seen in tables.items():
             table = getattr(model, name)
             shape = len(table), -1

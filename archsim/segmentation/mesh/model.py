@@ -14,6 +14,8 @@ from archsim.errors import InputError
 LEVELS = 256
 MAX_STATES = 16
 DEFAULT_STATES = 4
+MAX_ITERATIONS = 10_000
+MAX_TERMS = 10**11  # labellings × pixels × states⁴, which take minutes to compute
 
 Form: TypeAlias = Literal["literal", "factored"]
 
@@ -80,12 +82,27 @@ class Method:
     look_ahead: bool = True  # a pixel is decided one step later, at its lower-right neighbour
 
     def __post_init__(self) -> None:
-        if self.iterations < 0:
-            raise InputError(f"must be 0 or more, not {self.iterations}", "iterations")
+        if not 0 <= self.iterations <= MAX_ITERATIONS:
+            raise InputError(
+                f"must be 0 or more, and at most {MAX_ITERATIONS:,}, not {self.iterations}",
+                "iterations",
+            )
         if self.order not in (2, 3):
             raise InputError(f"a mesh is of order 2 or 3, not {self.order}", "order")
         if self.form not in get_args(Form):
             raise InputError(f"must be 'literal' or 'factored', not {self.form!r}", "form")
+
+    def check_size(self, pixels: int, states: int) -> None:
+        """Refuse to label so many pixels, with so many states, as often as this method would."""
+        check_states(states)
+        labellings = self.iterations + 1
+        one_labelling = pixels * states**4
+        if labellings * one_labelling > MAX_TERMS:
+            raise InputError(
+                f"{labellings:,} labellings of {pixels:,} pixels, with {states}⁴ terms for each, "
+                f"is past the limit of {MAX_TERMS:,} terms",
+                "states" if one_labelling > MAX_TERMS else "iterations",
+            )
 
 
 def table_shapes(states: int) -> dict[str, tuple[int, ...]]:

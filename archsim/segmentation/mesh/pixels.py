@@ -1,15 +1,42 @@
-"""Grey levels as the kernels take them. Preparing them is offline set-up."""
+"""Grey levels as the kernels take them."""
 
 import numpy as np
 
-from archsim.counting import Array
-from archsim.segmentation.fields import as_image
+from archsim.counting import Array, Runner, directly, kernel
+from archsim.segmentation.fields import as_image, as_pixels
 from archsim.segmentation.mesh.model import LEVELS
+
+
+@kernel
+def round_to_bytes(image: Array, levels: Array) -> None:
+    """Set each level to the nearest that a byte holds."""
+    width = image.shape[1]
+    for m in range(len(image)):
+        greys, row = image[m], levels[m]
+        for n in range(width):
+            grey = greys[n]
+            if grey < 0.0:
+                row[n] = 0
+            elif grey > LEVELS - 1:
+                row[n] = LEVELS - 1
+            else:
+                row[n] = round(grey)
+
+
+async def to_levels(runner: Runner, image: Array) -> Array:
+    """Do `quantise` on a runner. An image of bytes needs no work."""
+    pixels = as_pixels(image)
+    if pixels.dtype == np.uint8:
+        return pixels
+    levels = np.empty(pixels.shape, np.uint8)
+    with runner.phase("quantise"):
+        await runner.run(round_to_bytes, pixels, levels)
+    return levels
 
 
 def quantise(image: Array) -> Array:
     """Round an image on the scale 0-255 to the bytes that the kernels take, clipping the rest."""
-    return np.rint(as_image(image)).clip(0, LEVELS - 1).astype(np.uint8)
+    return directly(to_levels, as_image(image))
 
 
 def check_levels(levels: Array) -> None:

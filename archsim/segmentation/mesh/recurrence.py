@@ -15,21 +15,28 @@ from archsim.counting import Array, kernel
 from archsim.segmentation.mesh.model import Model
 
 
+class Factors(NamedTuple):
+    """What only the factored form uses."""
+
+    P: Array  # the transitions, with r, s and t in one row for each q
+    W: Array  # the factors of F that do not depend on q, in one such row
+    sums: Array  # Σ_rt P·W, by q and s
+
+
 class Scratch(NamedTuple):
     """The arrays that a step works in, so that it allocates nothing."""
 
     F: Array
-    W: Array  # the factors of F that do not depend on q
+    factors: Factors
     H: Array
     behind: Array  # the posterior of s, up to a factor
 
     @classmethod
-    def empty(cls, states: int) -> "Scratch":
-        """Return room for a mesh with so many states."""
-        S = states
-        return cls(
-            F=np.empty((S, S, S, S)), W=np.empty((S, S, S)), H=np.empty(S), behind=np.empty(S)
-        )
+    def empty(cls, model: Model) -> "Scratch":
+        """Return room for labelling with this model."""
+        S = model.states
+        factors = Factors(model.transition.reshape(S, -1), np.empty(S**3), np.empty((S, S)))
+        return cls(F=np.empty((S, S, S, S)), factors=factors, H=np.empty(S), behind=np.empty(S))
 
 
 @kernel
@@ -59,35 +66,82 @@ def literal_step(b: Array, P: Array, Y: Array, Z: Array, G: Array, F: Array, H: 
 
 
 @kernel
-def factored_step(b: Array, P: Array, Y: Array, Z: Array, G: Array, W: Array, H: Array) -> None:
-    """Form Y·Z/G once for all q, and normalise only the marginals."""
+def factored_step(b: Array, Y: Array, Z: Array, G: Array, factors: Factors, H: Array) -> None:
+    """Form W = Y·Z/G once for all q, and apply b and the norm only to the marginals."""
+    P, W, sums = factors
     S = b.shape[0]
+    k = 0
     for r in range(S):
+        Yr = Y[r]
         for s in range(S):
+            ratio = Yr[s] / G[s]
             for t in range(S):
-                W[r, s, t] = Y[r, s] * Z[t, s] / G[s]
+                W[k + t] = ratio * Z[t, s]
+            k += S
     N = 0.0
     for q in range(S):
-        bq = b[q]
-        h = 0.0
+        Pq, Yq, Zq, by_s = P[q], Y[q], Z[q], sums[q]
         for t in range(S):
-            Y[q, t] = 0.0
+            Yq[t] = 0.0
+            by_s[t] = 0.0
+        h = 0.0
+        k = 0
         for r in range(S):
             z = 0.0
             for s in range(S):
+                part = 0.0
                 for t in range(S):
-                    f = bq * P[q, r, s, t] * W[r, s, t]
-                    Y[q, t] = Y[q, t] + f
-                    z = z + f
-            Z[q, r] = z
-            h = h + z
+                    f = Pq[k + t] * W[k + t]
+                    Yq[t] += f
+                    part += f
+                k += S
+                by_s[s] += part
+                z += part
+            Zq[r] = z
+            h += z
         H[q] = h
-        N = N + h
+        N += b[q] * h
     for q in range(S):
-        H[q] = H[q] / N
+        scale = b[q] / N
+        H[q] *= scale
+        Yq, Zq = Y[q], Z[q]
         for r in range(S):
-            Y[q, r] = Y[q, r] / N
-            Z[q, r] = Z[q, r] / N
+            Yq[r] *= scale
+            Zq[r] *= scale
+
+
+@kernel
+def two_state_step(b: Array, Y: Array, Z: Array, G: Array, factors: Factors, H: Array) -> None:
+    """Do `factored_step` for two states, whose loops would cost more than their arithmetic.
+
+    The digits of a name are its r, s and t, or those of them that it has.
+    """
+    P, _, sums = factors
+    a00, a01 = Y[0, 0] / G[0], Y[0, 1] / G[1]
+    a10, a11 = Y[1, 0] / G[0], Y[1, 1] / G[1]
+    w000, w001, w010, w011 = a00 * Z[0, 0], a00 * Z[1, 0], a01 * Z[0, 1], a01 * Z[1, 1]
+    w100, w101, w110, w111 = a10 * Z[0, 0], a10 * Z[1, 0], a11 * Z[0, 1], a11 * Z[1, 1]
+    N = 0.0
+    for q in range(2):
+        Pq, Yq, Zq, by_s = P[q], Y[q], Z[q], sums[q]
+        f000, f001, f010, f011 = Pq[0] * w000, Pq[1] * w001, Pq[2] * w010, Pq[3] * w011
+        f100, f101, f110, f111 = Pq[4] * w100, Pq[5] * w101, Pq[6] * w110, Pq[7] * w111
+        Yq[0] = f000 + f010 + f100 + f110
+        Yq[1] = f001 + f011 + f101 + f111
+        Zq[0] = f000 + f001 + f010 + f011
+        Zq[1] = f100 + f101 + f110 + f111
+        by_s[0] = f000 + f001 + f100 + f101
+        by_s[1] = f010 + f011 + f110 + f111
+        H[q] = Zq[0] + Zq[1]
+        N += b[q] * H[q]
+    for q in range(2):
+        scale = b[q] / N
+        H[q] *= scale
+        Yq, Zq = Y[q], Z[q]
+        Yq[0] *= scale
+        Yq[1] *= scale
+        Zq[0] *= scale
+        Zq[1] *= scale
 
 
 @kernel
@@ -109,8 +163,8 @@ def border_step(b: Array, P: Array, before: Array, pair: Array, H: Array) -> Non
 
 @kernel
 def look_behind(b: Array, P: Array, scratch: Scratch, literal: bool) -> None:
-    """Sum F over q, r and t. The factored form did not keep F, and multiplies it out again."""
-    F, W, _, behind = scratch
+    """Sum F over q, r and t. The factored form has summed over r and t already."""
+    F, factors, _, behind = scratch
     S = b.shape[0]
     for s in range(S):
         total = 0.0
@@ -120,11 +174,7 @@ def look_behind(b: Array, P: Array, scratch: Scratch, literal: bool) -> None:
                     for t in range(S):
                         total += F[q, r, s, t]
             else:
-                part = 0.0
-                for r in range(S):
-                    for t in range(S):
-                        part += P[q, r, s, t] * W[r, s, t]
-                total += b[q] * part
+                total += b[q] * factors.sums[q, s]
         behind[s] = total
 
 
@@ -169,8 +219,10 @@ def scan(
             if m > 0 and n > 0:
                 if literal:
                     literal_step(b, P, Y[j], Z[i], G, scratch.F, H)
+                elif S == 2:
+                    two_state_step(b, Y[j], Z[i], G, scratch.factors, H)
                 else:
-                    factored_step(b, P, Y[j], Z[i], G, scratch.W, H)
+                    factored_step(b, Y[j], Z[i], G, scratch.factors, H)
                 if look_ahead:
                     look_behind(b, P, scratch, literal)
                     labels[m - 1, n - 1] = decide(scratch.behind, model.bounds)
