@@ -149,3 +149,8 @@ def test_an_edge_can_be_used_twice_but_not_on_the_wrong_side():
     np.testing.assert_equal(below(above=first.below), below(above=first.below))
     with pytest.raises(ValueError, match="an edge of 4 pixels does not fit a side of 6"):
         below(above=first.right)
+
+
+def test_quantising_rounds_to_even_and_clips():
+    image = np.array([[-1e300, -0.4, 0.5, 1.5, 2.5, 254.5, 255.4, 1e300]])
+    assert mesh.quantise(image).tolist() == [[0, 0, 0, 2, 2, 254, 255, 255]]

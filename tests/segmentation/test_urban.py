@@ -110,3 +110,18 @@ def test_grades_follow_the_mean_code_and_contours_their_borders():
 def test_a_window_that_does_not_fit_is_refused(shape, window, message):
     with pytest.raises(ValueError, match=message):
         directly(urban.window_codes, np.zeros(shape, np.uint8), window)
+
+
+def test_both_forms_give_the_same_codes_at_any_contrast():
+    rng = np.random.default_rng(0)
+    contrast = np.arange(2, 130, 2).repeat(7)[:, None]
+    levels = mesh.quantise(128 + contrast * rng.choice([-1, 0, 0, 0.3, 1], (448, 140)))
+    literal, factored = (
+        directly(urban.window_codes, levels, 7, f) for f in ("literal", "factored")
+    )
+    np.testing.assert_array_equal(literal, factored)
+
+
+def test_equal_means_are_graded_in_the_order_of_their_states():
+    regions = urban.regions(np.uint8([[9, 9, 5]]), np.uint8([[2, 1, 4]]), (6, 18), 6)
+    assert regions.grades[0, ::6].tolist() == [2, 1, 0]

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from archsim.counting import Array, Kernel, Runner, kernel
 from archsim.segmentation.fields.bands import ALONE, Band, Peers, Rows, sum_in_row_order
-from archsim.segmentation.fields.checks import as_image, as_labels
+from archsim.segmentation.fields.checks import as_labels, as_pixels
 from archsim.segmentation.fields.elimination import eliminate
 from archsim.segmentation.fields.estimation import MIN_VARIANCE
 from archsim.segmentation.fields.gaussian import Field, VaryingField
@@ -51,24 +51,17 @@ async def refit_varying(
 async def _refitted(
     runner: Runner, image: ArrayLike, labels: ArrayLike, fields: Sequence[Field], tile: int | None
 ) -> Textures:
-    image = as_image(image)
+    image = as_pixels(image)
     textures = pack(fields, image.shape, tile)
     labels = as_labels(labels, image.shape, len(fields))
-    x = np.empty((len(fields), *image.shape))
-    await adapt(runner, image, labels, textures, x, Band.whole(len(image)), ALONE)
+    await adapt(runner, image, labels, textures, Band.whole(len(image)), ALONE)
     return textures
 
 
 async def adapt(
-    runner: Runner,
-    image: Array,
-    labels: Array,
-    textures: Textures,
-    x: Array,
-    band: Band,
-    peers: Peers,
+    runner: Runner, image: Array, labels: Array, textures: Textures, band: Band, peers: Peers
 ) -> None:
-    """Refit `textures` in place, and leave in `x` the band centred on the new means."""
+    """Refit `textures` in place. Plain ones have kernels of their own, which are cheaper."""
 
     async def sums_of(summer: Kernel[..., None], pixels: Array, size: int) -> Array:
         down, across, classes = textures.variance.shape
@@ -85,10 +78,16 @@ async def adapt(
             await runner.run(pool_tiles, sums.reshape(down, across, classes, -1))
         return sums
 
-    sums = await sums_of(sum_coordinates, image, textures.mean.shape[-1] + 1)
+    summer = sum_levels if textures.are_plain else sum_coordinates
+    sums = await sums_of(summer, image, textures.mean.shape[-1] + 1)
     await runner.run(solve, sums, 0, textures.mean, np.empty_like(textures.variance))
-    await runner.run(centre, image, textures, band.rows.top, x)
-    sums = await sums_of(sum_neighbours, x, len(textures.offsets) + 2)
+    size = len(textures.offsets) + 2
+    if textures.are_plain:
+        sums = await sums_of(sum_near_neighbours, image, size)
+    else:
+        x = np.empty((len(textures.pairs), *image.shape))
+        await runner.run(centre, image, textures, band.rows.top, x)
+        sums = await sums_of(sum_neighbours, x, size)
     await runner.run(solve, sums, 1, textures.beta, textures.variance)
 
 
@@ -96,8 +95,93 @@ async def adapt(
 def add_products(z: Array, sums: Array) -> None:
     """Add z zᵗ to a lower triangle."""
     for m in range(len(z)):
+        row, factor = sums[m], z[m]
         for n in range(m + 1):
-            sums[m, n] += z[m] * z[n]
+            row[n] += factor * z[n]
+
+
+@kernel
+def sum_levels(image: Array, labels: Array, textures: Textures, rows: Rows, by_row: Array) -> None:
+    """Count and sum each class's pixels by row, a run at a time: all that a plain mean needs."""
+    width = image.shape[1]
+    for i in range(rows.first, rows.last):
+        pixels, classes, sums = image[i], labels[i], by_row[i - rows.first, 0]
+        c, left, total = classes[0], 0, 0.0
+        for j in range(width):
+            if classes[j] != c:
+                sums[c, 0, 0] += j - left
+                sums[c, 1, 0] += total
+                c, left, total = classes[j], j, 0.0
+            total += pixels[j]
+        sums[c, 0, 0] += width - left
+        sums[c, 1, 0] += total
+
+
+@kernel
+def sum_near_neighbours(
+    image: Array, labels: Array, textures: Textures, rows: Rows, by_row: Array
+) -> None:
+    """Do `sum_neighbours` for plain fields, a run of one class at a time, centring as it goes."""
+    height, width = labels.shape
+    last = by_row.shape[3] - 1
+    for i in range(rows.first, rows.last):
+        above, below = max(i - 1, 0), min(i + 1, height - 1)
+        up, row, down = image[above], image[i], image[below]
+        over, classes, under = labels[above], labels[i], labels[below]
+        right = 0
+        while right < width:
+            left = right
+            c = classes[left]
+            pairs, mean = textures.pairs[c], textures.mean[0, 0, c, 0]
+            sums = by_row[i - rows.first, 0, c]
+            with_x, twice = sums[last], 2 * mean
+            count, square = 0, 0.0
+            right = width
+            if pairs == 0:
+                for j in range(left, width):
+                    if classes[j] != c:
+                        right = j
+                        break
+                    square += (row[j] - mean) ** 2
+                count = right - left
+            else:
+                for j in range(left + 1, width):
+                    if classes[j] != c:
+                        right = j
+                        break
+                stop = right - 1 if above < i < below else 0
+                for j in range(left + 1, stop):
+                    if over[j] != c or under[j] != c:
+                        continue
+                    if pairs > 2 and (
+                        over[j - 1] != c
+                        or over[j + 1] != c
+                        or under[j - 1] != c
+                        or under[j + 1] != c
+                    ):
+                        continue
+                    x = row[j] - mean
+                    z1, z2 = down[j] + up[j] - twice, row[j + 1] + row[j - 1] - twice
+                    count += 1
+                    square += x**2
+                    sums[1, 1] += z1**2
+                    sums[2, 1] += z2 * z1
+                    sums[2, 2] += z2**2
+                    with_x[1] += x * z1
+                    with_x[2] += x * z2
+                    if pairs > 2:
+                        z3, z4 = down[j + 1] + up[j - 1] - twice, down[j - 1] + up[j + 1] - twice
+                        sums[3, 1] += z3 * z1
+                        sums[3, 2] += z3 * z2
+                        sums[3, 3] += z3**2
+                        sums[4, 1] += z4 * z1
+                        sums[4, 2] += z4 * z2
+                        sums[4, 3] += z4 * z3
+                        sums[4, 4] += z4**2
+                        with_x[3] += x * z3
+                        with_x[4] += x * z4
+            sums[0, 0] += count
+            with_x[last] += square
 
 
 @kernel

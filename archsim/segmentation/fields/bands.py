@@ -133,6 +133,6 @@ async def sum_in_row_order(
 def add_rows(by_row: Array, start: int, tile: int, sums: Array) -> None:
     """Add each row's part to the sum of its row of tiles. The first is image row `start`."""
     for row in range(len(by_row)):
-        total = sums[(start + row) // tile]
+        total, part = sums[(start + row) // tile], by_row[row]
         for n in range(len(total)):
-            total[n] += by_row[row, n]
+            total[n] += part[n]

@@ -9,7 +9,7 @@ import numpy as np
 from archsim.counting import Array, kernel
 from archsim.segmentation.fields.checks import check_classes
 from archsim.segmentation.fields.gaussian import Field, VaryingField
-from archsim.segmentation.fields.neighbourhoods import offsets
+from archsim.segmentation.fields.neighbourhoods import PAIRS, offsets
 
 
 class Textures(NamedTuple):
@@ -22,6 +22,12 @@ class Textures(NamedTuple):
     mean: Array  # polynomial coefficients along the last axis
     variance: Array
     beta: Array
+
+    @property
+    def are_plain(self) -> bool:
+        """Whether every class has one mean, variance and β everywhere, and an order up to 2."""
+        is_one_tile = self.variance.shape[:2] == (1, 1)
+        return is_one_tile and self.mean.shape[-1] == 1 and len(self.offsets) <= PAIRS[2]
 
     def field(self, down: int, across: int, c: int) -> Field:
         """Return the field of class c, in the tile at this row and column of the grid."""
@@ -79,12 +85,21 @@ def centre(image: Array, textures: Textures, top: int, x: Array) -> None:
         terms = textures.terms[c]
         for row in range(len(image)):
             i = top + row
+            pixels, centred, gammas = image[row], x[c, row], textures.mean[i // tile]
             for left in range(0, columns, tile):
-                gamma = textures.mean[i // tile, left // tile, c]
-                for j in range(left, min(left + tile, columns)):
-                    mean = gamma[0]
-                    if terms > 1:
-                        mean += gamma[1] * i + gamma[2] * j
-                    if terms > 3:
-                        mean += gamma[3] * (i * j) + gamma[4] * (i * i) + gamma[5] * (j * j)
-                    x[c, row, j] = image[row, j] - mean
+                gamma = gammas[left // tile, c]
+                right = min(left + tile, columns)
+                # Along a row, the mean is level + slope·j + curve·j².
+                level = gamma[0]
+                if terms == 1:
+                    for j in range(left, right):
+                        centred[j] = pixels[j] - level
+                    continue
+                level += gamma[1] * i
+                slope, curve = gamma[2], 0.0
+                if terms > 3:
+                    level += gamma[4] * (i * i)
+                    slope += gamma[3] * i
+                    curve = gamma[5]
+                for j in range(left, right):
+                    centred[j] = pixels[j] - (level + (slope + curve * j) * j)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from archsim.counting import Array, Runner
+from archsim.counting import Array, Runner, kernel
 from archsim.segmentation.fields import ALONE, Band, Field, VaryingField, local_field
 from archsim.segmentation.relaxation.data_terms import classes_in_windows
 from archsim.segmentation.relaxation.options import RelaxationOptions
@@ -61,13 +61,33 @@ async def seam_corner(runner: Runner, corner: Corner, pixels: Array, labels: Arr
             runner, labels, len(corner.fields), max(labels.shape), band, ALONE
         )
     present = np.flatnonzero(found)
-    if len(present) > 1:
-        fields = [corner.fields[k] for k in present]
-        start = np.searchsorted(present, labels)
+    fields = [corner.fields[k] for k in present]
+    if len(present) > 1 and present[-1] == len(present) - 1:  # no class below them is missing
+        labels = await relax(runner, pixels, fields, BOUNDARY_ONLY, labels)
+    elif len(present) > 1:
+        ranks = np.searchsorted(present, range(len(corner.fields)))
+        start = await _renumbered(runner, labels, ranks)
         relaxed = await relax(runner, pixels, fields, BOUNDARY_ONLY, start)
-        labels = present[relaxed].astype(np.uint8)
+        labels = await _renumbered(runner, relaxed, present)
     rows, columns = (
         slice(core.start - area.start, core.stop - area.start)
         for core, area in zip(corner.core, corner.area, strict=True)
     )
     return labels[rows, columns]
+
+
+async def _renumbered(runner: Runner, labels: Array, numbers: Array) -> Array:
+    renumbered = np.empty(labels.shape, np.uint8)
+    with runner.phase("seam"):
+        await runner.run(renumber, labels, numbers, renumbered)
+    return renumbered
+
+
+@kernel
+def renumber(labels: Array, numbers: Array, renumbered: Array) -> None:
+    """Replace each label with its entry in `numbers`."""
+    width = labels.shape[1]
+    for i in range(len(labels)):
+        old, new = labels[i], renumbered[i]
+        for j in range(width):
+            new[j] = numbers[old[j]]

@@ -9,20 +9,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from archsim.counting import Array, Runner, kernel
+from archsim.counting import Array, Runner, directly, kernel
 from archsim.segmentation.fields import Band, Peers, missing, reach
 from archsim.segmentation.fields.adaptation import adapt
 from archsim.segmentation.fields.bands import Rows
-from archsim.segmentation.fields.conditionals import noise, predict, weigh
+from archsim.segmentation.fields.conditionals import Scorer, noise, score_rows
 from archsim.segmentation.fields.neighbourhoods import EVERY_PIXEL, Code, order_of
 from archsim.segmentation.fields.textures import Textures, centre
 from archsim.segmentation.relaxation.options import RelaxationOptions
+from archsim.segmentation.relaxation.sweeps import UNSCORED
 
 FORMS = {
     "same-class": missing.SAME_CLASS,
     "true-conditional": missing.TRUE_CONDITIONAL,
     "energy": missing.ENERGY,
 }
+_NO_SCORER = Scorer(np.empty((0, 0)), np.empty((0, 2), int), np.empty(0, int), np.empty((0, 0)))
 
 
 class _Seams(NamedTuple):
@@ -34,6 +36,7 @@ class DataTerms:
     """A fixed score for each class, row and column of one band."""
 
     order = 0  # of the neighbourhood whose labels a pixel's scores depend on
+    scorer = _NO_SCORER  # of the pixels that are left `UNSCORED`
 
     def __init__(self, runner: Runner, scores: Array, band: Band, peers: Peers) -> None:
         self.runner = runner
@@ -97,24 +100,33 @@ class TextureDataTerms(DataTerms):
         self.image = image
         self.textures = textures
         self.law = noise(options.degrees)
-        self.x = np.empty((len(textures.pairs), *image.shape))
+        self.x = np.empty((len(textures.pairs), *image.shape))  # centred, if labels are read
         super().__init__(runner, np.zeros(self.x.shape), band, peers)
         self.form = FORMS.get(options.data_term)
         self.order = 0 if self.form is None else order_of(len(textures.offsets))
         far = 2 * reach(self.order) if self.form == missing.TRUE_CONDITIONAL else 0
         self.covariances = np.zeros((*textures.variance.shape, far + 1, 2 * far + 1))
 
-    async def prepare(self) -> None:
-        """Centre the image on each class's mean, and find the first scores."""
-        with self.runner.phase("data"):
-            await self.runner.run(centre, self.image, self.textures, self.band.rows.top, self.x)
-        await self._score()
+    def score_on_demand(self) -> None:
+        """Leave each pixel to be scored when a sweep of the boundary first tests it."""
+        self.scores.fill(UNSCORED)
+        self.scorer = directly(Scorer.of, self.image, self.textures)
 
-    async def _score(self) -> None:
+    async def score(self, refitted: bool = False) -> None:
+        """Score every pixel."""
         rows = self.band.rows
         with self.runner.phase("data"):
-            await self.runner.run(predict, self.x, self.textures, rows, self.scores)
-            await self.runner.run(weigh, self.scores, self.textures, self.law, rows)
+            await score_rows(
+                self.runner,
+                self.image,
+                self.textures,
+                self.law,
+                rows,
+                self.scores,
+                refitted=refitted,
+            )
+            if self.form is not None:
+                await self.runner.run(centre, self.image, self.textures, rows.top, self.x)
             if self.form == missing.TRUE_CONDITIONAL:
                 self.covariances.fill(0)
                 await self.runner.run(
@@ -130,10 +142,8 @@ class TextureDataTerms(DataTerms):
     async def refit(self, labels: Array) -> None:
         """Refit the fields to the labels, and score every pixel again."""
         with self.runner.phase("adapt"):
-            await adapt(
-                self.runner, self.image, labels, self.textures, self.x, self.band, self.peers
-            )
-        await self._score()
+            await adapt(self.runner, self.image, labels, self.textures, self.band, self.peers)
+        await self.score(refitted=True)
 
     async def likelihoods(self, labels: Array) -> Array:
         """Return each pixel's log likelihood under each class, given these labels."""
@@ -141,7 +151,7 @@ class TextureDataTerms(DataTerms):
             return self.scores
         # The terms of eq. 20 are not likelihoods: summed, they count each pair of pixels twice.
         form = missing.SAME_CLASS if self.form == missing.ENERGY else self.form
-        scores = self.scores.copy()
+        scores = np.zeros(self.scores.shape)
         await self._rescore(form, labels, EVERY_PIXEL, np.ones(labels.shape, bool), scores)
         return scores
 
@@ -170,9 +180,18 @@ async def classes_in_windows(
 @kernel
 def find_classes(labels: Array, window: int, rows: Rows, found: Array) -> None:
     """Mark in `found` the class of each pixel, under its window."""
+    width = labels.shape[1]
     for i in range(rows.first, rows.last):
-        for j in range(labels.shape[1]):
-            found[(rows.top + i) // window, j // window, labels[i, j]] = 1
+        row, windows = labels[i], found[(rows.top + i) // window]
+        for across in range(len(windows)):
+            present = windows[across]
+            left = across * window
+            right = min(left + window, width)
+            last = -1
+            for j in range(left, right):
+                if row[j] != last:
+                    last = row[j]
+                    present[last] = 1
 
 
 @kernel
@@ -181,19 +200,32 @@ def rule_out(found: Array, window: int, rows: Rows, scores: Array) -> None:
     for i in range(rows.first, rows.last):
         corner = (rows.top + i + window // 2) // window
         above, below = found[max(corner - 1, 0)], found[min(corner, len(found) - 1)]
-        for j in range(scores.shape[2]):
-            corner = (j + window // 2) // window
+        for corner in range(len(above) + 1):
             left, right = max(corner - 1, 0), min(corner, len(above) - 1)
+            start = corner * window - window // 2
+            stop = min(start + window, scores.shape[2])
             for c in range(len(scores)):
                 if not (above[left, c] or above[right, c] or below[left, c] or below[right, c]):
-                    scores[c, i, j] = -math.inf
+                    row = scores[c, i]
+                    for j in range(max(start, 0), stop):
+                        row[j] = -math.inf
 
 
 @kernel
 def sum_quadrants(fine: Array, rows: Rows, first: int, coarse: Array) -> None:
-    """Add each 2x2 block of these rows into `coarse`, from its row `first` on."""
+    """Sum each 2x2 block of these rows into `coarse`, from its row `first` on."""
+    width = fine.shape[2]
+    whole = width >> 1  # blocks
     for c in range(len(fine)):
-        for i in range(rows.first, rows.last):
-            sums = coarse[c, first + ((i - rows.first) >> 1)]
-            for j in range(fine.shape[2]):
-                sums[j >> 1] += fine[c, i, j]
+        for i in range(rows.first, rows.last, 2):
+            upper, sums = fine[c, i], coarse[c, first + ((i - rows.first) >> 1)]
+            if i + 1 == rows.last:
+                for j in range(width):
+                    sums[j >> 1] += upper[j]
+                continue
+            lower = fine[c, i + 1]
+            for block in range(whole):
+                j = block + block
+                sums[block] = upper[j] + upper[j + 1] + lower[j] + lower[j + 1]
+            if width & 1:
+                sums[whole] = upper[width - 1] + lower[width - 1]

@@ -7,8 +7,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from archsim.counting import Array, Runner
-from archsim.segmentation.fields import ALONE, Band, Field, Peers, VaryingField, as_image, as_labels
+from archsim.counting import Array, Runner, directly
+from archsim.segmentation.fields import (
+    ALONE,
+    Band,
+    Field,
+    Peers,
+    VaryingField,
+    as_labels,
+    as_pixels,
+)
 from archsim.segmentation.fields.checks import check_classes
 from archsim.segmentation.fields.neighbourhoods import order_of
 from archsim.segmentation.fields.textures import pack
@@ -49,14 +57,24 @@ async def relax(
     skips the blocks. Each `Stage` is appended to `history`. As one of several `peers`, pass the
     rows `band.held` of the image and the start, and get back the band's own rows.
     """
-    image = as_image(image)
+    image = as_pixels(image)
     band = band or Band.whole(len(image))
     textures = pack(fields, (band.height, image.shape[1]), options.tile)
     order = order_of(len(textures.offsets))
     _check_band(band, len(image), order, options, has_blocks=start is None)
     data = TextureDataTerms(runner, image, textures, options, band, peers)
-    await data.prepare()
+    if start is not None and textures.are_plain and _reads_only_boundary(options):
+        data.score_on_demand()
+    else:
+        await data.score()
     return await _relax(data, options, start, history)
+
+
+def _reads_only_boundary(options: RelaxationOptions) -> bool:
+    """Say whether a start is refined from nothing but Gaussian terms of eq. 18 on its boundary."""
+    reads_every_pixel = options.perturbations or options.refits or options.seam
+    is_plain = options.data_term == "all-neighbours" and options.degrees is None
+    return options.pixels == "boundary" and is_plain and not reads_every_pixel
 
 
 async def relax_scores(
@@ -96,18 +114,18 @@ async def _relax(
         outcome = await lattice.settle()
     if not options.perturbations:
         _record(history, "pixels", lattice, outcome)
-        return lattice.labels[lattice.band.own]
+        return lattice.labels[lattice.band.own].astype(np.uint8)
     with data.runner.phase("perturb"):
         likelihood = await lattice.pseudo_likelihood()
         _record(history, "pixels", lattice, outcome, likelihood)
         best = await _perturb(lattice, likelihood, history)
-    return best[lattice.band.own]
+    return best[lattice.band.own].astype(np.uint8)
 
 
 async def _perturb(lattice: Lattice, likelihood: float, history: list[Stage] | None) -> Array:
     """Perturb and settle in turn (section 4.4). Return the labels of best pseudo-likelihood."""
     options = lattice.options
-    best = lattice.labels.copy()
+    best = lattice.labels
     likelihoods = [likelihood]
     for cycle in range(options.perturbations):
         epsilon = float(options.epsilon * options.shrink**cycle)
@@ -119,7 +137,7 @@ async def _perturb(lattice: Lattice, likelihood: float, history: list[Stage] | N
         likelihood = await lattice.pseudo_likelihood()
         _record(history, f"perturbation {cycle + 1}", lattice, outcome, likelihood)
         if likelihood > max(likelihoods):
-            best = lattice.labels.copy()
+            best = lattice.labels
         likelihoods.append(likelihood)
         recent = likelihoods[-PATIENCE - 1 :]
         if len(recent) > PATIENCE and max(recent) - min(recent) < LITTLE:
@@ -135,7 +153,7 @@ def _record(
     pseudo_likelihood: float | None = None,
 ) -> None:
     if history is not None:
-        labels = lattice.pixels()[lattice.data.band.own]
+        labels = directly(lattice.pixels)[lattice.data.band.own]  # for people, so not timed
         history.append(Stage(name, labels, outcome.passes, outcome.converged, pseudo_likelihood))
 
 
@@ -148,7 +166,7 @@ async def _begin(data: DataTerms, options: RelaxationOptions, start: ArrayLike |
         await lattice.start_from_data()
     else:
         lattice = Lattice(data, options, 1)
-        lattice.labels = as_labels(start, lattice.labels.shape, len(data.scores))
+        lattice.labels[:] = as_labels(start, lattice.shape, len(data.scores))
         if options.seam:
             await data.seam(lattice.labels, options.seam)
         if options.refits:  # a first pass under the wrong parameters could spoil a good start

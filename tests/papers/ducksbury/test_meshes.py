@@ -116,6 +116,36 @@ def test_pixels_models_counts_and_labels_cross_the_link():
     assert [link["bytes"] for link in result.links] == [half + 3 * model, 2 * counts + half]
 
 
+@pytest.mark.parametrize("machine", ["one", "host"])
+def test_only_an_image_that_is_not_bytes_is_rounded_and_that_takes_time(machine):
+    levels = noise(11, 7)
+    exact = run(levels, MACHINES[machine])
+    rounded = run(levels + np.where(levels < 128, 0.25, -0.25), MACHINES[machine])
+    assert "quantise" not in exact.phases
+    assert rounded.answer == exact.answer
+    rounding = rounded.phases["quantise"]["processor_seconds"]
+    assert rounded.seconds - exact.seconds == pytest.approx(rounding, rel=0.05)
+
+
+def test_a_comparison_is_declared_as_offline():
+    assert "comparing" in run(noise(11, 7)).workload["offline"]
+    assert run(noise(11, 7), compare=False).workload["offline"] is None
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"iterations": 10**12}, "workload.iterations: .*at most 10,000"),
+        ({"iterations": 10_000}, "workload.iterations: .*past the limit"),
+        ({"states": 16}, "workload.states: .*past the limit"),
+        ({"iterations": 20, "block": [1, 1]}, "workload.block: .*past the limit"),
+    ],
+)
+def test_too_much_work_is_refused(keys, message):
+    with pytest.raises(InputError, match=message):
+        run(np.zeros((1300, 1300), np.uint8), **keys)
+
+
 def test_a_large_image_is_compared_only_on_request():
     keys = {"mapping": "strips", "states": 2, "iterations": 0}
     assert run(noise(257, 256), **keys).metrics["labels_differing"] is None

@@ -63,6 +63,15 @@ def test_the_statistics_and_the_mesh_are_mapped_apart(scene):
     assert farmed.answer == paper.answer
 
 
+@pytest.mark.parametrize("machine", ["t800", GRID, HOSTED])
+def test_the_last_decision_is_timed_apart_from_the_mesh(scene, machine):
+    result = run(scene[0], machine)
+    times = [result.metrics[f"{part}_seconds"] for part in ("statistics", "mesh", "grade")]
+    assert sum(times) == pytest.approx(result.seconds)
+    assert times[-1] == pytest.approx(result.phases["grade"]["processor_seconds"])
+    assert result.workload["offline"].startswith("drawing the outline and the contours")
+
+
 def test_one_window_of_open_country_agrees_with_an_empty_truth():
     result = run(np.full((16, 16), 90, np.uint8), truth=np.zeros((16, 16), np.uint8))
     assert (result.metrics["urban_share"], result.metrics["intersection_over_union"]) == (0, 1)
@@ -73,6 +82,7 @@ def test_one_window_of_open_country_agrees_with_an_empty_truth():
     [
         ({"window": 5}, "6 to 32"),
         ({"window": 32}, "smaller than a window"),
+        ({"iterations": 10**12}, "workload.iterations: .*at most 10,000"),
         ({"states": 1}, "2 to 16"),
         ({"mapping": "farm", "statistics": "serial"}, "workload.statistics"),
     ],

@@ -33,7 +33,8 @@ def test_each_tile_of_a_varying_field_uses_its_own_parameters():
     found = directly(data_terms, image, [GRASS, VaryingField(4, grid)])[1]
     for i, j in np.ndindex(2, 3):
         tile = np.s_[4 * i : 4 * i + 4, 4 * j : 4 * j + 4]
-        assert np.array_equal(found[tile], directly(data_terms, image, [grid[i][j]])[0][tile])
+        alone = directly(data_terms, image, [grid[i][j]])[0]
+        np.testing.assert_allclose(found[tile], alone[tile], rtol=1e-13)
     with pytest.raises(ValueError, match="needs 1x3 tiles"):
         directly(data_terms, image[:4], [VaryingField(4, grid)])
 

@@ -5,17 +5,34 @@ import pytest
 from scipy import special, stats
 from segmentation.field_references import FIG_10_PRIOR, log_prior
 
-from archsim.segmentation.fields import Prior, fit_binary, generate_regions
-from archsim.segmentation.fields.regions import challenger
+from archsim.segmentation.fields import Prior, fit_binary, generate_regions, offsets
+from archsim.segmentation.fields.regions import Frame, challenger, prior_odds
 
 
 def test_two_classes_have_the_log_odds_of_equation_7():
     b = np.array([[0.3, 2, -0.4], [1, 0, 1], [-0.4, 2, 0.3]])
+    frame = Frame.blank((3, 3), 2, 2)
     votes = Prior.binary(-1.5, (2, 1, 0.3, -0.4)).votes(2)
     for labels in np.random.default_rng(0).integers(2, size=(20, 3, 3), dtype=np.uint8):
         labels[1, 1] = 0
-        rival, gain = challenger(np.zeros((2, 3, 3)), labels, votes, 1, 1, np.empty(2))
+        frame.inside(frame.cells)[:] = labels
+        rival, gain = challenger(np.zeros((2, 3, 3)), frame, votes, 1, 1, np.zeros(4))
         assert (rival, gain) == (1, pytest.approx(-1.5 + (b * labels).sum()))
+
+
+@pytest.mark.parametrize("order", range(7))
+def test_the_odds_of_two_classes_are_those_of_the_whole_prior(order):
+    rng = np.random.default_rng(order)
+    prior = Prior(rng.normal(size=len(offsets(order))), bias=(0.3, -0.4))
+    frame = Frame.blank((7, 8), order, 2)
+    labels = frame.inside(frame.cells)
+    labels[:] = rng.integers(2, size=(7, 8))
+    for i, j in (0, 0), (3, 4), (6, 2), (1, 7):
+        one, zero = labels.copy(), labels.copy()
+        one[i, j], zero[i, j] = 1, 0
+        at = frame.origin + i * frame.stride + j
+        found = prior_odds(frame.cells, at, frame.stride, prior.votes(2).pair_odds)
+        assert found == pytest.approx(log_prior(one, prior) - log_prior(zero, prior))
 
 
 def test_the_prior_of_figure_10_is_unbiased():

@@ -17,7 +17,13 @@ from segmentation.field_references import (
 from archsim.counting import directly
 from archsim.segmentation.fields import Field, Prior, data_terms
 from archsim.segmentation.fields.neighbourhoods import codes
-from archsim.segmentation.relaxation import RelaxationOptions, relax, relax_scores
+from archsim.segmentation.relaxation import (
+    RelaxationOptions,
+    corners,
+    relax,
+    relax_scores,
+    seam_corner,
+)
 from archsim.segmentation.relaxation.sweeps import uniform
 from archsim.segmentation.scoring import boundary
 
@@ -185,3 +191,32 @@ def test_seaming_lets_only_the_classes_of_adjacent_windows_compete():
     scores = np.broadcast_to(np.array([0.0, 50, 100])[:, None, None], (3, 8, 32))
     found = directly(relax_scores, scores, RelaxationOptions(seam=8), start)
     assert found.tolist() == [[0] * 20 + [1] * 12] * 8
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_scoring_the_boundary_on_demand_gives_the_labels_of_scoring_everything(classes):
+    rng = np.random.default_rng(classes)
+    fields = [random_field(order, rng) for order in (2, 1, 0)[:classes]]
+    image = rng.normal(0, 2, (20, 24))
+    start = rng.integers(classes, size=(5, 6)).repeat(4, 0).repeat(4, 1)
+    options = RelaxationOptions(prior=Prior.isotropic(2, 0.5), pixels="boundary")
+    expected = directly(relax_scores, directly(data_terms, image, fields), options, start)
+    assert np.array_equal(directly(relax, image, fields, options, start), expected)
+
+
+def test_a_corner_is_seamed_among_the_classes_that_it_holds():
+    image, truth = sinusoid_scene(FIG_10, 0)
+    start = np.roll(truth, 2, axis=0).astype(np.uint8)
+    pair, *_ = corners(image.shape, FIG_10, 128)
+    among_others, *_ = corners(image.shape, [Field(0, 1), FIG_10[0], Field(0, 1), FIG_10[1]], 128)
+    expected = directly(seam_corner, pair, image, start)
+    assert not np.array_equal(expected, start)
+    assert np.array_equal(
+        directly(seam_corner, among_others, image, 2 * start + 1), 2 * expected + 1
+    )
+
+
+def test_every_byte_can_be_a_label():
+    scores = np.eye(256).reshape(256, 16, 16) * 100
+    found = directly(relax_scores, scores, RelaxationOptions(block=1))
+    assert (found.dtype, found.ravel().tolist()) == (np.uint8, list(range(256)))
