@@ -8,6 +8,10 @@ from archsim.errors import InputError
 # What surveys and their software write where nothing was measured.
 MARKERS = (-999, -9999, -32767, -32768, -99999, -999999, -(2**31) + 1, -(2**31))
 HUGE = 1e19  # the ends of the range of floats, and the fill values of NumPy and netCDF, exceed it
+# The share of the sound pixels that may border a gap. Filling leaves a seam there. In trials on
+# mosaics, seams were taken for a texture from about 14% with patches, and from 7% without.
+MAX_BORDERING_TRAINED = 0.1
+MAX_BORDERING_UNTRAINED = 0.03
 NO_DATA = "a NaN, an infinity, a masked value or a no-data value such as -9999"
 
 
@@ -42,17 +46,28 @@ def _marker(values: Array) -> np.generic | None:
     return None
 
 
-def check_has_data(missing: Array, *, everywhere: bool) -> None:
-    """Refuse a picture with no data at all, or with any gap if data is needed `everywhere`."""
+def check_gaps(missing: Array, max_bordering: float) -> None:
+    """Refuse a picture in which more than this share of the sound pixels border a gap."""
+    if not missing.any():
+        return
     if missing.all():
         raise InputError(f"it holds {NO_DATA} in every pixel")
-    if everywhere and missing.any():
-        row, column = np.unravel_index(missing.argmax(), missing.shape)
-        raise InputError(
-            f"it holds {NO_DATA} in {missing.sum():,} of its pixels, first at row {row}, "
-            f"column {column}: crop them off or fill them in. Only the default method of "
-            "`segment` takes a picture with gaps"
+    padded = np.pad(missing, 1)
+    is_beside_gap = padded[:-2, 1:-1] | padded[2:, 1:-1] | padded[1:-1, :-2] | padded[1:-1, 2:]
+    bordering = is_beside_gap[~missing].mean()
+    if bordering <= max_bordering:
+        return
+    reason = "Only the default method of `segment` takes a picture with gaps"
+    if max_bordering:
+        reason = (
+            f"{bordering:.1%} of the other pixels border one, "
+            f"and past {max_bordering:.0%} their texture cannot be measured"
         )
+    row, column = np.unravel_index(missing.argmax(), missing.shape)
+    raise InputError(
+        f"it holds {NO_DATA} in {missing.sum():,} of its pixels, first at row {row}, "
+        f"column {column}: crop them off or fill them in. {reason}"
+    )
 
 
 def filled(picture: Array, missing: Array) -> Array:

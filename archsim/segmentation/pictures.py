@@ -7,7 +7,7 @@ import numpy as np
 from archsim.counting import Array
 from archsim.errors import InputError
 from archsim.scenario.rasters import MAX_PIXELS, TOO_LARGE
-from archsim.segmentation.gaps import check_has_data, filled, without_data
+from archsim.segmentation.gaps import check_gaps, filled, without_data
 
 MAX_TRUTH_CLASSES = 64
 LUMA = np.array([299, 587, 114])  # ITU-R BT.601, in thousandths so that a grey stays exact
@@ -18,10 +18,11 @@ COPIED_WHITES: list[int] = [
 ]
 
 
-def channels(samples: Array, *, fill: bool = False) -> Array:
+def channels(samples: Array, max_bordering: float = 0) -> Array:
     """Return rows, columns, and one or three channels. Alpha is ignored.
 
-    Pixels with no data are refused or, with `fill`, given the values of others nearby.
+    Gaps of pixels with no data are filled, or refused if more than the share `max_bordering` of the
+    other pixels border one.
     """
     if samples.ndim == 2:
         samples = samples[..., None]
@@ -31,7 +32,7 @@ def channels(samples: Array, *, fill: bool = False) -> Array:
         raise InputError(TOO_LARGE)
     samples = samples[..., : 3 if samples.shape[2] > 2 else 1]
     missing = without_data(samples)
-    check_has_data(missing, everywhere=not fill)
+    check_gaps(missing, max_bordering)
     samples = filled(np.ma.getdata(samples), missing)
     return samples[..., :1] if (samples == samples[..., :1]).all() else samples
 

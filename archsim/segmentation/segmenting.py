@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from archsim.counting import Array
 from archsim.errors import InputError, blaming, suggestion
 from archsim.scenario.arrays import Total, as_array, read_array
-from archsim.segmentation import robust
+from archsim.segmentation import gaps, robust
 from archsim.segmentation.pictures import channels, on_one_scale
 
 if TYPE_CHECKING:
@@ -84,7 +84,8 @@ def solve(
         raise InputError(f"these are for texture-fusion, and not for {method}", "models")
     classes = _classes_to_find(classes, known=len(train) + len(models))
     named = {"image": image} | {f"train[{k}]": patch for k, patch in enumerate(train)}
-    pixels, *patches = on_one_scale(_channels(named, fill=method == "robust"))
+    max_bordering = gaps.MAX_BORDERING_TRAINED if len(train) else gaps.MAX_BORDERING_UNTRAINED
+    pixels, *patches = on_one_scale(_channels(named, max_bordering if method == "robust" else 0))
     if method == "robust":
         return Segmented(_robust(pixels, patches, classes, options), pixels)
 
@@ -113,7 +114,7 @@ def _classes_to_find(classes: int | None, known: int) -> int | None:
     return None if known else int(classes)
 
 
-def _channels(named: Mapping[str, PictureLike], fill: bool) -> list[Array]:
+def _channels(named: Mapping[str, PictureLike], max_bordering: float) -> list[Array]:
     """Read pictures, once their sizes together are known to be within the limit."""
     sources: dict[str, Path | Array] = {}
     for name, picture in named.items():
@@ -126,7 +127,7 @@ def _channels(named: Mapping[str, PictureLike], fill: bool) -> list[Array]:
     for name, source in sources.items():
         samples = read_array(source, masked=True)
         with blaming(str(source) if isinstance(source, Path) else name):
-            pictures.append(channels(samples, fill=fill))
+            pictures.append(channels(samples, max_bordering))
     return pictures
 
 

@@ -278,7 +278,7 @@ ROWS, COLUMNS = np.indices((160, 160))
 GAPS = {
     "corner": (ROWS < 4) & (COLUMNS < 4),
     "border": ROWS + COLUMNS // 2 < 90,
-    "specks": np.random.default_rng(3).random((160, 160)) < 0.02,
+    "specks": np.random.default_rng(3).random((160, 160)) < 0.005,
 }
 
 
@@ -322,6 +322,13 @@ def test_every_way_to_mark_a_gap_is_left_out_or_refused(tmp_path, marking):
         archsim.segment(given, classes=2, method="hierarchical")
     with pytest.raises(InputError, match=f"input.image: .*{cause}"):
         archsim.run("textures", image=given)
+
+
+@pytest.mark.parametrize(("period", "train"), [(16, [RISING, FALLING]), (32, [])])
+def test_gaps_that_break_up_the_whole_texture_are_refused(period, train):
+    striped = np.ma.masked_array(RISING, (ROWS + 8) % period < 2)
+    with pytest.raises(InputError, match="their texture cannot be measured"):
+        archsim.segment(striped, train, classes=2)
 
 
 def test_the_darkest_value_of_a_signed_picture_is_not_a_gap(tmp_path):
