@@ -121,6 +121,7 @@ def prose(rates: Rates) -> str:
         if not _family(row).shares_units and row["workload.window"] == PAPERS_WINDOW
     ]
     enough = [count for count, row in rates.shared_rings.items() if _keeps_up(row)]
+    every_row = [*rates.machines, *rates.shared_rings.values(), rates.full_ring]
     errors = [row["pixel_error"] for row in rates.machines]
     return render(
         TEMPLATE,
@@ -143,6 +144,7 @@ def prose(rates: Rates) -> str:
         copies_needed=math.ceil(REAL_TIME / _rate(best_value)) if best_value else None,
         cheapest_modern=next(filter(_keeps_up, _front(modern)), None),
         unranked=len(rates.machines) - len(_ranked(rates.machines)),
+        unsteady=[row for row in every_row if row.get("not_steady")],
         least_error=min(errors),
         most_error=max(errors),
         period_table=_machine_table(period),

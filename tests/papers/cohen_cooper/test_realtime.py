@@ -67,6 +67,13 @@ def test_the_better_value_wins():
     assert "Transputers alone give the most" in realtime.prose(made_up_rates(mesh=11))
 
 
+def test_a_stream_that_is_not_steady_is_listed_with_its_reason():
+    rates = made_up_rates()
+    assert "did not become steady: " not in realtime.prose(rates)
+    rates.machines[0].update(frames_per_second=None, latency_seconds=None, not_steady="too short")
+    assert "window 64* did not become steady: too short" in realtime.prose(rates)
+
+
 def test_unpriced_machines_are_not_ranked():
     text = realtime.page(made_up_rates(cost=None)).text
     assert "for the money" not in text
