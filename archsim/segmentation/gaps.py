@@ -70,6 +70,13 @@ def check_gaps(missing: Array, max_bordering: float) -> None:
     )
 
 
+def extent(missing: Array) -> tuple[slice, slice]:
+    """Return the rows and columns of the least rectangle that holds every pixel with data."""
+    rows = np.flatnonzero(~missing.all(axis=1))
+    columns = np.flatnonzero(~missing.all(axis=0))
+    return slice(rows.min(), rows.max() + 1), slice(columns.min(), columns.max() + 1)
+
+
 def filled(picture: Array, missing: Array) -> Array:
     """Fill each gap with shifted copies of what borders it.
 

@@ -191,7 +191,7 @@ def _as_pictures(arrays: dict[str, list[Array]], keep_floats: bool) -> dict[str,
     pictures = {}
     for key, found in arrays.items():
         with blaming(f"input.{key}"):
-            pictures[key] = [channels(samples) for samples in found]
+            pictures[key] = [channels(samples).samples for samples in found]
     scaled = iter(on_one_scale([*chain(*pictures.values())], keep_floats))
     return {key: list(islice(scaled, len(found))) for key, found in pictures.items()}
 

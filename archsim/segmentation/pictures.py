@@ -1,13 +1,14 @@
 """Turn the samples that a file holds into a grey picture, or into a mask of labels."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from archsim.counting import Array
 from archsim.errors import InputError
 from archsim.scenario.rasters import MAX_PIXELS, TOO_LARGE
-from archsim.segmentation.gaps import check_gaps, filled, without_data
+from archsim.segmentation.gaps import check_gaps, extent, filled, without_data
 
 MAX_TRUTH_CLASSES = 64
 LUMA = np.array([299, 587, 114])  # ITU-R BT.601, in thousandths so that a grey stays exact
@@ -18,8 +19,15 @@ COPIED_WHITES: list[int] = [
 ]
 
 
-def channels(samples: Array, max_bordering: float = 0) -> Array:
-    """Return rows, columns, and one or three channels. Alpha is ignored.
+class Channels(NamedTuple):
+    """A picture with its gaps filled."""
+
+    samples: Array  # rows, columns, and one or three channels
+    extent: tuple[slice, slice]  # outside this, no pixel had data
+
+
+def channels(samples: Array, max_bordering: float = 0) -> Channels:
+    """Check a picture, and drop its alpha and any channels that repeat.
 
     Gaps of pixels with no data are filled, or refused if more than the share `max_bordering` of the
     other pixels border one.
@@ -34,12 +42,13 @@ def channels(samples: Array, max_bordering: float = 0) -> Array:
     missing = without_data(samples)
     check_gaps(missing, max_bordering)
     samples = filled(np.ma.getdata(samples), missing)
-    return samples[..., :1] if (samples == samples[..., :1]).all() else samples
+    is_grey = (samples == samples[..., :1]).all()
+    return Channels(samples[..., :1] if is_grey else samples, extent(missing))
 
 
 def grey(samples: Array) -> Array:
     """Return one value a pixel, still on the scale and of the kind that the file has."""
-    return _luma(channels(samples))
+    return _luma(channels(samples).samples)
 
 
 def _luma(picture: Array) -> Array:
@@ -155,7 +164,7 @@ def labelled(masks: Sequence[Array], classes: int | None) -> tuple[list[Array], 
 
 def _codes(mask: Array) -> tuple[Array, bool]:
     """Return a number for each pixel's colour, and whether those numbers are greys."""
-    colours = channels(mask)
+    colours = channels(mask).samples
     is_grey = colours.shape[2] == 1
     codes = colours[..., 0] if is_grey else colours @ np.array([65537, 257, 1]) ** 2
     has_alpha = mask.ndim == 3 and mask.shape[2] in (2, 4)

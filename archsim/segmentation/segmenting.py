@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
@@ -14,7 +15,7 @@ from archsim.counting import Array
 from archsim.errors import InputError, blaming, suggestion
 from archsim.scenario.arrays import Total, as_array, read_array
 from archsim.segmentation import gaps, robust
-from archsim.segmentation.pictures import channels, on_one_scale
+from archsim.segmentation.pictures import Channels, channels, on_one_scale
 
 if TYPE_CHECKING:
     from archsim.segmentation.mesh import Model
@@ -85,9 +86,14 @@ def solve(
     classes = _classes_to_find(classes, known=len(train) + len(models))
     named = {"image": image} | {f"train[{k}]": patch for k, patch in enumerate(train)}
     max_bordering = gaps.MAX_BORDERING_TRAINED if len(train) else gaps.MAX_BORDERING_UNTRAINED
-    pixels, *patches = on_one_scale(_channels(named, max_bordering if method == "robust" else 0))
+    whole, *samples = _channels(named, max_bordering if method == "robust" else 0)
+    cropped = [sample.samples[sample.extent] for sample in samples]
+    pixels, *patches = on_one_scale([whole.samples, *cropped])
     if method == "robust":
-        return Segmented(_robust(pixels, patches, classes, options), pixels)
+        labels = _robust(pixels[whole.extent], patches, classes, options)
+        sides = zip(whole.extent, pixels.shape, strict=True)
+        margins = [(part.start, size - part.stop) for part, size in sides]
+        return Segmented(np.pad(labels, margins, "edge"), pixels)
 
     from archsim.segmentation import methods  # the default needs none of its slow imports
 
@@ -114,7 +120,7 @@ def _classes_to_find(classes: int | None, known: int) -> int | None:
     return None if known else int(classes)
 
 
-def _channels(named: Mapping[str, PictureLike], max_bordering: float) -> list[Array]:
+def _channels(named: Mapping[str, PictureLike], max_bordering: float) -> list[Channels]:
     """Read pictures, once their sizes together are known to be within the limit."""
     sources: dict[str, Path | Array] = {}
     for name, picture in named.items():

@@ -301,5 +301,5 @@ def test_segment_adds_up_its_pictures_too(large):
 
 
 def test_a_repeated_image_is_one_array():
-    frames = prepare(Scenario.load("real-time")).arguments["frames"]
+    frames = prepare(Scenario.load("real-time").changed({"input.frames": 16})).arguments["frames"]
     assert (len(frames), len(set(map(id, frames)))) == (16, 1)

@@ -331,6 +331,13 @@ def test_gaps_that_break_up_the_whole_texture_are_refused(period, train):
         archsim.segment(striped, train, classes=2)
 
 
+def test_empty_margins_are_as_good_as_cropped_off():
+    image = np.where(HALVES, FALLING, RISING)
+    labels = archsim.segment(np.pad(image, ((3, 0), (70, 9)), constant_values=np.nan), classes=2)
+    assert labels.shape == (163, 239)
+    assert np.array_equal(labels[3:, 70:-9], archsim.segment(image, classes=2))
+
+
 def test_the_darkest_value_of_a_signed_picture_is_not_a_gap(tmp_path):
     ramp = np.arange(256).reshape(16, 16)
     signed = (ramp * 257 - 32768).astype(np.int16)
