@@ -313,20 +313,26 @@ def plain_seam(x, zero, one, spins, stale, known, ratios):
     a0, a1, a2, a3, _, a_level, a_half, a_peak = zero
     b0, b1, b2, b3, _, b_level, b_half, b_peak = one
     height, width = x.shape
+    busy = np.zeros(height + 4, np.int64)  # the last pass that must look at each row
     for i in range(2, height + 2):
         above, row, over, flags = spins[i - 1], spins[i], stale[i - 1], stale[i]
         for j in range(2, width + 2):
             other = -row[j]
             if row[j - 1] == other:
                 flags[j - 1] = flags[j] = True
+                busy[i] = 1
             if above[j] == other:
                 over[j] = flags[j] = True
-    changed = True
+                busy[i - 1] = busy[i] = 1
+    changed, passes = True, 0
     while changed:
         changed = False
+        passes += 1
         for code in range(9):
             for m in range(height):
                 i = m + 2
+                if busy[i] < passes:
+                    continue
                 a, b, row, d, e = spins[i - 2], spins[i - 1], spins[i], spins[i + 1], spins[i + 2]
                 flags = stale[i]
                 for j in range(2 + (code - 3 * m) % 9, width + 2, 9):
@@ -352,6 +358,8 @@ def plain_seam(x, zero, one, spins, stale, known, ratios):
                     odds = 0.5 * spin_sum(a, b, row, d, e, j) + ratios[m, n]
                     if odds > 0 if other > 0 else odds < 0:
                         row[j] = other
+                        for near in range(i - 2, i + 3):
+                            busy[near] = passes + 1
                         mark_square(stale, i, j)
                         changed = True
 
