@@ -123,8 +123,14 @@ def paint_runs(blocks: Blocks, pixels: Array) -> None:
             while labels[j] == label:
                 j += 1
             right = min((j - MARGIN) * side, blocks.width)
+            rest = right - ((right - left) & 3)
             for row in range(top, bottom):
                 line = pixels[row]
-                for column in range(left, right):
+                for column in range(left, rest, 4):  # a trip of a loop costs as much as a store
+                    line[column] = label
+                    line[column + 1] = label
+                    line[column + 2] = label
+                    line[column + 3] = label
+                for column in range(rest, right):
                     line[column] = label
             left = right

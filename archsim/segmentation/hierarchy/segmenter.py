@@ -175,6 +175,7 @@ def _checked(pixels: Array, models: Models, options: Options) -> Array:
 
 def _as_pixels(values: ArrayLike) -> Array:
     """Return a checked image. Bytes stay bytes, so that a kernel pays for converting them."""
-    image = as_image(values)
-    given = np.asarray(values)
-    return np.require(given, requirements=["C", "W"]) if given.dtype == np.uint8 else image
+    pixels = np.asarray(values)
+    if pixels.dtype == np.uint8 and pixels.ndim == 2 and pixels.size:
+        return np.require(pixels, requirements=["C", "W"])
+    return as_image(pixels)

@@ -1,5 +1,7 @@
 """Each machine runs the hierarchy as well as a competent programmer or designer would have it."""
 
+from pathlib import Path
+
 import numpy as np
 import plain_hierarchy as plain
 import pytest
@@ -19,6 +21,7 @@ from archsim.segmentation.hierarchy import (
     windows,
 )
 from archsim.segmentation.hierarchy.blocks import MARGIN
+from archsim.segmentation.hierarchy.unrolling import unrolled_leaves
 
 ALLOWANCE = 1.25
 IMAGE = three_textures((64, 60))
@@ -158,3 +161,11 @@ def test_too_large_a_pyramid_is_refused_before_it_is_wired(machine, keys, messag
     monkeypatch.delattr(pyramid, "wiring")
     with pytest.raises(InputError, match=f"workload.window: .* {message} .* past the limit"):
         on_pyramid({"model": "pyramid", **machine}, **keys)
+
+
+def test_a_report_quotes_generated_code_from_a_file_that_can_be_cached():
+    result = simulate("hierarchical", "t800", {"image": IMAGE, "fields": THREE})
+    generated = [line for line in result.lines if line["kernel"] == "within_leaves"]
+    assert "x0_0 * x0_0" in generated[0]["text"]
+    source = unrolled_leaves(2, "within", Options()).kernel.source
+    assert generated[0]["text"] in Path(source.file).read_text()
