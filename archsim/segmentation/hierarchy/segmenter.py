@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from archsim.counting import Array, Runner, directly
-from archsim.segmentation.fields import Field, Prior, VaryingField, as_image, local_field
+from archsim.segmentation.fields import Field, Prior, VaryingField, local_field
+from archsim.segmentation.fields.checks import as_pixels
 from archsim.segmentation.fields.textures import pack
 from archsim.segmentation.hierarchy.adaptation import adapted
 from archsim.segmentation.hierarchy.blocks import painted, undecided_blocks
@@ -91,7 +92,7 @@ async def segment_image(
 
     Return bytes, by row and column: label k is the texture `classes[k]`.
     """
-    image = _as_pixels(image)
+    image = as_pixels(image)
     labels = np.empty(image.shape, np.uint8)
     for area, models in windows(image.shape, classes, options):
         labels[area] = await segment_window(runner, image[area], models, options, ring)
@@ -136,7 +137,7 @@ async def decide(
     blocks = undecided_blocks(evidence.models.shape, 2 * first_side)
     for side in options.stages:
         if options.adapt and side != first_side:
-            pixels = _as_pixels(evidence.pixels)
+            pixels = as_pixels(evidence.pixels)
             with runner.phase("adapt"):
                 models = await adapted(runner, pixels, blocks, evidence.models, options)
             evidence = await _find_evidence(runner, pixels, models, options, ring)
@@ -170,12 +171,4 @@ def _checked(pixels: Array, models: Models, options: Options) -> Array:
         raise ValueError(f"the models are for a {models.shape} window, not {pixels.shape}")
     if options.functional == "auto-binary" and not np.isin(pixels, (0, 1)).all():
         raise ValueError("the auto-binary functional needs an image of zeros and ones")
-    return _as_pixels(pixels)
-
-
-def _as_pixels(values: ArrayLike) -> Array:
-    """Return a checked image. Bytes stay bytes, so that a kernel pays for converting them."""
-    pixels = np.asarray(values)
-    if pixels.dtype == np.uint8 and pixels.ndim == 2 and pixels.size:
-        return np.require(pixels, requirements=["C", "W"])
-    return as_image(pixels)
+    return as_pixels(pixels)
