@@ -149,4 +149,8 @@ def as_scenario(
     changes = {} if machine is None else {"machine": from_here(machine)}
     for key, table in tables_of(keys, scenario.changed(from_here(dict(overrides)))).items():
         changes[f"{table}.{key}"] = from_here(keys[key])
-    return scenario.changed(changes | from_here(dict(overrides)))
+    changes |= from_here(dict(overrides))
+    changed = scenario.changed(changes)
+    if any(key.startswith("machine.") for key in changes):
+        return changed.without_keys_ruled_out([scenario], kept=changes)
+    return changed

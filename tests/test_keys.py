@@ -279,6 +279,18 @@ def test_a_sweep_refuses_only_a_key_that_has_no_effect_at_any_point():
         sweep("ring,mesh")
 
 
+def test_a_key_goes_when_an_override_or_a_comparison_rules_it_out():
+    tree = Scenario.load("ping-pong").changed({"machine.topology": "tree", "machine.branching": 3})
+    ring = {"machine.topology": "ring"}
+    assert archsim.run(tree, overrides=ring).machine["topology"] == "ring"
+    with pytest.raises(InputError, match="branching"):
+        archsim.run(tree, overrides=ring | {"machine.branching": 2})
+    vary = {"machine.topology": "ring,tree"}
+    assert (
+        len(archsim.compare("ping-pong", vary=vary, overrides={"machine.branching": 3}).runs) == 2
+    )
+
+
 # Workloads
 
 

@@ -82,7 +82,10 @@ def _variants(
             yield _Variant([name] if name else [], subject)
         else:
             labels = [name] if scenarios > 1 or not axes else []
-            yield from (_variant(subject, labels, point, overrides) for point in grid(axes))
+            variants = [_variant(subject, labels, point, overrides) for point in grid(axes)]
+            tried = [each.subject for each in variants if isinstance(each.subject, Scenario)]
+            for variant, scenario in zip(variants, tried, strict=True):
+                yield variant._replace(subject=scenario.without_keys_ruled_out([subject, *tried]))
 
 
 def _variant(

@@ -3,7 +3,8 @@
 import copy
 import os
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import Enum
 from numbers import Number
@@ -13,6 +14,7 @@ from typing import Any, Self
 from archsim import plugins
 from archsim.errors import InputError, suggestion
 from archsim.hardware.catalogue import EXCLUSIVE_KEYS, covers
+from archsim.hardware.descriptions import idle_reasons
 from archsim.plugins import SHIPPED
 from archsim.scenario.arrays import ARRAY_SUFFIXES
 from archsim.schema import read_toml
@@ -90,6 +92,28 @@ class Scenario:
                         holder.pop(excluded, None)
             holder[name] = overrides[key]
         return replace(self, table=table)
+
+    def without_keys_ruled_out(self, others: Iterable[Self], kept: Collection[str] = ()) -> Self:
+        """Drop the machine's keys that have no effect here, but have one in another scenario.
+
+        So `branching` goes when a tree is made a ring. The dotted keys in `kept` stay.
+        """
+        idle = {key for key, reason in self._idle_reasons().items() if reason}
+        if not idle:
+            return self
+        dropped = set()
+        for other in others:
+            dropped |= idle & {key for key, reason in other._idle_reasons().items() if not reason}
+        keys = [key for key in dropped if not any(covers(each, key) for each in kept)]
+        return self.changed(dict.fromkeys(keys, Removal.DROP))
+
+    def _idle_reasons(self) -> dict[str, str | None]:
+        machine = self.table.get("machine")
+        if isinstance(machine, Mapping):
+            with suppress(InputError):  # running the scenario will say what is wrong
+                reasons = idle_reasons(machine, self.directory)
+                return {f"machine.{key}": reason for key, reason in reasons.items()}
+        return {}
 
     def files(self) -> set[Path]:
         """Return the scenario's own file, and each file that one of its values names."""
