@@ -5,7 +5,9 @@ import functools
 import sys
 import types
 from collections.abc import Iterable
+from importlib.machinery import SourceFileLoader
 from importlib.metadata import EntryPoint, entry_points
+from importlib.util import module_from_spec, spec_from_loader
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,8 +46,10 @@ def executed(path: Path) -> types.ModuleType:
         _undo(_last)
     _last = _Execution(path.parent, set(sys.modules))
     sys.path.insert(0, str(path.parent))
-    module = types.ModuleType(f"archsim_workload_{path.stem}")
-    module.__file__ = str(path)
+    name = f"archsim_workload_{path.stem}"
+    spec = spec_from_loader(name, SourceFileLoader(name, str(path)))
+    assert spec
+    module = module_from_spec(spec)
     sys.modules[module.__name__] = module
     # Python would trust a neighbour's bytecode after an edit that kept its size and its second.
     previous = sys.dont_write_bytecode

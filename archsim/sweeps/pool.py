@@ -8,6 +8,7 @@ import signal
 import sys
 import tempfile
 import threading
+import warnings
 import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
@@ -50,7 +51,10 @@ class WorkerPool:
         with self._lock:
             self._idle = [worker for worker in self._idle if self._processes[worker].is_alive()]
             worker = self._idle.pop() if self._idle else self._new_worker()
-            future = worker.submit(_call_task, *arguments)
+            # Python warns of a fork beside other threads, which may hold locks. The pool's threads
+            # hold only their own executors', and a worker drops the progress bar's streams.
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                future = worker.submit(_call_task, *arguments)
             self._busy[future] = worker
             if worker not in self._processes:
                 # An executor has no public way to kill its process, or to say how it died.
