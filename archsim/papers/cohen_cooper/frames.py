@@ -4,13 +4,14 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from archsim.counting import Array
+from archsim.counting import Array, Runner
 from archsim.engine import Actor, Farm
 from archsim.papers.cohen_cooper.feeds import Feed
+from archsim.papers.cohen_cooper.replays import Recording
 from archsim.papers.cohen_cooper.windows import WindowJobs
 from archsim.papers.workloads import compact
 from archsim.segmentation.fields import Field
@@ -18,6 +19,8 @@ from archsim.segmentation.fitting import Fields
 from archsim.segmentation.hierarchy import Models, Ring, ring_terms
 from archsim.segmentation.placing import place_in_corners, place_in_windows
 from archsim.segmentation.relaxation import Corner, seam_corner
+
+MAX_RECORDINGS = 4096  # jobs in a repeated frame, above which their recordings take too much memory
 
 
 class WindowJob(NamedTuple):
@@ -53,7 +56,8 @@ class Stream:
 
     A frame is taken in as soon as a worker has nothing else to do, so frames overlap. Its corners
     wait for all its windows, and then go before any later frame's windows. Frames past the last of
-    the `pictures` repeat it, and only those in the machine hold labels of their own.
+    the `pictures` repeat it, and only those in the machine hold labels of their own. If it
+    `can_replay`, every frame is the same, and each job's arithmetic is done only once.
     """
 
     def __init__(
@@ -62,6 +66,8 @@ class Stream:
         feed: Feed,
         window_jobs: WindowJobs,
         corners: Sequence[Corner] = (),
+        *,
+        can_replay: bool = False,
     ) -> None:
         self.pictures = [compact(picture) for picture in pictures]
         self.feed = feed
@@ -73,6 +79,8 @@ class Stream:
         self.most_jobs_at_once = feed.most * max(len(self.windows), len(corners))
         self.waiting: deque[WindowJob | CornerJob] = deque()
         self.frames: dict[int, _Frame] = {}
+        self.replays = can_replay and len(self.windows) + len(corners) <= MAX_RECORDINGS
+        self.recordings: dict[tuple[bool, int], Recording] = {}
 
     async def use(self, node: Actor, fields: Fields) -> None:
         """On the root, prepare fields that it has fitted. Each job will carry its own part."""
@@ -99,18 +107,31 @@ class Stream:
 
     async def work(self, ring: Ring, node: Actor, *message: Any) -> Array:
         """Do a job on a worker, given the job's fields."""
-        if len(message) == len(CornerJob._fields):
-            return await self._seam(node, CornerJob(*message))
-        job = WindowJob(*message)
+        is_corner = len(message) == len(CornerJob._fields)
+        job = CornerJob(*message) if is_corner else WindowJob(*message)
+        if not self.replays:
+            return await self._do(job, node, ring)
+        _, index, *_ = job
+        key = is_corner, index
+        if key in self.recordings:
+            return await self.recordings[key].replay(node, ring)
+        recording = Recording(node, ring)
+        answer = await recording.make(partial(self._do, job))
+        self.recordings[key] = recording
+        return answer
+
+    async def _do(self, job: WindowJob | CornerJob, node: Runner, ring: Ring) -> Array:
+        if isinstance(job, CornerJob):
+            return await self._seam(node, job)
         if job.models:
             held = self.window_jobs.windows  # by the workers, who have only blanks until then
             held[job.window] = held[job.window]._replace(models=job.models)
-        is_last = job.frame == len(self.pictures) - 1
+        is_last = self._picture(job.frame) == len(self.pictures) - 1
         return await self.window_jobs.segment(
-            node, job.window, job.pixels, ring, record_stages=is_last
+            cast(Actor, node), job.window, job.pixels, ring, record_stages=is_last
         )
 
-    async def _seam(self, node: Actor, job: CornerJob) -> Array:
+    async def _seam(self, node: Runner, job: CornerJob) -> Array:
         corner = self.corners[job.corner]
         if self.is_fitted:
             corner = corner._replace(fields=job.fields)

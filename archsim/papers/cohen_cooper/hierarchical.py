@@ -58,7 +58,9 @@ def hierarchical(
     stage_labels = StageLabels(image.shape, wanted=stages)
     is_repeated = bool(frames) and len(pictures) == 1
     feed = Feed(len(frames) or 1, can_repeat=is_repeated, can_overlap=chosen != "serial")
-    stream = Stream(pictures, feed, WindowJobs(image.shape, classes, options, stage_labels), seams)
+    window_jobs = WindowJobs(image.shape, classes, options, stage_labels)
+    can_replay = is_repeated and feed.most > 1 and _has_one_word_size(system)
+    stream = Stream(pictures, feed, window_jobs, seams, can_replay=can_replay)
     if chosen == "serial":
         system.start(system.machine.root, alone, stream, fit)
     else:
@@ -91,6 +93,12 @@ async def dispatcher(node: Actor, stream: Stream, fit: Fit | None, farm: Farm) -
 async def _fit_to_last_frame(node: Actor, stream: Stream, fit: Fit | None) -> None:
     if fit:
         await stream.use(node, await fit(node, stream.pictures[-1]))
+
+
+def _has_one_word_size(system: System) -> bool:
+    """Say whether data takes the same bytes on every node, as a replay assumes."""
+    processors = map(system.machine.processor_at, system.machine.processors)
+    return len({(each.float_bytes, each.int_bytes) for each in processors}) == 1
 
 
 def _pyramid_workers(system: System, stream: Stream, options: Options) -> list[tuple[int, Task]]:

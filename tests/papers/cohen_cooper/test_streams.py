@@ -148,6 +148,25 @@ def test_a_repeated_image_is_fed_until_it_gives_a_long_runs_figures(machine, sid
     assert arrays["frame_labels"].shape == (1, side, side)
 
 
+@pytest.mark.parametrize(
+    ("machine", "keys"),
+    [
+        ("t800", {"classes": 2, "stages": True}),
+        ({"model": "t800-grid", "nodes": 3, "processors": {"1": "epiphany"}}, {}),
+        ({"model": "pyramid", "controllers": 2}, {"adapt": True}),
+    ],
+)
+def test_replaying_a_repeated_image_changes_nothing(machine, keys, monkeypatch):
+    monkeypatch.setattr("archsim.papers.cohen_cooper.feeds.MAX_REPEATS", 5)
+    inputs = {"image": three_textures((32, 32)), "frames": 5}
+    if "classes" not in keys:
+        inputs["fields"] = THREE
+    replayed = simulate("hierarchical", machine, inputs, window=16, **keys)
+    monkeypatch.setattr("archsim.papers.cohen_cooper.frames.MAX_RECORDINGS", 0)
+    computed = simulate("hierarchical", machine, inputs, window=16, **keys)
+    assert replayed.document == computed.document
+
+
 def test_a_list_of_frames_has_a_rate_only_if_it_is_long_enough():
     rng = np.random.default_rng(0)
     frames = [rng.normal(100, 7, (16, 16)) for _ in range(150)]

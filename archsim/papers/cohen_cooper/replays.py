@@ -1,0 +1,90 @@
+"""Do a job once, and charge a node for it again without repeating its arithmetic.
+
+The same job on the same pixels makes the same kernel calls, with the same counts. A replay hands
+those counts to the node call by call, so its times and accounts are exactly those of the job. Any
+work of a pyramid's cells is done afresh, since they are shared with other jobs.
+"""
+
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from archsim.counting import Array, Kernel, Runner
+from archsim.segmentation.hierarchy import CentringRing, Evidence, Models, Options, Ring
+
+Job = Callable[[Runner, Ring], Awaitable[Array]]
+
+
+class _Remembered(Kernel[..., Any]):
+    """A kernel that gives the result and counts of its first call ever after."""
+
+    def __init__(self, kernel: Kernel[..., Any]) -> None:
+        self.kernel = kernel
+        self.source = kernel.source
+        self.outcome: Any = None
+
+    def execute(self, args: tuple[Any, ...]) -> Any:
+        if self.outcome is None:
+            self.outcome = self.kernel.execute(args)
+        return self.outcome
+
+
+class _Step(NamedTuple):
+    phase: str | None  # None, if the job had entered none of its own
+    kernel: _Remembered | None  # None, for a call on the pyramid
+    args: tuple[Any, ...]
+
+
+class Recording(CentringRing):
+    """Stands for both a node and its ring while a job is done, and notes each call on them."""
+
+    def __init__(self, node: Runner, ring: Ring) -> None:
+        self.node = node
+        self.ring = ring
+        self.current: str | None = None
+        self.steps: list[_Step] = []
+
+    async def make(self, job: Job) -> Array:
+        """Do the job, and return its answer."""
+        self.answer = await job(self, self if isinstance(self.ring, CentringRing) else self.ring)
+        return self.answer
+
+    async def replay(self, node: Runner, ring: Ring) -> Array:
+        """Make the job's calls again, on a node whose numbers have the same sizes."""
+        for phase, steps in groupby(self.steps, key=lambda step: step.phase):
+            with node.phase(phase) if phase else nullcontext():
+                for step in steps:
+                    if step.kernel:
+                        await node.run(step.kernel, *step.args)
+                    else:
+                        assert isinstance(ring, CentringRing)
+                        await ring.evidence(node, *step.args)
+        return self.answer
+
+    async def run(self, kernel: Kernel[..., Any], *args: Any) -> Any:
+        """Run a kernel on the node."""
+        remembered = _Remembered(kernel)
+        result = await self.node.run(remembered, *args)
+        # The node has sized the arguments already, but checks which of them came back as results.
+        returned = result if isinstance(result, tuple) else (result,)
+        echoed = tuple(arg for arg in args if any(arg is value for value in returned))
+        self.steps.append(_Step(self.current, remembered, echoed))
+        return result
+
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        """Enter a phase on the node."""
+        outer = self.current
+        self.current = name
+        with self.node.phase(name):
+            yield
+        self.current = outer
+
+    async def evidence(
+        self, runner: Runner, pixels: Array, models: Models, options: Options
+    ) -> Evidence:
+        """Call on the pyramid."""
+        assert isinstance(self.ring, CentringRing)
+        self.steps.append(_Step(self.current, None, (pixels, models, options)))
+        return await self.ring.evidence(self.node, pixels, models, options)
