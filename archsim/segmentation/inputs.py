@@ -150,7 +150,7 @@ def _pixels(image: Any, directory: Path) -> int:
 
 
 def _check_repeats(repeats: int, pixels: int) -> None:
-    """Each frame counts, although they are one array, since each has its own labels."""
+    """Each frame counts, although they are one array, since each takes time to simulate."""
     with blaming("input.frames"):
         Total().add(repeats * pixels)
 

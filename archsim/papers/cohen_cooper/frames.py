@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -128,7 +128,7 @@ class Stream:
             held[job.window] = held[job.window]._replace(models=job.models)
         is_last = self._picture(job.frame) == len(self.pictures) - 1
         return await self.window_jobs.segment(
-            cast(Actor, node), job.window, job.pixels, ring, record_stages=is_last
+            node, job.window, job.pixels, ring, record_stages=is_last
         )
 
     async def _seam(self, node: Runner, job: CornerJob) -> Array:

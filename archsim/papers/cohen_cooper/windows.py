@@ -2,10 +2,7 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
-from archsim.counting import Array
-from archsim.engine import Actor, Farm
+from archsim.counting import Array, Runner
 from archsim.papers.cohen_cooper.stages import StageLabels
 from archsim.segmentation import hierarchy
 from archsim.segmentation.hierarchy import Options, Ring, Texture
@@ -28,7 +25,7 @@ class WindowJobs:
 
     async def segment(
         self,
-        node: Actor,
+        node: Runner,
         index: int,
         pixels: Array,
         ring: Ring = hierarchy.ring_terms,
@@ -43,22 +40,4 @@ class WindowJobs:
         for side, found in zip(self.options.stages, history, strict=True):
             stage = f"{side}x{side} blocks" if side > 1 else "pixels"
             self.stage_labels.record(f"hierarchy, {stage}", area, found)
-        return labels
-
-    async def label_serially(self, node: Actor, image: Array) -> Array:
-        """Label an image on this node."""
-        answers = [await self.segment(node, index, pixels) for index, pixels in self._jobs(image)]
-        return self._joined(answers)
-
-    async def label_on_farm(self, node: Actor, farm: Farm, image: Array) -> Array:
-        """Label an image on a farm whose task is `segment`."""
-        return self._joined(await farm.map(node, self._jobs(image)))
-
-    def _jobs(self, image: Array) -> list[tuple[int, Array]]:
-        return [(index, image[window.area]) for index, window in enumerate(self.windows)]
-
-    def _joined(self, answers: Sequence[Array]) -> Array:
-        labels = np.empty(self.shape, np.uint8)
-        for window, answer in zip(self.windows, answers, strict=True):
-            labels[window.area] = answer
         return labels
