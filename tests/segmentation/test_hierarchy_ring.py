@@ -105,9 +105,9 @@ def test_every_way_of_computing_gives_the_same_terms(order, functional):
     assert np.allclose(terms(method="shared"), terms())
 
 
-def run_as_lanes(options):
+def run_as_lanes(options, shape=None):
     """Do as a machine does. Return class 0's terms, and each bank's (mul, add) in every lane."""
-    _, _, models, centred = problem(options)
+    _, _, models, centred = problem(options, shape)
     terms = blank_terms(1, options)
     costs = {}
     below = None
@@ -125,6 +125,14 @@ def run_as_lanes(options):
             outputs.append(output.values)
         below = np.concatenate(outputs)
     return terms[0], costs
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 16), (16, 3), (9, 9), (13, 10), (15, 16)])
+@pytest.mark.parametrize("method", ["ring", "direct"])
+def test_a_window_that_the_edge_cuts_has_the_terms_of_the_pyramid(shape, method):
+    options = Options(window=16, method=method)
+    terms, _ = run_as_lanes(options, shape)
+    assert np.array_equal(terms, terms_of(options, shape)[0])
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ A cell's own function is called with formulas in place of numbers, and so return
 term. That code does the cell's operations in the cell's order, and reads no table as it runs.
 """
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
@@ -27,7 +28,7 @@ from archsim.segmentation.hierarchy.pyramid import (
 )
 
 # When block (i, j) has a neighbour so many columns on.
-HAS_COLUMN = {1: "j < last", -1: "j > 0"}
+HAS_COLUMN = {1: "j < last_column", -1: "j > 0"}
 
 
 class _Input(NamedTuple):
@@ -68,8 +69,23 @@ class _Formula:
         return f"({self.text})" if self.operator in operators else self.text
 
 
+class Extent(NamedTuple):
+    """The blocks of a level that hold some of the image. The terms of the others are zero."""
+
+    down: int
+    across: int
+    last_row: int
+    last_column: int
+
+    @classmethod
+    def covering(cls, shape: tuple[int, int], side: int) -> "Extent":
+        """Return the blocks of this side that cover a window with so many pixels."""
+        down, across = (math.ceil(length / side) for length in shape)
+        return cls(down, across, last_row=down - 1, last_column=across - 1)
+
+
 class Leaves(NamedTuple):
-    """A kernel of one class's centred pixels, its level of terms, and these of its coefficients."""
+    """A `_level_kernel` of one class's centred pixels, and which of its coefficients it takes."""
 
     kernel: Kernel[..., None]
     weights: list[int]
@@ -93,7 +109,7 @@ def unrolled_leaves(side: int, phase: Phase, options: Options) -> Leaves:
 
 @lru_cache(maxsize=64)
 def unrolled_rings(phase: Phase, options: Options) -> Kernel[..., None]:
-    """Return a kernel of one class's level of terms, and the level above it to fill (eq. 10)."""
+    """Return a `_level_kernel` that sums one class's terms into the level above (eq. 10)."""
     formulas = {}
     for kind in kinds_in(phase, options):
         children = [_Formula("{}", [_Input(*child)]) for child in child_terms(kind, options)]
@@ -110,7 +126,10 @@ def _traced(cell: Kernel[..., float], *arguments: Any) -> _Formula:
 def _level_kernel(
     name: str, side: int, formulas: dict[int, _Formula], weights: list[str]
 ) -> Kernel[..., None]:
-    """Return a loop over blocks that each have this many rows and columns of the source."""
+    """Return a loop over blocks that each have this many rows and columns of the source.
+
+    It takes the source, the terms to fill, the fields of an `Extent`, and the weights.
+    """
     uses = Counter(each for formula in formulas.values() for each in formula.inputs)
     repeated = sorted(each for each in uses if uses[each] > 1)  # which are worth a variable
 
@@ -139,19 +158,18 @@ def _level_kernel(
 
     block = stores(down=0)
     if WITHIN not in formulas:
-        block = [*loads(MOVES[WITHIN]), *block, "if i < last:", *indented(stores(down=1))]
+        block = [*loads(MOVES[WITHIN]), *block, "if i < last_row:", *indented(stores(down=1))]
 
     rows = []
     for row in sorted({each.row for each in uses}):
         index = plus("top", row)
         if row >= side:  # the last row of blocks has nothing below it, and will not read this
-            index += " if i < last else top"
+            index += " if i < last_row else top"
         rows.append(f"row{row} = source[{index}]")
+    parameters = ["source", "terms", *Extent._fields, *weights]
     lines = [
-        f"def {name}({', '.join(['source', 'terms', *weights])}):",
-        "    across = len(terms)",
-        *([] if WITHIN in formulas else ["    last = across - 1"]),
-        "    for i in range(across):",
+        f"def {name}({', '.join(parameters)}):",
+        "    for i in range(down):",
         f"        top = {side} * i",
         *indented(rows, 2),
         "        row_terms = terms[i]",

@@ -21,6 +21,7 @@ from archsim.segmentation.hierarchy import (
     windows,
 )
 from archsim.segmentation.hierarchy.blocks import MARGIN
+from archsim.segmentation.hierarchy.generated import generated_kernel
 from archsim.segmentation.hierarchy.unrolling import unrolled_leaves
 
 ALLOWANCE = 1.25
@@ -46,6 +47,19 @@ def test_the_software_ring_costs_what_plain_code_does(window):
     # The plain within term takes its weights already doubled.
     doubled_leaves, *_ = plain.ring(plain.Clock(), pixels, 2 * field.beta)
     assert np.allclose(level_terms(terms, window // 2)[0, ..., 0], doubled_leaves[0])
+
+
+@pytest.mark.parametrize("method", ["ring", "direct", "shared"])
+def test_the_software_ring_costs_in_proportion_to_the_area(method):
+    def cycles_a_pixel(side):
+        image = np.random.default_rng(0).normal(size=(side, side))
+        fields = [Field(0, 1, [0.1, 0.2, -0.05, 0.07])]
+        _, work = counted(segmenter.segment_image, image, fields, Options(method=method))
+        return plain.T800.cycles(work["within"] + work["between"]) / image.size
+
+    whole = cycles_a_pixel(64)
+    for side in 33, 65, 96:
+        assert cycles_a_pixel(side) <= ALLOWANCE * whole
 
 
 def calls_of(monkeypatch, name):
@@ -169,3 +183,15 @@ def test_a_report_quotes_generated_code_from_a_file_that_can_be_cached():
     assert "x0_0 * x0_0" in generated[0]["text"]
     source = unrolled_leaves(2, "within", Options()).kernel.source
     assert generated[0]["text"] in Path(source.file).read_text()
+
+
+def test_a_damaged_kernel_file_is_replaced_by_one_with_ordinary_permissions(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    lines = ["def twice(x):", "    return x + x"]
+    file = Path(generated_kernel("twice", lines).source.file)
+    file.write_bytes(b"\xff\xfe")
+    generated_kernel("twice", lines)
+    assert file.read_text().splitlines() == lines
+    ordinary = tmp_path / "ordinary"
+    ordinary.touch()
+    assert file.stat().st_mode == ordinary.stat().st_mode
