@@ -168,21 +168,38 @@ def mark_square(stale, i, j):
 
 
 @archsim.kernel
-def settle_order_5(scores, spins, stale):
+def settle_order_5(scores, spins, sums, stale):
+    """Keep the sum of the 5x5 spins around each pixel, and update it when one of them flips."""
     width = scores.shape[2] + 2
+    for i in range(2, len(spins) - 2):
+        a, b, c, d, e = spins[i - 2], spins[i - 1], spins[i], spins[i + 1], spins[i + 2]
+        near = sums[i]
+        p, q = 0, 0
+        r, s = a[2] + b[2] + c[2] + d[2] + e[2], a[3] + b[3] + c[3] + d[3] + e[3]
+        for j in range(2, width):
+            k = j + 2
+            t = a[k] + b[k] + c[k] + d[k] + e[k]
+            near[j] = p + q + r + s + t
+            p, q, r, s = q, r, s, t
     changed = True
     while changed:
         changed = False
         for code in range(9):
             for i in range(2, len(spins) - 2):
-                zeros, ones, flags = scores[0, i - 2], scores[1, i - 2], stale[i]
-                a, b, row, d, e = spins[i - 2], spins[i - 1], spins[i], spins[i + 1], spins[i + 2]
+                zeros, ones = scores[0, i - 2], scores[1, i - 2]
+                flags, row, near = stale[i], spins[i], sums[i]
                 for j in range(2 + (code - 3 * (i - 2)) % 9, width, 9):
                     if flags[j]:
                         flags[j] = False
-                        odds = 0.5 * spin_sum(a, b, row, d, e, j) + ones[j - 2] - zeros[j - 2]
-                        if odds < 0 if row[j] > 0 else odds > 0:
-                            row[j] = -row[j]
+                        own = row[j]
+                        odds = 0.5 * (near[j] - own) + ones[j - 2] - zeros[j - 2]
+                        if odds < 0 if own > 0 else odds > 0:
+                            row[j] = -own
+                            own += own
+                            for m in range(i - 2, i + 3):
+                                line = sums[m]
+                                for n in range(j - 2, j + 3):
+                                    line[n] -= own
                             mark_square(stale, i, j)
                             changed = True
 
@@ -232,7 +249,8 @@ def test_relaxing_from_blocks():
             weights = side / 2, 0.7 * side / 2
             plain += archsim.count(settle_order_2, sums, spins, *weights, all_stale(spins))
         else:
-            plain += archsim.count(settle_order_5, sums, spins, all_stale(spins))
+            room = np.zeros(spins.shape, np.int32)
+            plain += archsim.count(settle_order_5, sums, spins, room, all_stale(spins))
         coarse = spins
     np.testing.assert_array_equal(found, labels_of(spins))
     assert_fair(work["relax"], plain)

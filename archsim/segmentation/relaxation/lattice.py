@@ -25,6 +25,8 @@ from archsim.segmentation.relaxation.sweeps import (
     flip,
     judge,
     mark_boundary,
+    mark_dissenters,
+    mark_near_boundary,
     notice_halo,
     sweep,
 )
@@ -98,6 +100,24 @@ class Lattice:
         blocks = coarse.labels[coarse.band.own]
         await self.runner.run(enlarge, blocks, coarse.side // self.side, self.labels[self.band.own])
         await self.peers.exchange(self.labels, self.band)
+        if len(self.data.scores) == 2 and not self.reads_labels and not self.rule.boundary_only:
+            self.stale = await self._screen()
+
+    async def _screen(self) -> Stale:
+        """Return the pixels that need a full test, when the labels are of two classes and smooth.
+
+        Inside a region the prior odds are a constant, so one comparison clears most pixels.
+        """
+        frame = self.frame
+        margin = self.rule.reach
+        flags = np.ones(len(frame.cells), bool)
+        frame.inside(flags)[margin:-margin, margin:-margin] = False  # the edge lacks neighbours
+        scores = await self.data.in_blocks(self.side)
+        await self.runner.run(mark_near_boundary, frame, flags)
+        await self.runner.run(
+            mark_dissenters, scores, frame, self.rule.votes, self.band.rows, flags
+        )
+        return Stale(flags, np.full(self.band.depth, self.rule.codes))
 
     async def pixels(self, runner: Runner) -> Array:
         """Return a label for each pixel of the band. The halo is left blank."""

@@ -8,6 +8,8 @@ Two classes need only one number, the log odds of eq. 7, so each kernel has a br
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from archsim.counting import Array, kernel
 from archsim.segmentation.fields.bands import Rows
 from archsim.segmentation.fields.conditionals import Scorer, score_span
@@ -15,6 +17,7 @@ from archsim.segmentation.fields.neighbourhoods import Code, first_column
 from archsim.segmentation.fields.regions import Frame, Votes, challenger, prior_odds
 
 WORD = 2**32 - 1
+MAX_REACH = 3  # of a prior's neighbourhood
 UNSCORED = math.inf  # in place of the scores of a pixel that has not been tested yet
 
 
@@ -72,6 +75,47 @@ def mark_boundary(frame: Frame, codes: int, stale: Stale) -> None:
             if own != cells[at - up]:
                 flags[at - up] = flags[at] = True
                 stale.rows[i - 1] = stale.rows[i] = codes
+
+
+@kernel
+def mark_near_boundary(frame: Frame, flags: Array) -> None:
+    """Flag every pixel that has a neighbour of another class, and a few more.
+
+    A path to that neighbour crosses a boundary within the neighbourhood, so it is enough to flag
+    the readers of the pixels on one side of each boundary.
+    """
+    cells, stride = frame.cells, frame.stride
+    for start in range(frame.origin, len(cells) - frame.origin, stride):
+        up = stride if start > frame.origin else 0
+        before = cells[start]
+        for at in range(start, start + frame.width):
+            own = cells[at]
+            if own != before or own != cells[at - up]:
+                before = own
+                flags[at] = True
+                for step in frame.steps:
+                    flags[at + step] = flags[at - step] = True
+
+
+@kernel
+def mark_dissenters(scores: Array, frame: Frame, votes: Votes, rows: Rows, flags: Array) -> None:
+    """Flag the pixels, of two classes, that would change though all their neighbours agreed."""
+    cells = frame.cells
+    # With a stride of 0, one row stands for a whole neighbourhood. The odds round as in `sweep`.
+    alike = np.zeros(2 * MAX_REACH + 1, np.uint8)
+    among_zeros = prior_odds(alike, MAX_REACH, 0, votes.pair_odds)
+    for j in range(len(alike)):
+        alike[j] = 1
+    among_ones = prior_odds(alike, MAX_REACH, 0, votes.pair_odds)
+    for i in range(rows.first, rows.last):
+        start = frame.origin + i * frame.stride
+        zeros, ones = scores[0, i], scores[1, i]
+        for j in range(frame.width):
+            if cells[start + j]:
+                if among_ones + ones[j] < zeros[j]:
+                    flags[start + j] = True
+            elif among_zeros + ones[j] > zeros[j]:
+                flags[start + j] = True
 
 
 @kernel

@@ -15,7 +15,7 @@ from segmentation.field_references import (
 )
 
 from archsim.counting import directly
-from archsim.segmentation.fields import Field, Prior, data_terms
+from archsim.segmentation.fields import Field, Prior, data_terms, offsets
 from archsim.segmentation.fields.neighbourhoods import codes
 from archsim.segmentation.relaxation import (
     RelaxationOptions,
@@ -130,6 +130,23 @@ def test_blocks_start_from_their_summed_scores_and_halve():
     assert np.array_equal(history[0].labels[::4, ::4], sums.argmax(axis=0))
     as_pixels = RelaxationOptions(block=1, prior=Prior((4, 4, 2.8, 2.8)))
     assert np.array_equal(history[1].labels[::4, ::4], directly(relax_scores, sums, as_pixels))
+
+
+@pytest.mark.parametrize("order", range(7))
+def test_pixels_relax_from_blocks_as_from_the_same_labels_given_as_a_start(order):
+    """Only after blocks are the pixels inside a region cleared without a full test."""
+    rng = np.random.default_rng(order)
+    prior = Prior(rng.choice([-0.1, 0.1, 0.3], len(offsets(order))), bias=(0, 0.1))
+    scores = 0.1 * rng.integers(-12, 12, (2, 37, 45))  # with many ties, which rounding decides
+    scores[0, :, :20] += 0.5
+    scores[1, :, 20:] += 0.5
+    options = RelaxationOptions(prior=prior)
+    from_blocks, from_start = [], []
+    directly(relax_scores, scores, options, history=from_blocks)
+    *_, blocks, pixels = from_blocks
+    directly(relax_scores, scores, options, blocks.labels, history=from_start)
+    assert np.array_equal(pixels.labels, from_start[-1].labels)
+    assert pixels.passes == from_start[-1].passes > 1
 
 
 def test_own_scores_give_the_same_labels_as_fields():
