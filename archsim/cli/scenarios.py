@@ -38,8 +38,8 @@ def run(
     """Simulate a scenario, and write its result and report."""
     from archsim import api
     from archsim.report.run import RESULT_FILES, output
-    from archsim.report.traces import TRACE_FILES
     from archsim.scenario.rerun import rerun_files
+    from archsim.scenario.results import TRACE_FILES
     from archsim.scenario.values import digest
 
     overrides = shared.overrides_of(settings, unset, image, train, truth)

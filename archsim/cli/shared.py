@@ -9,9 +9,6 @@ import typer
 
 from archsim.errors import InputError, printable
 
-# The keys that give or describe a scenario's own classes, which those of `--train` replace.
-OTHER_CLASS_KEYS = ("input.fields", "input.examples", "input.example_labels", "workload.orders")
-
 ScenarioName = Annotated[
     str, typer.Argument(metavar="SCENARIO", help="A TOML file, or a name from `archsim list`.")
 ]
@@ -32,7 +29,11 @@ Image = Annotated[
 ]
 Train = Annotated[
     list[Path] | None,
-    typer.Option("--train", metavar="PATCH", help="A sample of a class. Repeat it for each."),
+    typer.Option(
+        "--train",
+        metavar="PATCH",
+        help="A sample of a class; repeat it for each. Not for markov-mesh or urban.",
+    ),
 ]
 Truth = Annotated[
     Path | None, typer.Option("--truth", metavar="MASK", help="Score the labels against this mask.")
@@ -61,8 +62,7 @@ def overrides_of(
             others[key] = from_here(paths)
     if twice := overrides.keys() & others.keys():
         raise InputError("this is given twice", min(twice))
-    dropped = dict.fromkeys(OTHER_CLASS_KEYS, Removal.DROP) if train else {}
-    return dropped | overrides | others
+    return overrides | others
 
 
 @contextmanager

@@ -60,6 +60,7 @@ class Reproduction(NamedTuple):
             f"Reference kernels, {len(kernels)} comparisons: "
             f"cycles are off by {error_summary(kernels)}.\n\n"
             f"{tally_table(claims).text()}\n\n"
+            "The VAX is only scaled from the T800, so its three times say nothing of a real VAX.\n"
             "An in-sample figure set a constant, or was in view when a choice was made.\n"
             "An inferred amount was solved from the paper's own totals."
         )

@@ -16,10 +16,9 @@ from archsim.report.finding import Finding, explanation, finding
 from archsim.report.sections import additions
 from archsim.report.tables import Table
 from archsim.report.text import clipped, paragraph
-from archsim.report.traces import TRACE_FILES
 from archsim.scenario.folders import Output
 from archsim.scenario.rerun import RERUN, toml
-from archsim.scenario.results import DOCUMENT, Result
+from archsim.scenario.results import DOCUMENT, TRACE_FILES, Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

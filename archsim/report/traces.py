@@ -13,9 +13,9 @@ from vcd import VCDWriter
 from archsim.engine import Record, log
 from archsim.engine.log import Span
 from archsim.hardware import SWITCH
+from archsim.scenario.results import TRACE_FILES
 from archsim.scenario.timing import KIND_NAMES
 
-TRACE_FILES = ("trace.json", "trace.vcd")
 MAX_SPANS = 250_000  # a span makes up to four events, and viewers fail at about a million
 SPAN_NAMES = KIND_NAMES | {log.STALLED: "awaiting a transfer", log.WAITING: "waiting"}
 

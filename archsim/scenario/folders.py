@@ -62,7 +62,7 @@ class Output:
             _check_writable(self.folder)
             if self.folder.is_dir():
                 with _locked(self.folder):
-                    self._check(names or self.names, _read_manifest(self.folder))
+                    self._check(names or self.names, read_manifest(self.folder))
 
     def write(self, files: Mapping[str, bytes], *, keep_others: bool = False) -> None:
         """Write files, and remove the rest of the command's earlier output unless `keep_others`."""
@@ -70,7 +70,7 @@ class Output:
             _check_writable(self.folder)
             self.folder.mkdir(parents=True, exist_ok=True)
             with _locked(self.folder):
-                manifest = _read_manifest(self.folder)
+                manifest = read_manifest(self.folder)
                 self._check(files, manifest)
                 stale = [] if keep_others else self._stale(files, manifest)
                 check_not_inputs([self.folder / name for name in stale], self.inputs)
@@ -264,8 +264,8 @@ def _locked(folder: Path) -> Iterator[None]:
         ) from None
 
 
-def _read_manifest(folder: Path) -> dict[str, Entry]:
-    """A manifest that is damaged owns nothing, and none can claim a file outside its folder."""
+def read_manifest(folder: Path) -> dict[str, Entry]:
+    """Return a folder's entries. A damaged manifest has none, and none lies outside the folder."""
     home = folder.resolve()
     try:
         return {

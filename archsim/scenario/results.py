@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 DOCUMENT = "result.json"
+TRACE_FILES = ("trace.json", "trace.vcd")
 
 
 def folder_of(saved: str | Path) -> Path:
@@ -128,6 +129,7 @@ class Result:
         except (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile) as error:
             raise InputError(f"{folder}: this result cannot be read: {error}") from None
         result = cls(document, details, arrays, pictures)
-        if (folder / RERUN).is_file():
-            result.attachments[RERUN] = (folder / RERUN).read_bytes()
+        for name in RERUN, *TRACE_FILES:
+            if (folder / name).is_file():
+                result.attachments[name] = (folder / name).read_bytes()
         return result

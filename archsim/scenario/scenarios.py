@@ -17,6 +17,7 @@ from archsim.hardware.catalogue import EXCLUSIVE_KEYS, covers
 from archsim.hardware.descriptions import idle_reasons
 from archsim.plugins import SHIPPED
 from archsim.scenario.arrays import ARRAY_SUFFIXES
+from archsim.scenario.workloads import plain_parameters
 from archsim.schema import read_toml
 
 STARTER = SHIPPED / "scenarios" / "starter"  # what `archsim new` copies
@@ -26,6 +27,8 @@ FILE_SUFFIXES = (".toml", ".py", *GRAPH_SUFFIXES, *ARRAY_SUFFIXES)
 
 # What a scenario says about its image, and so is untrue of another.
 ABOUT_THE_IMAGE = ("title", "input.truth", "input.generate")
+# The keys that give or describe its classes, and that new training patches therefore replace.
+ABOUT_THE_CLASSES = ("input.fields", "input.examples", "input.example_labels", "workload.orders")
 
 
 class Removal(Enum):
@@ -50,6 +53,7 @@ class Scenario:
     directory: Path = Path()
     origin: str = "scenario"  # what to call it in an error
     file: Path | None = None
+    overridden: frozenset[str] = frozenset()  # the keys that have been set since it was read
 
     @classmethod
     def load(cls, given: str | Path) -> Self:
@@ -78,11 +82,19 @@ class Scenario:
     def changed(self, overrides: Mapping[str, Any]) -> Self:
         """Return a copy with other values for some dotted keys, such as `machine.rows`."""
         table = copy.copy(self.table)
-        overrides = dict.fromkeys(self._outdated_by(overrides), Removal.DROP) | dict(overrides)
+        new = dict(_dotted_items(overrides))
+        overridden = self.overridden | {key for key in new if not isinstance(new[key], Removal)}
+        outdated = [
+            key for key in self._outdated_by(new) if not any(covers(key, own) for own in overridden)
+        ]
+        overrides = dict.fromkeys(outdated, Removal.DROP) | dict(overrides)
         # A whole table is replaced before any key within it.
         for key in sorted(overrides, key=lambda key: key.count(".")):
             if isinstance(overrides[key], Removal):
                 _remove(table, key, overrides[key])
+                continue
+            if overrides[key] is None and covers("input", key):  # which no input can be
+                _remove(table, key, Removal.DROP)
                 continue
             *parents, name = key.split(".")
             holder = _copied_down(table, parents, key)
@@ -91,7 +103,7 @@ class Scenario:
                     if f"machine.{excluded}" not in overrides:
                         holder.pop(excluded, None)
             holder[name] = overrides[key]
-        return replace(self, table=table)
+        return replace(self, table=table, overridden=overridden)
 
     def without_keys_ruled_out(self, others: Iterable[Self], kept: Collection[str] = ()) -> Self:
         """Drop the machine's keys that have no effect here, but have one in another scenario.
@@ -119,16 +131,24 @@ class Scenario:
         """Return the scenario's own file, and each file that one of its values names."""
         return named_files([self.file, self.table], self.directory)
 
-    def _outdated_by(self, overrides: Mapping[str, Any]) -> list[str]:
-        """Return the keys that describe the old image, if the overrides give another."""
+    def _outdated_by(self, new: Mapping[str, Any]) -> list[str]:
+        """Return the keys that describe an image or classes that these new keys replace."""
         old = dict(_dotted_items(self.table))
-        new = dict(_dotted_items(overrides))
-        had_image = "input.generate" in old or _pictures_key(old)
+        workload = old.get("workload.name", old.get("workload"))
+        outdated = []
         key = _pictures_key(new)
-        if not (had_image and key) or self._same_file(old.get(key), new[key]):
-            return []
-        outdated = [*ABOUT_THE_IMAGE, _pictures_key(old) or key]
-        return [name for name in outdated if not any(covers(name, given) for given in new)]
+        had_image = "input.generate" in old or _pictures_key(old)
+        if key and had_image and not self._same_file(old.get(key), new[key]):
+            outdated += [*ABOUT_THE_IMAGE, _pictures_key(old) or key]
+        train = new.get("input.train")
+        is_installed = isinstance(workload, str) and ":" not in workload
+        if is_installed and isinstance(train, list | tuple) and train:
+            outdated += ABOUT_THE_CLASSES
+        if not outdated or is_installed:
+            return outdated
+        # To a user's own workload, an input of one of these names may mean anything.
+        own = {f"input.{name}" for name in plain_parameters(workload, self.directory)}
+        return [name for name in outdated if name not in own]
 
     def _same_file(self, first: object, second: object) -> bool:
         if not (isinstance(first, str | Path) and isinstance(second, str | Path)):
@@ -219,4 +239,9 @@ def assignment(text: str) -> tuple[str, str]:
 
 def typed_overrides(assignments: Iterable[str]) -> dict[str, Any]:
     """Read the KEY=VALUE of each `--set`."""
-    return {key: typed_value(text) for key, text in map(assignment, assignments)}
+    overrides = {}
+    for key, text in map(assignment, assignments):
+        value = typed_value(text)
+        is_input_file = covers("input", key) and isinstance(value, str) and os.path.isfile(value)
+        overrides[key] = os.path.abspath(value) if is_input_file else value
+    return overrides

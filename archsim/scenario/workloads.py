@@ -8,6 +8,7 @@ import dataclasses
 import inspect
 import typing
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from inspect import Parameter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,8 +19,9 @@ from pydantic import ConfigDict, create_model
 from archsim import plugins
 from archsim.errors import InputError, UnknownKeyError, blaming, suggestion
 from archsim.plugins import Hook
-from archsim.scenario.inputs import Reader, parts, registered_keys
+from archsim.scenario.inputs import Reader, annotated_reader, parts, registered_keys
 from archsim.scenario.scripts import executed
+from archsim.scenario.signatures import declared_annotations
 from archsim.schema import Schema, dotted, validated
 
 Workload = Callable[..., Mapping[str, Any] | None]
@@ -73,6 +75,17 @@ def _function_in(path: Path, name: str) -> Any:
 def annotations_of(workload: Workload) -> dict[str, Any]:
     """Return the annotation of each parameter that follows the system."""
     return {name: parameter.annotation for name, parameter in _parameters(workload).items()}
+
+
+def plain_parameters(workload: object, directory: Path) -> set[str]:
+    """Return the parameters of a user's workload that ask for no reader. No file is executed."""
+    annotations: dict[str, Any] = {}
+    with suppress(InputError, SyntaxError):  # running the scenario will say what is wrong
+        if callable(workload):
+            annotations = annotations_of(workload)
+        elif path := user_file(workload, directory):
+            annotations = declared_annotations(path, str(workload).rpartition(":")[2]) or {}
+    return {name for name, annotation in annotations.items() if not annotated_reader(annotation)}
 
 
 def input_keys(workload: Workload) -> set[str]:

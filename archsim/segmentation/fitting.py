@@ -83,11 +83,13 @@ class Fitting:
     binary_a: tuple[float, ...] = ()  # eq. 7, for each auto-binary texture
     binary_b: tuple[tuple[float, ...], ...] = ()
 
-    @property
-    def notes(self) -> dict[str, Any]:
+    def notes(self, image: Array, sources: Sources) -> dict[str, Any]:
         """What a result should say about the classes."""
         if self.classes is not None:
             return {"labels_are_ordered": False}
+        if any(np.array_equal(example, image) for example in sources.examples):
+            untimed = "fitting the classes to an example that is the image itself"
+            return {"labels_are_ordered": True, "untimed": untimed}
         return {
             "labels_are_ordered": True,
             "offline": "preparing the classes' parameters from patches, examples or given values",

@@ -10,6 +10,7 @@ from archsim.api import GivenMachine, GivenScenario, as_scenario
 from archsim.errors import InputError
 from archsim.scenario.folders import Output
 from archsim.scenario.grids import SEED
+from archsim.scenario.jobs import tables_of
 from archsim.scenario.scenarios import Scenario, from_here, named_files
 from archsim.sweeps import pool, report
 from archsim.sweeps.cluster import cluster
@@ -69,7 +70,7 @@ def sweep(
     minimise = keys.pop("minimize", minimise)
     maximise = keys.pop("maximize", maximise)
     given = as_scenario(scenario, machine, overrides, keys)
-    plan = make_plan(given, vary, designs, _fixed_keys(machine, overrides, keys))
+    plan = make_plan(given, vary, designs, _fixed_keys(given, machine, overrides, keys))
     question = plan.question.updated(
         require=require, minimise=minimise, maximise=maximise, pareto=pareto, plot=plot
     )
@@ -115,12 +116,13 @@ def sweep(
 
 
 def _fixed_keys(
-    machine: GivenMachine | None, overrides: Mapping[str, Any], keys: Mapping[str, Any]
+    scenario: Scenario,
+    machine: GivenMachine | None,
+    overrides: Mapping[str, Any],
+    keys: Mapping[str, Any],
 ) -> dict[str, Any]:
     """Return all that the caller has set, by dotted key."""
-    fixed: dict[str, Any] = {}
-    for section, table in as_scenario(Scenario("", {}), keys=keys).table.items():
-        fixed |= {f"{section}.{key}": value for key, value in table.items()}
+    fixed = {f"{table}.{key}": keys[key] for key, table in tables_of(keys, scenario).items()}
     if machine is not None:
         fixed["machine"] = machine
     return {key: from_here(value) for key, value in {**fixed, **overrides}.items()}

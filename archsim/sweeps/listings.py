@@ -5,7 +5,6 @@ So a saved point depends on the whole folder, but for what archsim and other too
 """
 
 import hashlib
-import json
 import os
 import stat
 from collections import deque
@@ -14,7 +13,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from archsim.scenario.folders import MANIFEST
+from archsim.scenario.folders import MANIFEST, SAVE_MODEL, read_manifest
 
 MAX_FILES = 50_000
 MAX_HASHED_FILE = 2**20  # bytes
@@ -59,6 +58,21 @@ def file_hash(path: str | Path) -> str | None:
         return None
 
 
+def names_hash(folder: str) -> str | None:
+    """Return a hash of the names in a folder, but for sweeps' folders and other tools' files."""
+    try:
+        names = [
+            name
+            for name in sorted(os.listdir(folder))
+            if name not in TOOLS_FILES
+            and not name.startswith(MANIFEST)
+            and not os.path.exists(os.path.join(folder, name, "points.jsonl"))
+        ]
+    except OSError:
+        return None
+    return hashlib.sha256(repr(names).encode()).hexdigest()
+
+
 def _files(
     folder: str, ignored: frozenset[str], seen: set[str], is_top: bool = False
 ) -> Iterator[str]:
@@ -93,11 +107,9 @@ def _files(
 
 
 def _written_by_archsim(folder: str) -> set[str]:
-    try:
-        names = json.loads(Path(folder, MANIFEST).read_bytes())
-        return {str(Path(folder, name)) for name in names}
-    except (OSError, ValueError, TypeError):
-        return set()
+    """Return archsim's output in a folder. A saved model is left out, since it is an input."""
+    entries = read_manifest(Path(folder)).items()
+    return {str(Path(folder, name)) for name, entry in entries if entry.command != SAVE_MODEL}
 
 
 def _in_turn(iterators: Iterable[Iterator[str]]) -> Iterator[str]:

@@ -31,7 +31,7 @@ from archsim.scenario.scenarios import Scenario
 from archsim.scenario.scripts import plug_ins
 from archsim.scenario.values import digest
 from archsim.scenario.workloads import user_file
-from archsim.sweeps.listings import file_hash, listing
+from archsim.sweeps.listings import file_hash, listing, names_hash
 
 FORMAT = 1
 FILE_NAME = "points.jsonl"
@@ -108,7 +108,7 @@ class Checkpoint:
         This lists the workloads' folders, and so must come before any point runs.
         """
         saved = self._read() if os.path.lexists(self._path) else {}
-        present_hash = functools.cache(file_hash)
+        present_hash = functools.cache(_present_hash)
         for earlier in chain.from_iterable(saved.values()):
             for path, left in earlier.written.items():
                 if left == APPENDED or left == present_hash(path):
@@ -275,7 +275,24 @@ def _add_audit_hook() -> None:
     sys.addaudithook(_audit)
 
 
+def _present_hash(path: str) -> str | None:
+    """A path that ends in a separator stands for the names in that folder."""
+    return names_hash(path) if path.endswith(os.sep) else file_hash(path)
+
+
+def _note_listing(folder: Any, caller: str) -> None:
+    opened = _opened.get()
+    if opened is None or isinstance(folder, int) or "importlib" in caller:
+        return  # importing lists the workload's folder, and only the modules that it finds matter
+    path = os.path.join(os.path.abspath(os.fsdecode(folder or ".")), "")
+    if path not in opened.read and not _is_installed(path):
+        opened.read[path] = None  # so that the listing below is let through
+        opened.read[path] = names_hash(path)
+
+
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event in ("os.listdir", "os.scandir"):
+        _note_listing(arguments[0], caller=sys._getframe(1).f_code.co_filename)
     if event != "open":
         return
     opened = _opened.get()

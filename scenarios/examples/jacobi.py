@@ -1,9 +1,10 @@
 """Heat in a square plate with one hot edge, by Jacobi's stencil on strips of rows."""
 
 from itertools import pairwise
+from typing import Annotated
 
 import numpy as np
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from archsim import Actor, Channel, Group, System, kernel
 
@@ -43,7 +44,9 @@ async def strip(node: Actor, group: Group, halos: dict[tuple[int, int], Channel]
         return await group.gather(node, interior)
 
 
-def jacobi(system: System, side: PositiveInt = 64, steps: PositiveInt = 50):
+def jacobi(
+    system: System, side: Annotated[int, Field(ge=1, le=8192)] = 64, steps: PositiveInt = 50
+):
     plate = np.zeros((side + 2, side + 2))
     plate[0] = 100
     group = Group(system, system.machine.workers[:side])

@@ -1,9 +1,10 @@
 """A matrix product on a square of nodes. Blocks of A move right, and blocks of B move down."""
 
 import math
+from typing import Annotated
 
 import numpy as np
-from pydantic import PositiveInt
+from pydantic import Field
 
 from archsim import Actor, Channel, System, kernel
 
@@ -45,7 +46,7 @@ def blocks(matrix, count: int, axis: int):
     return [block.copy() for block in np.array_split(matrix, count, axis)]
 
 
-def systolic(system: System, size: PositiveInt = 32, seed: int = 0):
+def systolic(system: System, size: Annotated[int, Field(ge=1, le=4096)] = 32, seed: int = 0):
     a, b = np.random.default_rng(seed).normal(size=(2, size, size))
     side = min(math.isqrt(len(system.machine.workers)), size)
     a_rows = blocks(a, side, axis=0)

@@ -151,3 +151,58 @@ def test_load_refuses_another_runs_arrays():
     shutil.copy("second/arrays.npz", "first")
     with pytest.raises(InputError, match=r"labels is not the one that result\.json describes"):
         archsim.load("first")
+
+
+def test_python_takes_a_users_picture_by_keyword_everywhere():
+    mine = {
+        "image": "mine.png",
+        "train": ["a.png", "b.png"],
+        "overrides": {"input.truth": "mask.png"},
+    }
+    error = archsim.run("fig-10-hierarchy", **mine).answer["pixel_error"]
+    swept = archsim.sweep("fig-10-hierarchy", {"machine": ["t800"]}, **mine)
+    assert swept.rows[0]["pixel_error"] == error
+    shutil.copy("mine.png", "copy.png")
+    vary = {"input.image": ["mine.png", "copy.png"]}
+    compared = archsim.compare("pyramid", vary=vary, truth="mask.png")
+    assert None not in [run["answer"]["pixel_error"] for run in compared.runs]
+    assert archsim.run("pyramid", overrides={"input.truth": None}).answer["pixel_error"] is None
+
+
+def test_a_users_plain_truth_outlives_a_change_to_their_frames():
+    Path("w.py").write_text(
+        "def w(system, frames, truth=0):\n    system.run()\n    return {'t': truth}"
+    )
+    Path("s.toml").write_text('machine="t800"\nworkload="w.py:w"\ninput={frames=[1], truth=[7]}')
+    assert archsim.run("s.toml", overrides={"input.frames": [2]}).arrays["t"] == [7]
+
+
+def test_loading_and_saving_keeps_the_traces():
+    command("run ping-pong --trace --out run")
+    before = files()
+    archsim.load("run").save("run")
+    assert files() == before
+
+
+def test_a_sweep_sees_a_result_or_a_model_that_is_saved_where_its_workload_looks():
+    Path("w.py").write_text(
+        "import os\n"
+        "def w(system, n=1):\n"
+        "    system.run()\n"
+        "    return {'runs': len(os.listdir('runs')), 'model': os.path.exists('model.json')}"
+    )
+    Path("s.toml").write_text('machine="t800"\nworkload="w.py:w"')
+    Path("runs").mkdir()
+    Path("runs/notes.txt").touch()
+
+    def swept():
+        sweep = archsim.sweep("s.toml", {"workload.n": [1]}, out="out")
+        return sweep.reused, sweep.rows[0]["runs"], sweep.rows[0]["model"]
+
+    assert [swept(), swept()] == [(0, 1, False), (1, 1, False)]
+    archsim.run("ping-pong").save("elsewhere")
+    assert swept() == (1, 1, False)
+    archsim.run("ping-pong").save("runs/one")
+    assert swept() == (0, 2, False)
+    mesh.save_model(mesh.train(np.eye(8) * 255), "model.json")
+    assert swept() == (0, 2, True)

@@ -75,24 +75,26 @@ def hierarchical(
     outputs = {"mapping": chosen, "labels": stream.labels[-1], "windows": len(stream.windows)}
     if frames:
         outputs |= {"frame_labels": stream.labels, **feed.metrics(system.record)}
-    return outputs | fitting.notes | stage_labels.arrays
+    if not is_gaussian:
+        outputs["untimed"] = "turning the picture's two levels into zeros and ones"
+    return outputs | fitting.notes(image, sources) | stage_labels.arrays
 
 
 async def alone(node: Actor, stream: Stream, fit: Fit | None) -> None:
     """Fit the classes if need be, and do every job in turn, on one processor."""
-    await _fit_to_last_frame(node, stream, fit)
+    await _fit_to_first_frame(node, stream, fit)
     await stream.run_alone(node)
 
 
 async def dispatcher(node: Actor, stream: Stream, fit: Fit | None, farm: Farm) -> None:
     """Fit the classes if need be, and hand the jobs to the workers."""
-    await _fit_to_last_frame(node, stream, fit)
+    await _fit_to_first_frame(node, stream, fit)
     await stream.run_on(node, farm)
 
 
-async def _fit_to_last_frame(node: Actor, stream: Stream, fit: Fit | None) -> None:
+async def _fit_to_first_frame(node: Actor, stream: Stream, fit: Fit | None) -> None:
     if fit:
-        await stream.use(node, await fit(node, stream.pictures[-1]))
+        await stream.use(node, await fit(node, stream.pictures[0]))
 
 
 def _has_one_word_size(system: System) -> bool:

@@ -83,7 +83,7 @@ def relaxation(
             labels = _run_strips(system, program, bands)
     outputs = {"mapping": chosen, "labels": labels, "strips": len(bands)}
     passes = _pass_metrics(histories[bands[0]])  # every strip counts the same passes
-    return outputs | fitting.notes | passes | stage_labels.arrays
+    return outputs | fitting.notes(image, sources) | passes | stage_labels.arrays
 
 
 class _Program(NamedTuple):
