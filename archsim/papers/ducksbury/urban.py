@@ -65,8 +65,7 @@ def urban(
         finish=grader.grade,
     )
     mesh_mapping = None if mapping == "farm" else mapping
-    offline = ["drawing the outline and the contours"]
-    solution, metrics = run_mesh(system, problem, mesh_mapping, division, offline)
+    solution, metrics = run_mesh(system, problem, mesh_mapping, division)
 
     found = grader.found
     outputs = {
@@ -75,6 +74,7 @@ def urban(
         "grades": found.grades,
         "contours": found.contours > 0,
         "outline": found.outline > 0,
+        "untimed": "drawing the outline and the contours",
         "codes": solution.levels,
         **metrics,
         "mapping": mapping or metrics["mapping"],

@@ -69,7 +69,8 @@ def test_the_last_decision_is_timed_apart_from_the_mesh(scene, machine):
     times = [result.metrics[f"{part}_seconds"] for part in ("statistics", "mesh", "grade")]
     assert sum(times) == pytest.approx(result.seconds)
     assert times[-1] == pytest.approx(result.phases["grade"]["processor_seconds"])
-    assert result.workload["offline"].startswith("drawing the outline and the contours")
+    assert "The time leaves out drawing the outline and the contours." in result.finding.cause
+    assert "drawing" not in (result.workload["offline"] or "")
 
 
 def test_one_window_of_open_country_agrees_with_an_empty_truth():
