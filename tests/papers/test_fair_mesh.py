@@ -102,20 +102,150 @@ def plain_labels(model, levels, Ys, Hs, Z, W, behind, labels):
                 labels[m, n] = likeliest(H, model.bounds)
 
 
+@archsim.kernel
+def plain_two_states(model, P, levels, Ys, Hs, Z, labels):
+    """Do `plain_labels` for two states, with Z in variables and every sum written out."""
+    height, width = levels.shape
+    E, A, B = model.emission, P[0], P[1]
+    for m in range(height):
+        here, above, row, out = Hs[m & 1], Hs[1 - (m & 1)], levels[m], labels[max(m - 1, 0)]
+        for n in range(width if m == 0 else 1):
+            b = E[row[n]]
+            if m > 0:
+                chain(b, model.down, above[0], Z, here[0])
+            elif n > 0:
+                chain(b, model.across, here[n - 1], Ys[n], here[n])
+            else:
+                here[0, 0] = b[0] * model.prior[0]
+                here[0, 1] = b[1] * model.prior[1]
+        if m > 0:
+            z00, z01, z10, z11 = Z[0, 0], Z[0, 1], Z[1, 0], Z[1, 1]
+            for n in range(1, width):
+                b, G, H = E[row[n]], above[n - 1], here[n]
+                u, v = Ys[n, 0], Ys[n, 1]
+                a00, a01, a10, a11 = u[0] / G[0], u[1] / G[1], v[0] / G[0], v[1] / G[1]
+                w0, w1, w2, w3 = a00 * z00, a00 * z10, a01 * z01, a01 * z11
+                w4, w5, w6, w7 = a10 * z00, a10 * z10, a11 * z01, a11 * z11
+                f0, f1, f2, f3, f4, f5, f6, f7 = (
+                    A[0] * w0,
+                    A[1] * w1,
+                    A[2] * w2,
+                    A[3] * w3,
+                    A[4] * w4,
+                    A[5] * w5,
+                    A[6] * w6,
+                    A[7] * w7,
+                )
+                g0, g1, g2, g3, g4, g5, g6, g7 = (
+                    B[0] * w0,
+                    B[1] * w1,
+                    B[2] * w2,
+                    B[3] * w3,
+                    B[4] * w4,
+                    B[5] * w5,
+                    B[6] * w6,
+                    B[7] * w7,
+                )
+                z00, z01, z10, z11 = (
+                    f0 + f1 + f2 + f3,
+                    f4 + f5 + f6 + f7,
+                    g0 + g1 + g2 + g3,
+                    g4 + g5 + g6 + g7,
+                )
+                h0, h1 = b[0] * (z00 + z01), b[1] * (z10 + z11)
+                norm = h0 + h1
+                c, d = b[0] / norm, b[1] / norm
+                out[n - 1] = 1 if c * (f2 + f3 + f6 + f7) + d * (g2 + g3 + g6 + g7) > 0.5 else 0
+                u[0], u[1], v[0], v[1] = (
+                    c * (f0 + f2 + f4 + f6),
+                    c * (f1 + f3 + f5 + f7),
+                    d * (g0 + g2 + g4 + g6),
+                    d * (g1 + g3 + g5 + g7),
+                )
+                z00 *= c
+                z01 *= c
+                z10 *= d
+                z11 *= d
+                H[0], H[1] = h0 / norm, h1 / norm
+        for n in range(0 if m == height - 1 else width - 1, width):
+            labels[m, n] = 1 if here[n, 1] > here[n, 0] else 0
+
+
+@archsim.kernel
+def plain_four_states(model, levels, Ys, Hs, Z, W, behind, labels):
+    """Do `plain_labels` for four states, with the innermost loop written out."""
+    height, width = levels.shape
+    for m in range(height):
+        marginals, above = Hs[m & 1], Hs[1 - (m & 1)]
+        for n in range(width):
+            b, H, Y = model.emission[levels[m, n]], marginals[n], Ys[n]
+            if m > 0 and n > 0:
+                G = above[n - 1]
+                for s in range(4):
+                    behind[s] = 0.0
+                    g = G[s]
+                    z0, z1, z2, z3 = Z[0, s] / g, Z[1, s] / g, Z[2, s] / g, Z[3, s] / g
+                    for r in range(4):
+                        y, w = Y[r, s], W[r, s]
+                        w[0], w[1], w[2], w[3] = y * z0, y * z1, y * z2, y * z3
+                norm = 0.0
+                for q in range(4):
+                    bq, h, y0, y1, y2, y3, Pq = b[q], 0.0, 0.0, 0.0, 0.0, 0.0, model.transition[q]
+                    for r in range(4):
+                        z, Pr, Wr = 0.0, Pq[r], W[r]
+                        for s in range(4):
+                            p, w = Pr[s], Wr[s]
+                            f0, f1, f2, f3 = p[0] * w[0], p[1] * w[1], p[2] * w[2], p[3] * w[3]
+                            y0 += f0
+                            y1 += f1
+                            y2 += f2
+                            y3 += f3
+                            part = f0 + f1 + f2 + f3
+                            behind[s] += bq * part
+                            z += part
+                        Z[q, r] = z
+                        h += z
+                    Yq = Y[q]
+                    Yq[0], Yq[1], Yq[2], Yq[3] = y0, y1, y2, y3
+                    H[q] = h
+                    norm += bq * h
+                for q in range(4):
+                    scale = b[q] / norm
+                    H[q] *= scale
+                    for r in range(4):
+                        Y[q, r] *= scale
+                        Z[q, r] *= scale
+                labels[m - 1, n - 1] = likeliest(behind, model.bounds)
+            elif m > 0:
+                chain(b, model.down, above[n], Z, H)
+            elif n > 0:
+                chain(b, model.across, marginals[n - 1], Y, H)
+            else:
+                for q in range(4):
+                    H[q] = b[q] * model.prior[q]
+            if m == height - 1 or n == width - 1:
+                labels[m, n] = likeliest(H, model.bounds)
+
+
 @pytest.fixture(scope="module")
 def town():
     image, _ = urban.town_and_fields(np.random.default_rng(0))
     return mesh.quantise(image)
 
 
-@pytest.mark.parametrize("S", [2, 3, 4])
+@pytest.mark.parametrize("S", [2, 3, 4, 5])
 def test_labelling(town, S):
     levels = town[200:264, 200:264].copy()
     model = directly(mesh.segment, levels, mesh.Method(), S).model
     found, work = counted(mesh.label_image, levels, mesh.Method(), model)
     labels = np.empty_like(levels)
     room = [np.zeros(shape) for shape in [(64, S, S), (2, 64, S), (S, S), (S, S, S), S]]
-    plain = archsim.count(plain_labels, model, levels, *room, labels)
+    if S == 2:
+        P = model.transition.reshape(2, 8)
+        plain = archsim.count(plain_two_states, model, P, levels, *room[:3], labels)
+    else:
+        yardstick = plain_four_states if S == 4 else plain_labels
+        plain = archsim.count(yardstick, model, levels, *room, labels)
     np.testing.assert_array_equal(found, labels)
     assert_fair(work["label"], plain)
 

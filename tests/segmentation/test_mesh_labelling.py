@@ -76,7 +76,7 @@ def test_labels_are_the_best_given_the_rectangle_seen(form, bounds):
     assert changed
 
 
-@pytest.mark.parametrize("states", [2, 4, 16])
+@pytest.mark.parametrize("states", [2, 3, 4, 5, 16])
 def test_both_loop_forms_agree(states):
     levels, model = random_problem((9, 13), states)
     one, other = (directly(mesh.label_block, levels, Method(form=f), model) for f in FORMS)
@@ -103,11 +103,18 @@ def test_a_literal_pixel_costs_the_arithmetic_of_the_reference_loop():
     assert inner_pixel("literal", 4) == [reference["mul"], reference["add"] + 4, reference["div"]]
 
 
-@pytest.mark.parametrize("S", [3, 4])
+@pytest.mark.parametrize("S", [5, 6])
 def test_a_factored_pixel_costs_one_multiplication_a_term(S):
     multiplications = S**4 + S**3 + 2 * S**2 + 2 * S
     additions = 2 * S**4 + 2 * S**3 + S**2 + 2 * S
     assert inner_pixel("factored", S) == [multiplications, additions, S**2 + S]
+
+
+@pytest.mark.parametrize("S", [2, 3])
+def test_an_unrolled_pixel_costs_one_multiplication_a_term(S):
+    multiplications = S**4 + S**3 + 2 * S**2 + S
+    additions = 2 * S**4 - S**2 - 1
+    assert inner_pixel("factored", S) == [multiplications, additions, S**2 + 2 * S]
 
 
 async def in_blocks(runner, levels, method, size, model, counts):
@@ -133,10 +140,11 @@ async def in_blocks(runner, levels, method, size, model, counts):
 @pytest.mark.parametrize("look_ahead", [False, True])
 @pytest.mark.parametrize("size", [(1, 1), (8, 2), (3, 5), (1, 20), (20, 1)])
 @pytest.mark.parametrize("shape", [(17, 11), (1, 7), (7, 1)])
-def test_blocks_equal_the_whole_image_bit_for_bit(shape, size, look_ahead, form):
-    levels, model = random_problem(shape, 3)
+@pytest.mark.parametrize("states", [2, 3, 5])
+def test_blocks_equal_the_whole_image_bit_for_bit(states, shape, size, look_ahead, form):
+    levels, model = random_problem(shape, states)
     method = Method(form=form, look_ahead=look_ahead)
-    counts, block_counts = Counts.zeros(3), Counts.zeros(3)
+    counts, block_counts = Counts.zeros(states), Counts.zeros(states)
     whole = directly(mesh.label_image, levels, method, model, counts)
     blocks = directly(in_blocks, levels, method, size, model, block_counts)
     np.testing.assert_equal((blocks, block_counts), (whole, counts))

@@ -99,16 +99,16 @@ class BlockPlanner:
     def __init__(self, machine: Machine, states: int, method: mesh.Method) -> None:
         model = directly(mesh.start, np.zeros((1, 1), np.uint8), states)
         work = {}
-        for shape in (1, 1), (1, 2), (2, 2):
+        for shape in (1, 1), (2, 2), (2, 3), (3, 2), (3, 3):
             _, phases = counted(mesh.label_image, np.zeros(shape, np.uint8), method, model)
             work[shape] = phases["label"]
         self.pixel_seconds: dict[int, float] = {}  # on each node, for a pixel inside a block
         self.call_seconds: dict[int, float] = {}  # and for a block, apart from its pixels
         for node in machine.workers:
             processor = machine.processor_at(node)
-            first, pair, square = map(processor.seconds, work.values())
+            first, small, wide, tall, large = map(processor.seconds, work.values())
             cycle_time = float(1 / processor.clock.value)
-            self.pixel_seconds[node] = max(square - 2 * pair + first, cycle_time)
+            self.pixel_seconds[node] = max(large - wide - tall + small, cycle_time)
             self.call_seconds[node] = first + 2 * processor.messages.start * cycle_time
         link = machine.link.timing(machine.clock)
         self.startup = float(link.startup)

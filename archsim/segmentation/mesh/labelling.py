@@ -14,6 +14,7 @@ from archsim.segmentation.mesh.learning import count_by_rows, count_patterns, le
 from archsim.segmentation.mesh.model import Counts, Method, Model
 from archsim.segmentation.mesh.pixels import check_levels
 from archsim.segmentation.mesh.recurrence import Scratch, scan
+from archsim.segmentation.mesh.unrolled import MAX_UNROLLED_STATES, unrolled_scan
 
 
 class Edge(NamedTuple):
@@ -22,8 +23,23 @@ class Edge(NamedTuple):
     pairs: Array  # Y for each column, or Z for each row
     marginals: Array  # and an H for each
     levels: Array  # the last row or column of pixels
-    guesses: Array  # their labels, which look-ahead may yet change
+    guesses: Array  # their labels so far, which look-ahead may yet replace
     labels: Array  # the last row or column of the labels that are final
+
+
+class Side(NamedTuple):
+    """The part of an edge that the recurrence reads and overwrites."""
+
+    pairs: Array
+    marginals: Array
+
+    def first(self) -> "Side":
+        """Return a view of the side's first pixel."""
+        return Side(self.pairs[:1], self.marginals[:1])
+
+    def rest(self) -> "Side":
+        """Return a view of all but its first pixel."""
+        return Side(self.pairs[1:], self.marginals[1:])
 
 
 class Block(NamedTuple):
@@ -62,13 +78,15 @@ async def label_block(
     lower = _filter_state(above, columns, model)
     right = _filter_state(left, rows, model)
     pixels = _framed(levels, above and above.levels, left and left.levels)
-    guesses = _framed(np.empty_like(levels), above and above.guesses, left and left.guesses)
-    scratch = Scratch.empty(model)
+    guesses = _framed(np.zeros_like(levels), above and above.guesses, left and left.guesses)
     literal = method.form == "literal"
     with runner.phase("label"):
-        await runner.run(
-            scan, model, pixels, guesses, lower, right, scratch, literal, method.look_ahead
-        )
+        if literal or model.states > MAX_UNROLLED_STATES:
+            await _scan(runner, method, model, pixels, guesses, lower, right)
+        else:
+            await _scan_unrolled(
+                runner, method, model, pixels, guesses, lower, right, last_row, last_column
+            )
 
     if method.look_ahead:
         final = np.s_[: None if last_row else -1, : None if last_column else -1]
@@ -103,13 +121,57 @@ async def label_image(
     return block.labels
 
 
-def _filter_state(edge: Edge | None, length: int, model: Model) -> tuple[Array, Array]:
+async def _scan(
+    runner: Runner,
+    method: Method,
+    model: Model,
+    pixels: Array,
+    guesses: Array,
+    above: Side,
+    left: Side,
+) -> None:
+    """Label a framed block with the loops that serve any number of states."""
+    literal = method.form == "literal"
+    scratch = Scratch.empty(model)
+    await runner.run(scan, model, pixels, guesses, above, left, scratch, literal, method.look_ahead)
+
+
+async def _scan_unrolled(
+    runner: Runner,
+    method: Method,
+    model: Model,
+    pixels: Array,
+    guesses: Array,
+    above: Side,
+    left: Side,
+    last_row: bool,
+    last_column: bool,
+) -> None:
+    """Label what a framed block has of the image's border with loops, and the rest without."""
+    if len(left.pairs) == pixels.shape[0]:
+        await _scan(runner, method, model, pixels[:1], guesses[:1], above, left.first())
+        left = left.rest()
+    if len(above.pairs) == pixels.shape[1] and len(left.pairs):
+        column = guesses[:, :1].copy()
+        await _scan(runner, method, model, pixels[:, :1].copy(), column, above.first(), left)
+        guesses[:, :1] = column
+        above = above.rest()
+    if len(above.pairs) and len(left.pairs):
+        unrolled = unrolled_scan(tuple(model.bounds.tolist()), method.look_ahead)
+        P = model.transition.reshape(model.states, -1)
+        await runner.run(
+            unrolled, model.emission, P, pixels, guesses, above, left, last_row, last_column
+        )
+
+
+def _filter_state(edge: Edge | None, length: int, model: Model) -> Side:
     """Return the pairs and marginals that `scan` starts from along one side, and overwrites."""
     if edge is None:
-        return np.zeros((length, model.states, model.states)), np.zeros((length, model.states))
+        S = model.states
+        return Side(np.zeros((length, S, S)), np.zeros((length, S)))
     if len(edge.pairs) != length:
         raise ValueError(f"an edge of {len(edge.pairs)} pixels does not fit a side of {length}")
-    return edge.pairs.copy(), edge.marginals.copy()
+    return Side(edge.pairs.copy(), edge.marginals.copy())
 
 
 def _framed(inside: Array, above: Array | None, left: Array | None) -> Array:

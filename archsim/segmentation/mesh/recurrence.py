@@ -111,40 +111,6 @@ def factored_step(b: Array, Y: Array, Z: Array, G: Array, factors: Factors, H: A
 
 
 @kernel
-def two_state_step(b: Array, Y: Array, Z: Array, G: Array, factors: Factors, H: Array) -> None:
-    """Do `factored_step` for two states, whose loops would cost more than their arithmetic.
-
-    The digits of a name are its r, s and t, or those of them that it has.
-    """
-    P, _, sums = factors
-    a00, a01 = Y[0, 0] / G[0], Y[0, 1] / G[1]
-    a10, a11 = Y[1, 0] / G[0], Y[1, 1] / G[1]
-    w000, w001, w010, w011 = a00 * Z[0, 0], a00 * Z[1, 0], a01 * Z[0, 1], a01 * Z[1, 1]
-    w100, w101, w110, w111 = a10 * Z[0, 0], a10 * Z[1, 0], a11 * Z[0, 1], a11 * Z[1, 1]
-    N = 0.0
-    for q in range(2):
-        Pq, Yq, Zq, by_s = P[q], Y[q], Z[q], sums[q]
-        f000, f001, f010, f011 = Pq[0] * w000, Pq[1] * w001, Pq[2] * w010, Pq[3] * w011
-        f100, f101, f110, f111 = Pq[4] * w100, Pq[5] * w101, Pq[6] * w110, Pq[7] * w111
-        Yq[0] = f000 + f010 + f100 + f110
-        Yq[1] = f001 + f011 + f101 + f111
-        Zq[0] = f000 + f001 + f010 + f011
-        Zq[1] = f100 + f101 + f110 + f111
-        by_s[0] = f000 + f001 + f100 + f101
-        by_s[1] = f010 + f011 + f110 + f111
-        H[q] = Zq[0] + Zq[1]
-        N += b[q] * H[q]
-    for q in range(2):
-        scale = b[q] / N
-        H[q] *= scale
-        Yq, Zq = Y[q], Z[q]
-        Yq[0] *= scale
-        Yq[1] *= scale
-        Zq[0] *= scale
-        Zq[1] *= scale
-
-
-@kernel
 def border_step(b: Array, P: Array, before: Array, pair: Array, H: Array) -> None:
     """Along the first row or column, the mesh is a chain: pair(q,k) ∝ b(q) · P(q|k) · before(k)."""
     S = b.shape[0]
@@ -219,8 +185,6 @@ def scan(
             if m > 0 and n > 0:
                 if literal:
                     literal_step(b, P, Y[j], Z[i], G, scratch.F, H)
-                elif S == 2:
-                    two_state_step(b, Y[j], Z[i], G, scratch.factors, H)
                 else:
                     factored_step(b, Y[j], Z[i], G, scratch.factors, H)
                 if look_ahead:
