@@ -20,7 +20,7 @@ from PIL import Image
 
 from archsim.counting import Array
 from archsim.errors import InputError, blaming
-from archsim.scenario.delimited import parse_csv
+from archsim.scenario.delimited import TOO_WIDE, parse_csv
 from archsim.scenario.rasters import MAX_PIXELS, PICTURE_SUFFIXES, Stored, open_picture
 
 MAX_VALUES = 4 * MAX_PIXELS  # in all the inputs of one kind. A pixel is one value
@@ -83,8 +83,22 @@ def as_array(given: Any) -> Array:
         raise InputError("its rows are not all of one length") from None
     if not array.ndim:
         raise InputError("should be a file, a list of files, or a rectangular array of numbers")
+    if isinstance(given, list | tuple):
+        _check_items(given, array)
     _check_is_numbers(array.dtype)
     return array
+
+
+def _check_items(nested: Any, array: Array) -> None:
+    """Refuse a missing item, and whole numbers that NumPy has rounded or left as objects."""
+    may_be_rounded = array.dtype == np.float64 and (array >= 2.0**63).any()
+    if array.dtype.kind != "O" and not may_be_rounded:
+        return
+    items = np.array(nested, dtype=object).ravel()
+    if any(item is None for item in items):
+        raise InputError("it holds a null or None: write a number, or NaN")
+    if all(isinstance(item, int) for item in items):
+        raise InputError(TOO_WIDE)
 
 
 def _check_is_numbers(dtype: np.dtype[Any]) -> None:

@@ -162,7 +162,13 @@ def test_a_plain_array_keeps_its_mask_and_a_file_its_no_data_value(tmp_path):
         "1.5,-2\r\n3,4\r\n\r\n",
         "1.5,-2\r3,4",
         "x,y\n1.5,-2\n3,4",
-        "Readings, May 2024\n\nx,y\n1.5,-2\n,\n3,4",
+        "Readings, May 2024\n\nx,y\n1.5,-2\n\n3,4\n,\n",
+        "1.5,-2\r\r\n3,4\r\r\n",
+        ",a,b\n0,1.5,-2\n2,3,4",
+        ",a,b\n2024-05-01 10:00,1.5,-2\n2024-05-01 11:00,3,4",
+        ",,a,b,\n,7,1.5,-2,\n,5,3,4,",
+        "Title,,\n1.5,-2,\n3,4,",
+        "O2,l1\n1.5,-2\n3,4",
         "sep=;\nx;y\n1,5;-2\n3;4",
         "1.5\t−2\n3\t4",
         '"1,5","-2"\n"3","4"',
@@ -183,7 +189,7 @@ def test_the_other_numbers_settle_what_marks_thousands(text):
 
 
 def test_one_row_or_column_of_csv_is_a_vector():
-    for text in "1,2,3", "size\n1\n2\n3":
+    for text in "1,2,3", "size\n1\n2\n3", "size\n\n1\n# a remark\n2\n3\n\n", ",Title,\n1,2,3":
         assert parse_csv(text).tolist() == [1, 2, 3]
 
 
@@ -205,7 +211,20 @@ def test_one_row_or_column_of_csv_is_a_vector():
         ("a.csv", "1,2".encode("utf-16"), "save it as UTF-8"),
         ("a.json", "[[1, 2], [3]]", "not all of one length"),
         ("a.json", '["1"]', "text, and not plain numbers"),
-        ("a.json", "[1, null]", "not plain numbers"),
+        ("a.json", "[1, null]", "it holds a null"),
+        ("a.json", f"[1, {2**63 + 1}]", "does not fit in 64 bits"),
+        ("a.json", f"[[1], [{2**70}]]", "does not fit in 64 bits"),
+        ("a.csv", 'v\n1.5\n""\n3.5', "line 3: it is empty"),
+        ("a.csv", 'v\n""\n3.5', "line 2: it is empty"),
+        ("a.csv", 'v\n1.5\n""\n', "line 3: it is empty"),
+        ("a.csv", "1\n\n3", "line 2: it is empty"),
+        ("a.csv", "a,b\n1,2\n,\n5,6", "line 3: it is empty"),
+        ("a.csv", "1\t2\n\t\n5\t6", "line 2: it is empty"),
+        ("a.csv", "O.5\n1.5\n2.5", "line 1, value 1: 'O.5' is not a number"),
+        ("a.csv", "<0.5\n1.5", "line 1, value 1: '<0.5' is not a number"),
+        ("a.csv", "1,5 200,5\n3,5 400,5", "line 1: commas or spaces may part the numbers"),
+        ("a.csv", "a,b,c\n1,2\n3,4", "line 1 has 3 headings, and line 2 has 2 values"),
+        ("a.csv", '"a" "b"\n"1" 3 4\n"2" 5 6', "line 1 has 2 headings, and line 2 has 3 values"),
         ("a.json", '{"a": [1]}', "should hold a list"),
         ("a.json", "[1,\n2,]", "line 2: not valid JSON"),
         ("a.npz", "hello", "cannot be read"),
