@@ -4,6 +4,7 @@ Pillow reads most files. It drops the low bits of deep colour, and reads few kin
 libraries read those. They are imported only for such a file.
 """
 
+import logging
 import struct
 from collections.abc import Callable
 from contextlib import suppress
@@ -38,6 +39,13 @@ PNG_DEPTH_OFFSET = 24  # of the byte that gives the bits in a sample
 PLAIN_MODES = ("1", "L", "LA", "RGB", "RGBA", "I", "I;16", "F")
 TOO_LARGE = f"past the limit of {MAX_PIXELS:,} pixels"
 SEVERAL = "it holds several pictures, and one is needed"
+
+# Without a handler, tifffile's remarks on tags that are read here instead go to standard error.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
+
+
+class Transparent(np.ma.MaskedArray[Any, Any]):
+    """Greys, of which one is masked since a PNG calls it transparent. A mask may use it."""
 
 
 class Stored(NamedTuple):
@@ -76,7 +84,12 @@ def open_picture(file: IO[bytes]) -> Stored:
             samples = _netpbm(file, picture)
         else:
             samples = _samples(picture)
-        return _upright(samples, _orientation(picture))
+        samples = _upright(samples, _orientation(picture))
+        clear = picture.info.get("transparency")
+        if picture.format != "PNG" or picture.mode not in ("L", "I;16") or clear is None:
+            return samples
+        widening = np.iinfo(samples.dtype).max // (2 ** header[PNG_DEPTH_OFFSET] - 1)
+        return Transparent(samples, samples == clear * widening)
 
     return Stored(pixels, 8 * pixels, decode)
 
@@ -173,7 +186,7 @@ def _decode_tiff(file: IO[bytes], page: "TiffPage", masks: list["TiffPage"]) -> 
     if page.photometric == PHOTOMETRIC.PALETTE:
         samples = _through_palette(samples, np.asarray(page.colormap))
     elif page.photometric == PHOTOMETRIC.MINISWHITE:
-        _invert(np.atleast_3d(samples)[..., 0], page.bitspersample)
+        _invert(np.atleast_3d(samples)[..., 0], missing, page)
     if page.photometric != PHOTOMETRIC.PALETTE and page.bitspersample in (2, 4):
         samples *= 255 // (2**page.bitspersample - 1)  # as Pillow widens a PNG's
     if missing.any():
@@ -202,12 +215,32 @@ def _through_palette(indexes: Array, palette: Array) -> Array:
     return _grey_if_it_is(palette.T.take(np.atleast_3d(indexes)[..., 0], axis=0))
 
 
-def _invert(greys: Array, bits: int) -> None:
+def _invert(greys: Array, missing: Array, page: "TiffPage") -> None:
     """Make the least value black, in place."""
     if greys.dtype.kind == "f":
         white = 1 if np.nanmax(greys) <= 1 else 255
         greys[...] = white - greys
     elif greys.dtype.kind == "u":
-        greys[...] = 2**bits - 1 - greys
+        greys[...] = _stored_black(greys[~missing], page) - greys
     else:
         greys[...] = ~greys
+
+
+def _stored_black(greys: Array, page: "TiffPage") -> int:
+    """Return what stands for black where 0 is white. Samples need not fill a wide type."""
+    top: int = 2**page.bitspersample - 1
+    if page.bitspersample not in (16, 32, 64):
+        return top
+    darkest = int(greys.max(initial=0))
+    stated = int(np.ravel(page.tags.valueof("MaxSampleValue", 0))[0])
+    if stated and darkest <= stated <= top:
+        return stated
+    is_widened = not (greys % 257).any() or not (greys % 256).any()
+    if darkest > top // 4 or is_widened:
+        return top
+    if darkest <= 255:
+        return 255
+    raise InputError(
+        f"0 is white in it, and its values reach only {darkest:,} of {top:,}, so black is "
+        "unknown: set its MaxSampleValue tag, or save it with 0 as black"
+    )

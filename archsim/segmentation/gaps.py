@@ -8,26 +8,32 @@ from archsim.errors import InputError
 # What surveys and their software write where nothing was measured.
 MARKERS = (-999, -9999, -32767, -32768, -99999, -999999, -(2**31) + 1, -(2**31))
 HUGE = 1e19  # the ends of the range of floats, and the fill values of NumPy and netCDF, exceed it
+# Any other marker is this many times the next value. Twelve bits are a sixteenth of 65,535.
+FAR = 8
+MIN_GREYS = 8  # a picture with fewer is a drawing, in which any value may stand alone
 # The share of the sound pixels that may border a gap. Filling leaves a seam there. In trials on
 # mosaics, seams were taken for a texture from about 14% with patches, and from 7% without.
 MAX_BORDERING_TRAINED = 0.1
 MAX_BORDERING_UNTRAINED = 0.03
-NO_DATA = "a NaN, an infinity, a masked value or a no-data value such as -9999"
+NO_DATA = "a NaN, an infinity, a masked value or a no-data value such as -9999 or a lone 65535"
 
 
-def without_data(picture: Array) -> Array:
-    """Return which pixels have no data, given rows, columns and channels."""
+def without_data(picture: Array, is_mask: bool = False) -> Array:
+    """Return which pixels have no data, given rows, columns and channels.
+
+    The labels of a mask may be far apart, so only the usual markers count in one.
+    """
     values = np.ma.getdata(picture)
     missing = np.ma.getmaskarray(picture)
-    if values.dtype.kind in "if":
+    if values.dtype.itemsize > 1:
         missing = missing | ~np.isfinite(values)
-        while (marker := _marker(values[~missing])) is not None:
+        while (marker := _marker(values[~missing], is_mask)) is not None:
             missing |= values == marker
     return np.asarray(missing.any(axis=2))
 
 
-def _marker(values: Array) -> np.generic | None:
-    """Return the least or greatest value, if it is a usual marker and far from all the rest."""
+def _marker(values: Array, is_mask: bool) -> np.generic | None:
+    """Return the least or greatest value, if it stands for no data."""
     if not values.size:
         return None
     for extreme in values.min(), values.max():
@@ -39,11 +45,29 @@ def _marker(values: Array) -> np.generic | None:
             rest = values[values != extreme]
             is_marker = rest.size > 0 and -size / 2 < rest.min() < rest.max()
         else:
-            is_marker = False
+            is_marker = not is_mask and _is_lone(float(extreme), values)
         if is_marker:
             marker: np.generic = extreme
             return marker
     return None
+
+
+def _is_lone(extreme: float, values: Array) -> bool:
+    """Say whether the least or greatest value is too far from the rest to be of the picture.
+
+    A photograph has greys that lead up to its highlights.
+    """
+    if extreme in (0, 1, 255):  # plain black and white
+        return False
+    is_near = values > extreme / FAR if extreme > 0 else values < extreme / FAR
+    if np.count_nonzero(is_near) != np.count_nonzero(values == extreme):
+        return False
+    rest = np.unique(values[~is_near]).astype(np.float64)
+    if len(rest) < MIN_GREYS or np.abs(rest).max() > abs(extreme):
+        return False
+    span = max(extreme, rest.max(), 0) - min(extreme, rest.min(), 0)
+    may_be_copy_of_bytes = span <= 256 * np.diff(rest).min()
+    return not may_be_copy_of_bytes
 
 
 def check_gaps(missing: Array, max_bordering: float) -> None:

@@ -21,7 +21,7 @@ from archsim.scenario.inputs import (
     parts,
     sources_of,
 )
-from archsim.segmentation.pictures import channels, labelled, on_one_scale
+from archsim.segmentation.pictures import channels, check_scales_agree, labelled, on_one_scale
 
 if TYPE_CHECKING:
     from archsim.segmentation.generating import Plan
@@ -55,7 +55,12 @@ def read_scene(given: Given, directory: Path, seed: int) -> Inputs:
     arrays = load_arrays(files, directory, total, masked=True)
 
     pictures = {key: arrays.get(key, []) for key in kinds if kinds[key] is Kind.PICTURE}
-    for key, greys in _as_pictures(pictures, keep_floats="fields" in values).items():
+    scaled = _as_pictures(pictures, keep_floats="fields" in values)
+    if not values:  # fields or models would describe classes that have no patch
+        with blaming("input.train"):
+            images = scaled.get("image") or scaled.get("frames", [])
+            check_scales_agree(images, scaled.get("train", []))
+    for key, greys in scaled.items():
         values[key] = _one_or_all(key, greys, given)
     if is_stream and isinstance(values.get("frames"), list) and values["frames"]:
         values["image"] = _last_frame(values, is_generated=bool(plan))

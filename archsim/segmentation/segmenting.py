@@ -15,7 +15,7 @@ from archsim.counting import Array
 from archsim.errors import InputError, blaming, suggestion
 from archsim.scenario.arrays import Total, as_array, read_array
 from archsim.segmentation import gaps, robust
-from archsim.segmentation.pictures import Channels, channels, on_one_scale
+from archsim.segmentation.pictures import Channels, channels, check_scales_agree, on_one_scale
 
 if TYPE_CHECKING:
     from archsim.segmentation.mesh import Model
@@ -89,6 +89,8 @@ def solve(
     whole, *samples = _channels(named, max_bordering if method == "robust" else 0)
     cropped = [sample.samples[sample.extent] for sample in samples]
     pixels, *patches = on_one_scale([whole.samples, *cropped])
+    if not len(models):  # or else the patches are only some of the classes
+        check_scales_agree([pixels[whole.extent]], patches)
     if method == "robust":
         labels = _robust(pixels[whole.extent], patches, classes, options)
         sides = zip(whole.extent, pixels.shape, strict=True)

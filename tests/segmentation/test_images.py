@@ -1,6 +1,8 @@
 """The same picture gives the same input, however it was saved."""
 
 import struct
+import subprocess
+import sys
 
 import imagecodecs
 import netpbmfile
@@ -192,6 +194,11 @@ GREY_COPIES = {
     "32-bits.tif": tiff(PICTURE.astype(np.uint32) * 0x01010101, bigtiff=True),
     "inverted.tif": tiff(~PICTURE, photometric="miniswhite"),
     "inverted-16.tif": tiff(~DEEP, photometric="miniswhite", byteorder=">"),
+    "inverted-8-in-16.tif": tiff(np.uint16(~PICTURE), photometric="miniswhite"),
+    "inverted-12-in-16.tif": tiff(
+        4095 - TWELVE_BITS, photometric="miniswhite", extratags=[(281, "H", 1, 4095)]
+    ),
+    "shifted-15.tif": tiff(PICTURE.astype(np.int16) * 128),
     "inverted-float.tif": tiff(1 - PICTURE / 255, photometric="miniswhite"),
     "float-16.tif": tiff((PICTURE / 255).astype(np.float16)),
     "float-32.tif": tiff(np.float32(PICTURE / 255), byteorder=">", compression="zlib", predictor=3),
@@ -288,6 +295,17 @@ def as_gdal_writes(picture, gap, folder):
     return folder / "gdal.tif"
 
 
+def with_clear_grey(picture, gap, folder):
+    Image.fromarray(np.uint8(np.where(gap, 0, picture))).save(folder / "a.png", transparency=0)
+    return folder / "a.png"
+
+
+def with_clear_deep_grey(picture, gap, folder):
+    samples = np.uint16(np.where(gap, 65535, picture * 256))
+    Image.fromarray(samples).save(folder / "a.png", transparency=65535)
+    return folder / "a.png"
+
+
 def marked(value):
     return lambda picture, gap, folder: np.where(gap, np.float32(value), picture)
 
@@ -297,6 +315,12 @@ MARKINGS = {
     "gdal": as_gdal_writes,
     "nan": marked(np.nan),
     "-9999": marked(-9999),
+    "-9999.9": marked(-9999.9),
+    "9999": marked(9999),
+    "transparent": with_clear_grey,
+    "transparent in 16 bits": with_clear_deep_grey,
+    "65535 in 8 bits": lambda picture, gap, folder: np.uint16(np.where(gap, 65535, picture)),
+    "65535 in 12 bits": lambda picture, gap, folder: np.uint16(np.where(gap, 65535, picture * 16)),
     "least float": marked(np.finfo(np.float32).min),
     "least int16": lambda picture, gap, folder: np.where(gap, -32768, picture).astype(np.int16),
 }
@@ -342,3 +366,77 @@ def test_the_darkest_value_of_a_signed_picture_is_not_a_gap(tmp_path):
     ramp = np.arange(256).reshape(16, 16)
     signed = (ramp * 257 - 32768).astype(np.int16)
     assert np.array_equal(loaded(tmp_path, image=signed).values["image"], ramp)
+
+
+def test_highlights_and_drawings_are_not_gaps(tmp_path):
+    night = np.where(MASK, PICTURE // 16, 255).astype(int)
+    for copy in night * 1.0, night / 255, np.uint16(night * 257), np.uint16(night * 16):
+        assert np.array_equal(loaded(tmp_path, image=copy).values["image"], night)
+    lamp = np.uint16(np.minimum(PICTURE + 9e4 * np.exp(-np.arange(53) / 2), 65535))
+    assert loaded(tmp_path, image=lamp).values["image"] == pytest.approx(lamp / 257)
+    drawing = MASK.astype(np.uint16) * 65535
+    assert np.array_equal(loaded(tmp_path, image=drawing).values["image"], MASK * 255)
+
+
+def test_a_far_or_transparent_label_of_a_mask_is_not_a_gap(tmp_path):
+    far = np.uint16([[*range(20), 65535]])
+    assert loaded(tmp_path, truth=far).values["truth"].tolist() == [[*range(21)]]
+    Image.fromarray(MASK * 255).save(tmp_path / "mask.png", transparency=0)
+    assert np.array_equal(loaded(tmp_path, truth="mask.png").values["truth"], MASK)
+
+
+COPIES = {
+    "fraction": PICTURE / 255,
+    "float": PICTURE * 1.0,
+    "deep": DEEP,
+    "widened": np.uint16(PICTURE),
+    "12 bits": TWELVE_BITS,
+}
+
+
+@pytest.mark.parametrize("image", COPIES)
+@pytest.mark.parametrize("patch", COPIES)
+def test_copies_of_one_type_may_be_on_different_scales(tmp_path, image, patch):
+    values = loaded(tmp_path, image=COPIES[image], train=[COPIES[patch][:9]]).values
+    assert np.array_equal(values["image"], PICTURE)
+    assert np.array_equal(values["train"][0], PICTURE[:9])
+
+
+@pytest.mark.parametrize(("dtype", "dim", "white"), [(np.uint16, 200, 4095), (float, 0.9, 255)])
+def test_a_dark_patch_stays_dark_beside_a_light_one(tmp_path, dtype, dim, white):
+    noise = np.random.default_rng(4).uniform(0.5, 1, (32, 32))
+    dark, light = (dim * noise).astype(dtype), (white * noise).astype(dtype)
+    for image in np.hstack([dark, light]), dark, light:
+        values = loaded(tmp_path, image=image, train=[dark, light]).values
+        assert values["image"] == pytest.approx(image * (255 / white))
+        assert values["train"][0] == pytest.approx(dark * (255 / white))
+
+
+@pytest.mark.parametrize(("fraction", "grey"), [(1.01, 255), (-0.001, 0)])
+def test_fractions_may_overshoot_a_little(tmp_path, fraction, grey):
+    image, expected = PICTURE / 255, PICTURE.copy()
+    image[0, 0], expected[0, 0] = fraction, grey
+    assert np.array_equal(loaded(tmp_path, image=image).values["image"], expected)
+
+
+@pytest.mark.parametrize("factor", [1 / 300, 1 / 4, 4, 200])
+def test_an_image_on_another_scale_than_its_patches_is_refused(factor):
+    image = (RISING + np.float32(0.3)) * factor
+    with pytest.raises(InputError, match="on different scales"):
+        archsim.segment(image, [RISING, FALLING])
+    with pytest.raises(InputError, match=r"input\.train: .*on different scales"):
+        archsim.run("textures", image=image, train=[RISING, FALLING])
+
+
+def test_an_inverted_tiff_of_unknown_depth_is_refused(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", 4095 - TWELVE_BITS, photometric="miniswhite")
+    with pytest.raises(InputError, match="set its MaxSampleValue tag"):
+        loaded(tmp_path, image="a.tif")
+
+
+def test_a_tag_for_no_data_is_read_quietly(tmp_path):
+    samples = np.where(GAPS["corner"], np.float32(-3.4e38), RISING)
+    tifffile.imwrite(tmp_path / "a.tif", samples, extratags=[(42113, "s", 0, "-3.4e+38")])
+    code = "import archsim; archsim.segment('a.tif', classes=1)"
+    run = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True)
+    assert (run.returncode, run.stderr) == (0, b"")
