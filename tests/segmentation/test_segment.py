@@ -89,7 +89,7 @@ def test_a_rerun_replaces_its_own_output_until_that_is_edited():
             "my.json was not written by archsim",
         ),
         ("absent.png --classes 2 --out a.png", "absent.png: No such file"),
-        ("my.json --classes 2 --out a.png", "my.json: not a PNG"),
+        ("my.json --classes 2 --out a.png", "my.json: should hold a list"),
     ],
 )
 def test_a_refusal_writes_nothing(line, message):
