@@ -66,7 +66,7 @@ class Usage:
         self.workers = [
             place
             for place in range(node_count)
-            if place < self.topology_size or self.states.computing[place]
+            if place < self.topology_size or (self.states.computing[place] and not self.has_cells)
         ]
 
     def share(self, seconds: float) -> float:
@@ -106,6 +106,12 @@ class Usage:
     def worker_computing(self) -> Array:
         """The seconds for which each of `workers` computed."""
         return self.states.computing[self.workers]
+
+    @property
+    def port_computing(self) -> float:
+        """The seconds for which the busiest port of a machine with cells computed."""
+        ports = self.states.computing[self.topology_size :]
+        return float(ports.max(initial=0)) if self.has_cells else 0.0
 
     @property
     def handling(self) -> Array:

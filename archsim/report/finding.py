@@ -64,6 +64,8 @@ def _limit_finding(usage: Usage) -> Finding:
             cause="This run took no simulated time, so nothing limits it.",
             advice="Plain Python is free: put the work in a kernel, or declare it with node.spend.",
         )
+    if _ports_dominate(usage, diagnosis):
+        return _ports_finding(usage)
     if _controllers_dominate(usage, diagnosis):
         return _controller_finding(usage, diagnosis)
     if diagnosis.limit == "computing":
@@ -127,8 +129,21 @@ def _computing_finding(usage: Usage, diagnosis: Diagnosis) -> Finding:
 
 
 def _controller_seconds(usage: Usage, diagnosis: Diagnosis) -> float:
-    """Return the time that a machine with cells spent outside its cells and its links."""
-    return usage.seconds - diagnosis.losses["links"] - diagnosis.losses["cells"]
+    """Return the time that a machine with cells spent outside its cells, ports and links."""
+    elsewhere = diagnosis.losses["links"] + diagnosis.losses["cells"] + usage.port_computing
+    return max(usage.seconds - elsewhere, float(usage.worker_computing.max()))
+
+
+def _ports_dominate(usage: Usage, diagnosis: Diagnosis) -> bool:
+    losses = diagnosis.losses
+    others = _controller_seconds(usage, diagnosis), losses["links"], losses["cells"]
+    return usage.port_computing > max(others)
+
+
+def _ports_finding(usage: Usage) -> Finding:
+    busy = percent(usage.share(usage.port_computing))
+    cause = f"This run is limited by the ports of its cells: one computes for {busy} of the time."
+    return Finding("cells", cause, "Give the ports a faster processor, or use more of them.")
 
 
 def _controllers_dominate(usage: Usage, diagnosis: Diagnosis) -> bool:

@@ -119,3 +119,12 @@ def test_what_limits_a_pyramid(changes, limit, words, monkeypatch):
 def test_a_host_that_does_no_work_is_not_an_idle_processor():
     result = archsim.run(bsp, plain(nodes=2, host={}), loads=[90_000, 90_000, 0])
     assert result.finding.limit == "computing"
+
+
+def test_a_ports_arithmetic_is_not_the_controllers():
+    usual = archsim.run("pyramid")
+    own = usual.critical_path["by_place"]["controller 0"] / usual.ticks
+    assert f"own work takes {own:.0%} of the time" in usual.finding.cause
+    assert diagnose(Usage(usual)).losses["serial phase"] == 0
+    slow = archsim.run("pyramid", overrides={"machine.subtractor.clock": "100 kHz"})
+    assert "limited by the ports" in slow.finding.cause
