@@ -87,7 +87,7 @@ def test_a_broken_package_is_named_and_stops_nothing_else(site, tmp_path):
         assert archsim(*words, cwd=tmp_path, sites=[broken]).returncode == 0
 
 
-USERS_SESSION = """
+USERS_COMMANDS = """
 import sys
 from archsim.cli import app
 
@@ -105,7 +105,7 @@ print([name for name in sys.modules if name.startswith(("archsim.segmentation", 
 
 
 def test_a_users_runs_and_reports_import_nothing_from_the_papers(tmp_path):
-    printed = subprocess.check_output([sys.executable, "-c", USERS_SESSION], cwd=tmp_path)
+    printed = subprocess.check_output([sys.executable, "-c", USERS_COMMANDS], cwd=tmp_path)
     assert printed.splitlines()[-1] == b"[]"
     assert (tmp_path / "sweep/report.html").exists()
 

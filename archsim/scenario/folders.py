@@ -13,7 +13,7 @@ import signal
 import tempfile
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -192,8 +192,10 @@ def _check_parents(path: Path) -> None:
 
 def _check_writable(folder: Path) -> None:
     _check_parents(folder / MANIFEST)
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    tempfile.TemporaryFile(dir=nearest).close()
+    for path in folder, *folder.absolute().parents:
+        with suppress(FileNotFoundError):  # it will be made, so try the folder above
+            tempfile.TemporaryFile(dir=path).close()
+            return
 
 
 def _apply(changes: list[Change]) -> None:

@@ -174,6 +174,10 @@ def _open_tiff(file: Any) -> Stored:
 def _decode_tiff(file: IO[bytes], page: "TiffPage", masks: list["TiffPage"]) -> Array:
     from tifffile import PHOTOMETRIC, PLANARCONFIG
 
+    # Some decoders would pad a strip that the file's end cuts short.
+    strips = zip(page.dataoffsets, page.databytecounts, strict=False)
+    if any(start + length > page.parent.filehandle.size for start, length in strips):
+        raise EOFError("its pixels run past the end of the file")
     direct = PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE
     if page.photometric not in direct:  # Pillow converts CMYK, YCbCr and Lab, and turns them too
         file.seek(0)

@@ -13,6 +13,7 @@ import pytest
 from archsim import InputError
 from archsim.scenario.folders import MANIFEST, SAVE_MODEL, Output
 
+FORKS = pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
 NAMES = ["first", "sub/second", "result.json"]
 
 
@@ -149,6 +150,7 @@ def killed_while_writing(folder):
     write(folder, version(b"new"))
 
 
+@FORKS
 def test_a_killed_writer_leaves_a_copy_of_the_old_files_and_a_rerun_recovers(tmp_path):
     write(tmp_path, version(b"old"))
     writer = multiprocessing.get_context("fork").Process(
@@ -168,6 +170,7 @@ def write_at_the_signal(barrier, folders, files):
         write(folder, files)
 
 
+@FORKS
 def test_two_writers_leave_one_whole_output(tmp_path):
     context = multiprocessing.get_context("fork")
     outputs = [version(own) | {own.decode(): own} for own in (b"a", b"b")]
