@@ -17,8 +17,8 @@ from archsim.papers.ducksbury.subimages import Subimages, cuts
 from archsim.segmentation import mesh
 
 # Every block takes time to simulate, so of the plans within this factor of the best, the one with
-# the fewest blocks is taken.
-NEAR_ENOUGH = 1.1
+# the fewest blocks is taken. The aim is a tenth, and this leaves room for the estimate's error.
+NEAR_ENOUGH = 1.08
 
 
 class Assignment(NamedTuple):

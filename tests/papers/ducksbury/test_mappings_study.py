@@ -54,8 +54,7 @@ def test_the_headline_runs_are_current(study):
 def test_the_best_design_is_exact_and_gains_only_by_its_loops(study):
     assert study[study.best()].labels_sha256 == study[PAPER.alone].labels_sha256
     assert study.seconds(study.best()) < 14 / 2
-    # The default block may be 10% slower by the planner's estimate, which is itself inexact.
-    assert study.seconds(EXACT) < 1.15 * study.seconds(study.best())
+    assert study.seconds(EXACT) < 1.11 * study.seconds(study.best())
     gains = study.gains()
     assert max(gains["mapping"]) < 1 < min(gains["loops"])
 

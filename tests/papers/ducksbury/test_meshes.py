@@ -153,12 +153,10 @@ def test_a_large_image_is_compared_only_on_request():
 
 
 @pytest.mark.parametrize(("scenario", "keys"), [("brodatz", {}), ("markov-mesh", {"states": 4})])
-def test_sixteen_t800s_are_twelve_times_one_after_the_roots_own_phases(scenario, keys):
+def test_sixteen_t800s_are_twelve_times_one(scenario, keys):
     one, sixteen = (archsim.run(scenario, machine, **keys) for machine in ("t800", "t800-grid"))
     assert one.answer["sha256"] == sixteen.answer["sha256"]
-    on_root = [phase for name, phase in one.phases.items() if name in ("quantise", "start")]
-    serial = sum(phase["seconds"] for phase in on_root)
-    assert 12 < (one.seconds - serial) / (sixteen.seconds - serial) < 16
+    assert 12 < one.seconds / sixteen.seconds < 16
 
 
 def test_slow_links_get_larger_blocks():

@@ -33,6 +33,9 @@ def test_each_tile_of_a_varying_field_uses_its_own_parameters():
     found = directly(data_terms, image, [GRASS, VaryingField(4, grid)])[1]
     for i, j in np.ndindex(2, 3):
         tile = np.s_[4 * i : 4 * i + 4, 4 * j : 4 * j + 4]
+        everywhere = VaryingField(4, [[grid[i][j]] * 3] * 2)
+        assert np.array_equal(found[tile], directly(data_terms, image, [everywhere])[0][tile])
+        # A constant field has a kernel of its own, which adds in another order.
         alone = directly(data_terms, image, [grid[i][j]])[0]
         np.testing.assert_allclose(found[tile], alone[tile], rtol=1e-13)
     with pytest.raises(ValueError, match="needs 1x3 tiles"):
