@@ -10,6 +10,7 @@ from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 import numpy as np
 
 from archsim.counting.bindings import Bindings
+from archsim.counting.formats import FLOAT64, Format
 from archsim.counting.program import Program
 from archsim.counting.sources import KernelError, Source
 from archsim.counting.tally import Tally
@@ -66,12 +67,16 @@ class Kernel(Generic[P, R]):
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_builds": None}  # machine code belongs to one process
 
+    def arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+        """Return a value for each parameter in turn, from a call's arguments and the defaults."""
+        return args
+
     def measure(self, *args: Any) -> tuple[R, Work]:
         """Run the kernel, and return its result with the work that it did."""
         result, call, counts = self.execute(args)
         return result, Work({call.profile: counts})
 
-    def execute(self, args: tuple[Any, ...]) -> tuple[R, Call, Array]:
+    def execute(self, args: tuple[Any, ...], format: Format = FLOAT64) -> tuple[R, Call, Array]:
         """Return the result, a `Call` that is the same for each layout, and the blocks' counts."""
         call = self._current().call(args)
         counts = np.zeros(len(call.profile.blocks), np.int64)
@@ -82,7 +87,9 @@ class Kernel(Generic[P, R]):
         except Exception as error:
             raise self._explained(error) from None
 
-    def measure_lanes(self, lanes: int, *args: Any) -> tuple[PerLane, Profile, Array]:
+    def measure_lanes(
+        self, lanes: int, *args: Any, format: Format = FLOAT64
+    ) -> tuple[PerLane, Profile, Array]:
         """Run once for each lane. Return the results, the profile, and each lane's counts."""
         per_lane = tuple(isinstance(arg, PerLane) for arg in args)
         if any(len(arg.values) != lanes for arg in args if isinstance(arg, PerLane)):

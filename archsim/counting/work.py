@@ -13,6 +13,16 @@ from archsim.errors import suggestion
 
 FLOAT_KINDS = ("mul", "add", "div", "compare", "abs", "sqrt", "exp", "log", "pow", "trig")
 
+# Integer arithmetic as results show it, and the kinds that each name adds up.
+INT_KINDS = {
+    "int_mul": ("int_mul", "int_mul_constant"),
+    "int_add": ("int_add", "int_add_constant"),
+    "int_div": ("int_div",),
+    "int_shift": ("int_shift", "int_shift_constant"),
+    "int_logic": ("int_logic",),
+    "int_compare": ("int_order", "int_differ"),
+}
+
 KINDS = (
     *FLOAT_KINDS,
     *("int_to_float", "float_to_int"),
@@ -42,6 +52,7 @@ class Block(NamedTuple):
     file: str
     kernel: str
     operations: tuple[Operation, ...]
+    overflow_line: int | None = None  # if given, the block stands for an overflow on that line
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,9 +108,19 @@ class Work:
 
     @property
     def operations(self) -> dict[str, int]:
-        """Executed floating-point operations by kind."""
+        """Executed arithmetic by kind: `mul`, `add` and so on, then `int_mul`, `int_add`..."""
         counts = self.counts
-        return {kind: counts[kind] for kind in FLOAT_KINDS}
+        integer = {name: sum(counts[kind] for kind in kinds) for name, kinds in INT_KINDS.items()}
+        return {kind: counts[kind] for kind in FLOAT_KINDS} | integer
+
+    @property
+    def overflows(self) -> Counter[tuple[str, str, int]]:
+        """The floats that were too large for the processor's format, by file, kernel and line."""
+        overflows: Counter[tuple[str, str, int]] = Counter()
+        for block, times in self.blocks():
+            if block.overflow_line is not None:
+                overflows[block.file, block.kernel, block.overflow_line] += times
+        return overflows
 
     @property
     def mul(self) -> int:
@@ -123,5 +144,7 @@ class Work:
         return Work(merged)
 
     def __repr__(self) -> str:
-        counts = ", ".join(f"{kind}={times}" for kind, times in self.operations.items() if times)
-        return f"Work({counts})"
+        done = {kind: times for kind, times in self.operations.items() if times}
+        # Beside floating point, integer arithmetic is mostly on subscripts.
+        shown = [kind for kind in done if kind in FLOAT_KINDS] or done
+        return f"Work({', '.join(f'{kind}={done[kind]}' for kind in shown)})"

@@ -10,7 +10,7 @@ from contextlib import contextmanager, nullcontext
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from archsim.counting import Array, Kernel, Runner
+from archsim.counting import FLOAT64, Array, Format, Kernel, Runner
 from archsim.segmentation.hierarchy import CentringRing, Evidence, Models, Options, Ring
 
 Job = Callable[[Runner, Ring], Awaitable[Array]]
@@ -24,9 +24,9 @@ class _Remembered(Kernel[..., Any]):
         self.source = kernel.source
         self.outcome: Any = None
 
-    def execute(self, args: tuple[Any, ...]) -> Any:
+    def execute(self, args: tuple[Any, ...], format: Format = FLOAT64) -> Any:
         if self.outcome is None:
-            self.outcome = self.kernel.execute(args)
+            self.outcome = self.kernel.execute(args, format)
         return self.outcome
 
 
