@@ -85,6 +85,8 @@ def keys_of(schema, every_kind=False):
             continue
         if name == "special":
             found["special.2"] = [77]
+        elif name == "format":
+            found[name] = ["float16", "q8.8"]
         elif name == "slice":
             found[name] = [1000]  # longer than a switch, or nothing would get done
         elif Cost in tables:
@@ -229,6 +231,10 @@ def cases():
     for name in plugins.catalogue("models/processors"):
         table = RING | {"processor": {"model": name, "links": 2}}
         yield pytest.param(table, prefixed("processor", keys_of(Processor, True)), id=name)
+    for name in "instant", "pyramid-cell", "t800-20":  # these keys depend on the format
+        table = RING | {"processor": {"model": name, "links": 2, "format": "q12.12"}}
+        keys = {key: keys_of(Processor)[key] for key in ("format", "precision", "multiplier_bits")}
+        yield pytest.param(table, prefixed("processor", keys), id=f"{name} in fixed point")
     for name in plugins.catalogue("models/links"):
         yield pytest.param(RING | {"link": name}, prefixed("link", keys_of(Link)), id=name)
 
@@ -252,6 +258,7 @@ def test_no_key_of_a_model_is_ignored(table, keys):
         ("pyramid", "cell.word", "1 B"),
         ("pyramid", "cell.messages.start", 9),
         ("pyramid", "cell.links", 9),
+        ("pyramid", "cell.multiplier_bits", 16),
         ("pyramid", "cell.capacity", "1 MiB"),
     ],
 )

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sweep_project import csv_rows
 
 import archsim
 from archsim.segmentation import mesh
@@ -29,3 +30,23 @@ def test_a_result_a_sweep_and_a_model_open(folder, tmp_path):
     tables = json.loads((folder / "model.json").read_text())
     for name, table in mesh.load_model(folder / "model.json")._asdict().items():
         assert np.array_equal(table, tables[name])
+
+
+def test_what_format_1_did_not_count_is_not_shown_as_zero(tmp_path):
+    old = archsim.load(FORMATS[0] / "result")
+    assert "Float operations" in str(old)
+    assert "Integer" not in str(old)
+    assert "Overflows" not in str(old)
+    new = archsim.run("jacobi")
+    comparison = archsim.compare(old, new)
+    assert [run["overflows"] for run in comparison.runs] == [None, 0]
+    comparison.save(tmp_path / "both")
+    first, second = csv_rows(tmp_path / "both" / "comparison.csv")
+    assert (first["int_add"], first["overflows"]) == ("", "")
+    assert (second["int_add"], second["overflows"]) == (str(new.operations["int_add"]), "0")
+    assert old.machine["timing_models"]["t800-20"] == new.machine["timing_models"]["t800-20"]
+
+    sweep = archsim.Sweep.load(FORMATS[0] / "sweep")
+    assert all(design.get("int_mul") is None for design in sweep.designs)
+    with pytest.raises(archsim.InputError, match="overflows"):
+        sweep.search("overflows==0")

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from archsim.analysis.usage import Usage
+from archsim.analysis.usage import Usage, formats_of
 from archsim.counting import Array
 from archsim.scenario.answers import scorer_of
 from archsim.scenario.results import FORMAT, Result
@@ -52,6 +52,7 @@ def compared(runs: Sequence[Run]) -> dict[str, Any]:
     entries: list[dict[str, Any]] = []
     for run, time in zip(runs, times, strict=True):
         result = run.result
+        usage = Usage(result)
         efficiency = _efficiency(result, runs)
         entries.append(
             {
@@ -61,10 +62,12 @@ def compared(runs: Sequence[Run]) -> dict[str, Any]:
                 "mapping": result.workload["mapping"],
                 "dropped_mapping": run.dropped_mapping,
                 **{key: result[key] for key in TOTALS},
+                "overflows": usage.overflows,
+                "formats": formats_of(result),
                 "speed_up": baseline.seconds / result.seconds if result.seconds else None,
                 "efficiency": efficiency.value,
                 "efficiency_against": efficiency.against,
-                "utilisation": Usage(result).utilisation,
+                "utilisation": usage.utilisation,
                 "metrics": result.metrics,
                 "answer": result.answer | _agreement(baseline, result),
                 "different_inputs": _differing(baseline.inputs, result.inputs),

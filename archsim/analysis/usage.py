@@ -3,18 +3,35 @@
 import functools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from archsim.counting import Array
+from archsim.counting import FLOAT64, FLOAT_KINDS, INT_KINDS, Array
 from archsim.hardware import SWITCH
 from archsim.scenario.results import Result
 
 Entry = dict[str, Any]  # of a node, a bank or a link in result.json
 # A result of format 1 gives this as the topology of every machine that has cells.
 CELL_TOPOLOGY = "pyramid"
+
+
+def float_operations(operations: Mapping[str, int]) -> int:
+    """Return the total of the floating-point kinds among some operations."""
+    return sum(operations.get(kind, 0) for kind in FLOAT_KINDS)
+
+
+def integer_operations(operations: Mapping[str, int]) -> int | None:
+    """Return the total of the integer kinds, or None if the result did not count them."""
+    counts = [operations[kind] for kind in INT_KINDS if kind in operations]
+    return sum(counts) if counts else None
+
+
+def formats_of(result: Result) -> list[str]:
+    """Return the formats of a result's processors and cells, or none if all have the default."""
+    formats = dict.fromkeys(node.get("format", FLOAT64.name) for node in result.nodes)
+    return [] if formats.keys() == {FLOAT64.name} else list(formats)
 
 
 class StateSeconds(NamedTuple):
@@ -41,6 +58,16 @@ class LevelUsage(NamedTuple):
     mean_computing: float  # the seconds for which the mean cell computed
     on_path: float | None  # its seconds on the critical path, if that was kept
 
+    @property
+    def is_integer(self) -> bool:
+        """Whether its arithmetic is all on integers. Beside floats, they are mostly subscripts."""
+        return bool(self.operations) and not float_operations(self.operations)
+
+    @property
+    def arithmetic(self) -> int:
+        """Its floating-point operations, or its integer ones if it has no others."""
+        return float_operations(self.operations) or self.operations.total()
+
 
 class Usage:
     """A view of a result for analysis. Times are in seconds, and a share is of the whole run.
@@ -52,6 +79,7 @@ class Usage:
     def __init__(self, result: Result) -> None:
         self.result = result
         self.seconds = float(result.seconds)
+        self.overflows: int | None = result.document.get("overflows")  # an older result has none
         self.cycle = self.seconds / (result.cycles or 1)
         # In a machine with cells, the topology's nodes are controllers and the others are ports.
         self.has_cells: bool = result.machine["topology"] == CELL_TOPOLOGY

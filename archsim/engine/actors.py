@@ -66,8 +66,8 @@ class ActorProcess(Process):
 
     def execute(self, kernel: Kernel[..., R], args: tuple[Any, ...]) -> tuple[R, int]:
         """Run a kernel and note its work and memory. Return its result, and its cost in cycles."""
-        result, call, counts = kernel.execute(args)
         processor = self.node.processor
+        result, call, counts = kernel.execute(args, processor.rounding)
         word_sizes = processor.float_bytes, processor.int_bytes
         if word_sizes not in call.footprints:
             call.footprints[word_sizes] = payloads.size(args, processor)

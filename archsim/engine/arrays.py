@@ -52,8 +52,10 @@ class BankProcess(Process):
 
     async def run(self, kernel: Kernel[..., Any], args: tuple[Any, ...]) -> PerLane:
         """Run a kernel in every lane, and advance each lane by its own cost."""
-        results, profile, counts = kernel.measure_lanes(self.lanes, *args)
         processor = self.node.processor
+        results, profile, counts = kernel.measure_lanes(
+            self.lanes, *args, format=processor.rounding
+        )
         placement = processor.placement(0)
         self.account.count(profile, counts.sum(axis=0), placement)
         cycles = np.rint(counts @ processor.prices(profile, placement)).astype(np.int64)

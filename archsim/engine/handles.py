@@ -74,12 +74,15 @@ class Actor:
         """Put the time and the work of a `with` block under this name in the result."""
         return self._process.phase(name)
 
-    async def run(self, kernel: Kernel[..., R], *args: Any) -> R:
-        """Return `kernel(*args)`, and take the time that its operations would take on this node."""
+    async def run(self, kernel: Kernel[..., R], *args: Any, **kwargs: Any) -> R:
+        """Call a kernel, and take the time that its operations would take on this node.
+
+        Its floats are rounded to the `format` of the node's processor.
+        """
         if not isinstance(kernel, Kernel):
             raise _not_a_kernel(kernel)
         process = self._process
-        result, cycles = process.execute(kernel, args)
+        result, cycles = process.execute(kernel, kernel.arguments(args, kwargs))
         await process.spend(cycles, COUNTED, kernel.source.name)
         return result
 
@@ -275,14 +278,14 @@ class Lanes:
         """Put the time and the work of a `with` block under this name in the result."""
         return self._process.phase(name)
 
-    async def run(self, kernel: Kernel[..., Any], *args: Any) -> PerLane:
+    async def run(self, kernel: Kernel[..., Any], *args: Any, **kwargs: Any) -> PerLane:
         """Run a kernel in every lane, and return the one number that it gave in each.
 
         Wrap in `PerLane` each argument that differs among the lanes.
         """
         if not isinstance(kernel, Kernel):
             raise _not_a_kernel(kernel)
-        return await self._process.run(kernel, args)
+        return await self._process.run(kernel, kernel.arguments(args, kwargs))
 
     async def spend(self, cycles: int | Array) -> None:
         """Compute for a number of cycles in every lane, or for an array of one number for each."""

@@ -1,6 +1,7 @@
 """Price counted work as a simple compiler's code would run on a processor."""
 
 import functools
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -15,9 +16,19 @@ from pydantic import (
     model_validator,
 )
 
-from archsim.counting import KINDS, Array, Block, Operation, Profile, Work
+from archsim.counting import (
+    FLOAT64,
+    KINDS,
+    Array,
+    Block,
+    Format,
+    Operation,
+    Profile,
+    Work,
+    format_named,
+)
 from archsim.errors import suggestion
-from archsim.hardware.catalogue import Model, Part
+from archsim.hardware.catalogue import Model, NotedValue, Part
 from archsim.hardware.quantities import Frequency, Size, parse
 from archsim.schema import Schema, key_error
 
@@ -33,6 +44,11 @@ ACCESSES = OFF_CHIP["off-chip"]
 # The kinds of operation that have a constant operand, and the keys of a cost that depend on it.
 WITH_CONSTANT = {kind for kind in KINDS if kind.endswith("_constant")} - {"float_constant"}
 FOR_CONSTANTS = ("per_bit", "per_unit", "prefixed", "special")
+MULTIPLIER_RULE = (
+    "The multiplier's price and power are for a significand of this many bits. Under a format, "
+    "they go with the square of that format's."
+)
+FormatName = Annotated[str, BeforeValidator(lambda name: format_named(str(name)).name)]
 
 
 class Cost(Schema):
@@ -97,6 +113,7 @@ class Processor(Model):
     clock: Frequency
     word: Size = parse("4 B", "B")
     precision: Literal["single", "double"] = "single"
+    format: FormatName = FLOAT64.name
     links: NonNegativeInt | Literal["unlimited"] = "unlimited"
     capacity: Annotated[Size | None, AS_NEEDED] = None
     on_chip: Size | None = None
@@ -109,6 +126,7 @@ class Processor(Model):
     messages: Messages = Messages()
     scheduler: Scheduler = Scheduler()
     parts: dict[Literal["chip", "memory", "multiplier", "adder"], Part] = {}
+    multiplier_bits: int = Field(24, ge=1, le=128)  # of the significand that its price is for
 
     @model_validator(mode="after")
     def _check_costs(self) -> Self:
@@ -133,7 +151,38 @@ class Processor(Model):
     @functools.cached_property
     def float_bytes(self) -> int:
         """The size of a float in memory and in messages."""
+        if self._rounds:
+            return math.ceil(self.rounding.bits / 8)
         return 8 if self.precision == "double" else 4
+
+    @functools.cached_property
+    def rounding(self) -> Format:
+        """The format that `format` names, to which kernels round their floats."""
+        return format_named(self.format)
+
+    @functools.cached_property
+    def multiplier_scale(self) -> float:
+        """The factor by which `format` changes the price and the power of the multiplier."""
+        if not self._rounds:
+            return 1
+        return (self.rounding.significand / self.multiplier_bits) ** 2
+
+    @property
+    def _rounds(self) -> bool:
+        """The default format stands for no rounding, and so says nothing of the hardware."""
+        return self.format != FLOAT64.name
+
+    @property
+    def _has_scaled_multiplier(self) -> bool:
+        part = self.parts.get("multiplier", Part())
+        return self._rounds and bool(part.price or part.power)
+
+    def figures(self, prefix: str = "") -> Iterator[NotedValue]:
+        """Yield each key that has a source or an assumption, with `prefix` before its name."""
+        yield from super().figures(prefix)
+        key = "multiplier_bits"
+        if self._has_scaled_multiplier and key not in self.sources | self.assumptions:
+            yield NotedValue(prefix + key, str(self.multiplier_bits), "assumption", MULTIPLIER_RULE)
 
     def cycles(self, work: Work, footprint: int = 0) -> int:
         """Return the cycles that some `Work` takes. `footprint` is the bytes of its arrays."""
@@ -192,6 +241,12 @@ class Processor(Model):
             )
             if self.memory != "on-chip":
                 idle["memory"] = "it needs external_cycles, and costs that have accesses"
+        if self._rounds and not self.double:
+            idle["precision"] = "format sets the size of a float, and there are no double costs"
+        if not self._has_scaled_multiplier:
+            idle["multiplier_bits"] = (
+                "it needs a format other than float64, and a multiplier with a price or a power"
+            )
 
         if self.precision == "double":
             idle |= {f"costs.{kind}": f"double.{kind} replaces it" for kind in self.double}

@@ -195,8 +195,11 @@ def levels(usage: Usage) -> Figure:
     cell_axes.set_yticks(rows, [f"level {level.level}" for level in shown])
     _style_panel(cell_axes, "cells", align="center", margin=0.02)
 
-    operations = [level.operations.total() for level in shown]
-    _draw_labelled_bars(work_axes, operations, map(number, operations))
+    labels = [
+        f"{number(level.arithmetic)} integer" if level.is_integer else number(level.arithmetic)
+        for level in shown
+    ]
+    _draw_labelled_bars(work_axes, [level.arithmetic for level in shown], labels)
     _style_panel(work_axes, "operations", align="left", margin=0.35)
 
     if usage.result.critical_path:

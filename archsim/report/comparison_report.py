@@ -7,8 +7,9 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from archsim.analysis.comparison import MESSAGES, WAITING, Part, time_by_part
+from archsim.analysis.usage import float_operations, integer_operations
 from archsim.report.run import MAX_TITLE_LENGTH, finding_of
-from archsim.report.run_tables import MAX_ROWS, model_figures
+from archsim.report.run_tables import MAX_ROWS, model_figures, where
 from archsim.report.tables import Table
 from archsim.report.text import (
     MISSING,
@@ -18,6 +19,7 @@ from archsim.report.text import (
     number,
     paragraph,
     percent,
+    plural,
     seconds,
     shown,
     size,
@@ -93,10 +95,10 @@ class ComparisonReport:
             name: slow["difference"][name] - fast["difference"][name] for name in fast["time"]
         }
         part = self._parts[max(savings, key=lambda name: savings[name])]
-        where = part.name if part.phase is None else f"computing in “{clipped(part.phase)}”"
+        place = part.name if part.phase is None else f"computing in “{clipped(part.phase)}”"
         saved = savings[part.name]
         gap = slow["seconds"] - fast["seconds"]
-        sentence = f"It saves most on {where}: {seconds(saved)}"
+        sentence = f"It saves most on {place}: {seconds(saved)}"
         if gap - saved > NEGLIGIBLE * saved:
             sentence += f" of the {seconds(gap)}"
         elif saved - gap > NEGLIGIBLE * saved:
@@ -129,7 +131,7 @@ class ComparisonReport:
         return any(value != baseline for value in others)
 
     def cautions(self) -> list[str]:
-        """Say where the runs were not given the same task, or could not use the same mapping."""
+        """Say which runs had another task, could not use the same mapping, or had overflows."""
         cautions = []
         for key, subject in ("different_inputs", "inputs"), ("different_keys", "workloads"):
             if runs := [run for run in self._runs if run[key]]:
@@ -142,6 +144,12 @@ class ComparisonReport:
             if dropped := run["dropped_mapping"]:
                 own = f"its default, {run['mapping']}" if run["mapping"] else "its default"
                 cautions.append(f"{run['name']} cannot run the {dropped} mapping, and ran {own}.")
+            if run["overflows"]:
+                first, *_ = self._results[run["name"]].overflow_lines
+                cautions.append(
+                    f"{clipped(run['name'])} had {plural(run['overflows'], 'overflow')}, most "
+                    f"often at {where(first)}, so its answer may be wrong."
+                )
         return cautions
 
     def notes(self) -> list[str]:
@@ -184,12 +192,14 @@ class ComparisonReport:
         return {
             "Run": clipped(run["name"]),
             "Mapping": _if_known(shown, run["mapping"]),
+            "Format": clipped(", ".join(run["formats"])),
             "Time": seconds(run["seconds"]),
             "Speed-up": _if_known(times, run["speed_up"]),
             "Efficiency": _if_known(percent, run["efficiency"]),
             "Utilisation": percent(run["utilisation"]),
             "Processors": number(run["processors"]),
-            "Operations": number(sum(run["operations"].values())),
+            "Float ops": number(float_operations(run["operations"])),
+            "Integer ops": _if_known(number, integer_operations(run["operations"])),
             "Messages": number(run["messages"]),
             "Traffic": size(run["link_bytes"]),
             "Error": _if_known(percent, run["answer"]["pixel_error"]),

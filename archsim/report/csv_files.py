@@ -24,6 +24,7 @@ def totals(usage: Usage) -> dict[str, Any]:
         "utilisation": usage.utilisation,
         "pixel_error": result.answer["pixel_error"],
         **result.operations,
+        "overflows": usage.overflows,
         **{f"answer.{name}": value for name, value in further_answers(result).items()},
         **{f"metrics.{name}": value for name, value in result.metrics.items()},
     }
@@ -52,6 +53,7 @@ def _nodes(usage: Usage) -> Table:
     records = [
         {key: node.get(key) for key in keys}
         | {f"{state}_cycles": node["cycles"][state] for state in StateSeconds._fields}
+        | {"format": node.get("format")}
         for node in usage.result.nodes
     ]
     return table_of(records)

@@ -94,6 +94,18 @@ def explanation(usage: Usage) -> str:
     return " ".join(sentences)
 
 
+def overflow_warning(usage: Usage) -> str:
+    """Say that the answer rests on floats that overflowed. With none, there is nothing to say."""
+    if not usage.overflows:
+        return ""
+    lines = plural(len(usage.result.overflow_lines), "source line")
+    return (
+        f"The answer may be wrong: this run had {plural(usage.overflows, 'overflow')}, on {lines}. "
+        "An overflow is a number too large for its processor's format, which saturates in fixed "
+        "point and otherwise becomes infinite. Use a format with more range, or scale the data."
+    )
+
+
 def _phase_shares(usage: Usage) -> dict[str, float]:
     """Return each phase's share of the nodes' computing, the greatest first."""
     spent = {phase: sum(nodes.values()) for phase, nodes in usage.computing_by_phase.items()}

@@ -8,14 +8,14 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from archsim.analysis.usage import Usage
+from archsim.analysis.usage import Usage, formats_of
 from archsim.errors import printable
 from archsim.report import run_tables
 from archsim.report.csv_files import CSV_TABLES, csv_files
-from archsim.report.finding import Finding, explanation, finding
+from archsim.report.finding import Finding, explanation, finding, overflow_warning
 from archsim.report.sections import additions
 from archsim.report.tables import Table
-from archsim.report.text import clipped, paragraph
+from archsim.report.text import clipped, listed, paragraph
 from archsim.scenario.folders import Output
 from archsim.scenario.rerun import RERUN, toml
 from archsim.scenario.results import DOCUMENT, TRACE_FILES, Result
@@ -93,6 +93,8 @@ def summary(result: Result) -> str:
         paragraph(f"{finding(usage)} {explanation(usage)}"),
         Table(list(headlines), [list(headlines.values())]).text(),
     ]
+    if usage.overflows:
+        blocks += [paragraph(overflow_warning(usage)), run_tables.overflow_lines(usage).text()]
     if len(result.phases) > 1:
         blocks.append(run_tables.phase_times(usage, MAX_SUMMARY_PHASES).text())
     added = additions(result, with_figures=False)
@@ -134,6 +136,7 @@ def _page(usage: Usage, svgs: dict[str, bytes], gallery: list["Thumbnail"]) -> b
         usage=usage,
         finding=finding(usage),
         explanation=explanation(usage),
+        overflow_warning=overflow_warning(usage),
         tables=run_tables,
         pictures=gallery,
         svgs=svgs,
@@ -145,13 +148,15 @@ def _page(usage: Usage, svgs: dict[str, bytes], gallery: list["Thumbnail"]) -> b
 
 
 def _subject(result: Result) -> str:
-    """Say what ran, and on what."""
+    """Say what ran, on what, and in which formats unless all are the default."""
     workload = _file_name(result.workload["name"])
     if mapping := result.workload["mapping"]:
         workload += f", {mapping} mapping,"
-    if result.machine["name"] == UNNAMED_MACHINE:
-        return f"{workload} on a custom machine"
-    return f"{workload} on {_file_name(result.machine['name'])}"
+    name = result.machine["name"]
+    machine = "a custom machine" if name == UNNAMED_MACHINE else _file_name(name)
+    if formats := formats_of(result):
+        machine += f", in {clipped(listed(formats), 80)}"
+    return f"{workload} on {machine}"
 
 
 def _file_name(name: str) -> str:

@@ -8,7 +8,13 @@ from typing import Any
 import numpy as np
 
 from archsim.analysis.bottlenecks import diagnose
-from archsim.analysis.usage import StateSeconds, Usage
+from archsim.analysis.usage import (
+    StateSeconds,
+    Usage,
+    float_operations,
+    formats_of,
+    integer_operations,
+)
 from archsim.counting import Array
 from archsim.report.tables import Code, Share, Table
 from archsim.report.text import (
@@ -37,6 +43,7 @@ NEGLIGIBLE_SHARE = 1e-6
 
 # The entries of `answer` that archsim itself defines. Any other is from a plug-in's scorer.
 STANDARD_ANSWERS = ("sha256", "pixel_error", "matched", "pixel_error_if_matched", SCORER_ERROR)
+SOURCE_HEADINGS = ("Kernel", "Where", "Line")
 LOSS_NAMES = {
     "idle processors": "processors with no work",
     "serial phase": "serial phases",
@@ -61,10 +68,14 @@ def headlines(usage: Usage) -> dict[str, str]:
         "Time": seconds(result.seconds),
         "Processors": number(result.processors),
         "Utilisation": percent(usage.utilisation),
-        "Float operations": number(sum(result.operations.values())),
-        "Messages": number(result.messages),
-        "Link traffic": size(result.link_bytes),
+        "Float operations": number(float_operations(result.operations)),
     }
+    if (integers := integer_operations(result.operations)) is not None:
+        figures["Integer operations"] = number(integers)
+    if usage.overflows or formats_of(result):
+        figures["Overflows"] = _if_known(usage.overflows)
+    figures["Messages"] = number(result.messages)
+    figures["Link traffic"] = size(result.link_bytes)
     error = result.answer["pixel_error"]
     if error is not None:
         figures["Pixel error"] = percent(error)
@@ -155,18 +166,20 @@ def counted_and_declared(usage: Usage) -> Table:
 
 def levels(usage: Usage) -> Table:
     """Tabulate the cells, operations and time of each level of cells, from the highest down."""
+    kinds = ["mul", "add"]
+    if any(level.is_integer for level in usage.levels):
+        kinds += ["int_mul", "int_add"]
     rows = [
         (
             level.level,
             number(level.cells),
-            number(level.operations["mul"]),
-            number(level.operations["add"]),
+            *(number(level.operations[kind]) for kind in kinds),
             seconds(level.mean_computing),
             MISSING if level.on_path is None else seconds(level.on_path),
         )
         for level in islice(reversed(usage.levels), MAX_ROWS)
     ]
-    return Table(("Level", "Cells", "mul", "add", "Mean cell computes", "On the path"), rows)
+    return Table(("Level", "Cells", *kinds, "Mean cell computes", "On the path"), rows)
 
 
 def nodes(usage: Usage) -> Table:
@@ -209,16 +222,24 @@ def busiest_links(usage: Usage) -> Table:
 
 def costliest_lines(usage: Usage) -> Table:
     """Tabulate the lines of kernel source that took the most counted time."""
-    rows = [
-        (
-            Share(line["share"]),
-            clipped(line["kernel"]),
-            f"{clipped(line['file'])}:{line['line']}",
-            Code(clipped(line["text"], 120)),
-        )
-        for line in usage.result.lines[:MAX_LINES]
-    ]
-    return Table(("Of counted work", "Kernel", "Where", "Line"), rows)
+    rows = [(Share(line["share"]), *_source(line)) for line in usage.result.lines[:MAX_LINES]]
+    return Table(("Of counted work", *SOURCE_HEADINGS), rows)
+
+
+def overflow_lines(usage: Usage) -> Table:
+    """Tabulate the lines of kernel source on which floats overflowed most often."""
+    lines = usage.result.overflow_lines[:MAX_LINES]
+    rows = [(number(line["count"]), *_source(line)) for line in lines]
+    return Table(("Overflows", *SOURCE_HEADINGS), rows)
+
+
+def _source(line: Mapping[str, Any]) -> tuple[object, ...]:
+    return clipped(line["kernel"]), where(line), Code(clipped(line["text"], 120))
+
+
+def where(line: Mapping[str, Any]) -> str:
+    """Return the file and the number of one of a result's source lines, as in `ring.py:12`."""
+    return f"{clipped(line['file'])}:{line['line']}"
 
 
 def machine_facts(usage: Usage) -> dict[str, str]:
@@ -226,9 +247,13 @@ def machine_facts(usage: Usage) -> dict[str, str]:
     machine = usage.result.machine
     # Ports are nodes, but they are not processors.
     processors = usage.nodes[: usage.topology_size] if usage.has_cells else usage.nodes
+    has_formats = bool(formats_of(usage.result))
     kinds = Counter[str]()
     for entry in processors + usage.banks:
-        kinds[clipped(entry["processor"])] += entry["count"]
+        kind = clipped(entry["processor"])
+        if has_formats:
+            kind += f" in {entry['format']}"
+        kinds[kind] += entry["count"]
     facts = {
         "Processors": listed(f"{count:,} × {kind}" for kind, count in kinds.most_common(8)),
         "Clock": machine["clock"],

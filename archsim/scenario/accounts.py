@@ -35,6 +35,7 @@ def nodes(record: Record) -> list[dict[str, Any]]:
         {
             "name": node.name,
             "processor": node.processor.model,
+            "format": node.processor.format,
             "count": node.lanes,
             "level": node.level,
             "cycles": _whole_cycles(node, period, overrun),
@@ -140,16 +141,28 @@ def costliest_lines(record: Record) -> list[dict[str, Any]]:
             ticks[line] += cycles * group.period
     return [
         {
-            "kernel": kernel,
-            "file": Path(file).name,
-            "line": line,
-            "text": linecache.getline(file, line).strip(),
+            **_source_line(file, kernel, line),
             "processor_seconds": spent / record.machine.ticks_a_second,
             "share": spent / ticks.total(),
         }
         for (file, kernel, line), spent in ticks.most_common(COSTLIEST_LINES)
         if spent
     ]
+
+
+def overflows(work: Work) -> dict[str, Any]:
+    """Return how many floats were too large for their format, and on which lines, most first."""
+    counts = work.overflows
+    lines = [
+        {**_source_line(file, kernel, line), "count": count}
+        for (file, kernel, line), count in counts.most_common()
+    ]
+    return {"overflows": counts.total(), "overflow_lines": lines}
+
+
+def _source_line(file: str, kernel: str, line: int) -> dict[str, Any]:
+    text = linecache.getline(file, line).strip()
+    return {"kernel": kernel, "file": Path(file).name, "line": line, "text": text}
 
 
 class _Item(NamedTuple):
@@ -232,8 +245,9 @@ def _parts_of(processor: Processor, **quantities: float) -> Iterator[_Item]:
     has_power = any(part.power is not None for part in own)
     for kind, quantity in quantities.items():
         part = parts.get(kind, _NO_FIGURES)
-        price = (part.price or 0) if is_priced else part.price
-        watts = (_watts(part) or 0) if has_power else _watts(part)
+        scale = processor.multiplier_scale if kind == "multiplier" else 1
+        price = scale * (part.price or 0) if is_priced else part.price
+        watts = scale * (_watts(part) or 0) if has_power else _watts(part)
         yield _Item(BILL_LINES[kind], quantity, price, watts)
 
 

@@ -5,9 +5,9 @@ import importlib.metadata
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from archsim.counting import Array
+from archsim.counting import FLOAT64, Array
 from archsim.engine import Record
-from archsim.hardware import Machine
+from archsim.hardware import Link, Machine, Processor
 from archsim.scenario import accounts, timing
 from archsim.scenario.answers import scored
 from archsim.scenario.results import FORMAT, Result
@@ -24,6 +24,7 @@ def summarise(job: "Job", record: Record, outputs: Mapping[str, Any]) -> Result:
     """Return the result of a job, from the record of its run and what its workload returned."""
     arrays, metrics, notes, answer, pictures = scored(outputs, job.inputs)
     path = record.critical_path()
+    work = record.work
     document = {
         "format": FORMAT,
         "archsim": _version(),
@@ -35,7 +36,8 @@ def summarise(job: "Job", record: Record, outputs: Mapping[str, Any]) -> Result:
         "processors": len(job.machine.processors) + sum(bank.lanes for bank in record.banks),
         "messages": record.messages,
         "link_bytes": record.link_bytes,
-        "operations": record.work.operations,
+        "operations": work.operations,
+        **accounts.overflows(work),
         "declared": accounts.declared(record),
         "phases": accounts.phases(record),
         "answer": answer,
@@ -71,7 +73,7 @@ def _described(array: Array) -> dict[str, Any]:
 def _machine(machine: Machine) -> dict[str, Any]:
     variants: dict[str, set[str]] = {}  # a model may be used with several sets of overrides
     for part in machine.models:
-        variants.setdefault(part.model, set()).add(part.model_dump_json())
+        variants.setdefault(part.model, set()).add(_definition(part))
     topology = machine.topology
     return {
         "name": machine.name,
@@ -89,6 +91,17 @@ def _machine(machine: Machine) -> dict[str, Any]:
         },
         "figures": [figure._asdict() for figure in machine.figures],
     }
+
+
+def _definition(part: Processor | Link) -> str:
+    """Return the text from which a model's version is hashed.
+
+    It has the keys for rounding only if they are in use, so that a processor keeps the version
+    that stored results give it.
+    """
+    if isinstance(part, Processor) and part.format == FLOAT64.name:
+        return part.model_dump_json(exclude={"format", "multiplier_bits"})
+    return part.model_dump_json()
 
 
 @functools.cache

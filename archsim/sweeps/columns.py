@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
+from archsim.counting import INT_KINDS
 from archsim.errors import InputError, suggestion
 from archsim.hardware.quantities import UNITS, Quantity, parse
 from archsim.report import text
@@ -20,9 +21,13 @@ SECTIONS = ("machine", "workload", "input", SEED)  # what a key can start with
 TOTALS = ("seconds", "cycles", "processors", "messages", "link_bytes", "cost", "watts", "joules")
 # The measures that a machine may lack, each with the figure that its processors must give.
 BILLED = {"cost": "price", "watts": "power", "joules": "power"}
-OPERATIONS = ("mul", "add", "div")
+OPERATIONS = ("mul", "add", "div", *INT_KINDS)
 PARTS = ("multipliers", "adders", "wires", "memory_mib")
-MEASURES = (*TOTALS, "pixel_error", *OPERATIONS, *PARTS, "mapping", "bottleneck", "bottleneck_busy")
+MEASURES = (
+    *(*TOTALS, "pixel_error", *OPERATIONS, "overflows", *PARTS),
+    *("mapping", "bottleneck", "bottleneck_busy"),
+)
+OPTIONAL_MEASURES = {*INT_KINDS, "overflows"}  # which an older stored sweep lacks
 NOTES = ("answer", "printed", "reason")
 RESERVED = {*MEASURES, *NOTES, *SECTIONS, DESIGN, "status", "replicates", "phases", "metrics"}
 SD = ".sd"  # ends the name of a column of standard deviations

@@ -241,6 +241,15 @@ def cautions(sweep: Sweep) -> list[str]:
                 f"The designs give different answers: the one named gets {text.percent(error)} of "
                 f"the pixels wrong, and the most accurate {text.percent(least)}."
             )
+    overflowing = sum(bool(design.get("overflows")) for design in sweep.finished)
+    if overflowing and "overflows" not in sweep.question.bounded:
+        named = sweep.best or sweep.nearest
+        among = ", the one named among them" if named and named["overflows"] else ""
+        designs = text.plural(len(sweep.finished), "design")
+        found.append(
+            f"{overflowing:,} of {designs} had overflows{among}, which can spoil an answer. "
+            'Require "overflows==0" to rule that out.'
+        )
     deviations = {row[name] for row in sweep.finished for name in row if name.endswith(SD)}
     if deviations - {None} == {0}:
         found.append("The seed changes no figure of this scenario, so its replicates are alike.")

@@ -149,6 +149,7 @@ def _measures(scenario: Scenario) -> Row:
         **{name: result[name] for name in TOTALS},
         "pixel_error": scores.pop("pixel_error"),
         **{name: result.operations[name] for name in OPERATIONS},
+        "overflows": result.overflows,
         **{name: result.parts[name]["count"] for name in PARTS},
         "mapping": result.workload["mapping"],
         "bottleneck": metrics.pop("bottleneck", busiest),

@@ -185,7 +185,7 @@ def _designs_table(sweep: Sweep, designs: Sequence[Row], *, brief: bool = False)
 
 
 def _measures_to_show(sweep: Sweep, brief: bool) -> list[str]:
-    """Return those that were asked about and, unless `brief`, some in which designs differ."""
+    """Return those asked about, any overflows and, unless `brief`, some in which designs vary."""
 
     def differs(column: str) -> bool:
         return len({design[column] for design in sweep.finished}) > 1
@@ -198,6 +198,8 @@ def _measures_to_show(sweep: Sweep, brief: bool) -> list[str]:
     known = sweep.designs[0].keys()
     wanted = [question.objective.column, *(each.column for each in question.requirements)]
     wanted += [*(axis.column for axis in sweep.front_axes), *question.plot]
+    if any(design.get("overflows") for design in sweep.finished):
+        wanted.append("overflows")
     if not brief:
         wanted += filter(differs, ("seconds", "processors", "cost", "pixel_error"))
         wanted += [name for name in known if is_metric(name) and differs(name)][:MAX_METRICS]

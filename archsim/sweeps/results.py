@@ -13,7 +13,16 @@ from archsim.scenario.folders import Output
 from archsim.scenario.grids import SEED, Row
 from archsim.schema import Schema, read_text, validated
 from archsim.sweeps import report
-from archsim.sweeps.columns import DESIGN, MEASURES, Keys, averaged, grouped, has_values, tabulated
+from archsim.sweeps.columns import (
+    DESIGN,
+    MEASURES,
+    OPTIONAL_MEASURES,
+    Keys,
+    averaged,
+    grouped,
+    has_values,
+    tabulated,
+)
 from archsim.sweeps.finding import sentences
 from archsim.sweeps.search import Objective, Question, Texts, pareto_front, rank
 
@@ -183,7 +192,7 @@ class Sweep:
                 stored = validated(_Stored, {name: document[name] for name in _Stored.model_fields})
             except (json.JSONDecodeError, LookupError, TypeError) as error:
                 raise InputError(f"it is damaged: {error}") from None
-            needed = {"status", "reason", *MEASURES}.union(*stored.axes)
+            needed = {"status", "reason", *MEASURES}.union(*stored.axes) - OPTIONAL_MEASURES
             if not (stored.rows and all(needed <= row.keys() for row in stored.rows)):
                 raise InputError("it is damaged: its rows lack some columns")
             return cls(**dict(stored))

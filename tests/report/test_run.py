@@ -21,6 +21,7 @@ from rigs import plain
 import archsim
 from archsim import plugins
 from archsim.analysis.usage import Usage
+from archsim.counting import KINDS
 from archsim.report import charts, figures, network
 from archsim.report.comparison import files as comparison_files
 from archsim.report.pictures import pictures
@@ -112,7 +113,7 @@ def test_declared_operations_of_every_kind_are_reported():
     async def actor(node, operations):
         await node.declare(**operations)
 
-    kinds = list(run_case("nothing").operations)
+    kinds = [kind for kind in run_case("nothing").operations if kind in KINDS]
     page = Page(report_files(archsim.run(declaring, "t800"))["report.html"])
     assert "declared by the workload" in page.text
     assert all(f"7 {kind}" in page.text for kind in kinds)

@@ -59,7 +59,7 @@ def hierarchical(
     is_repeated = bool(frames) and len(pictures) == 1
     feed = Feed(len(frames) or 1, can_repeat=is_repeated, can_overlap=chosen != "serial")
     window_jobs = WindowJobs(image.shape, classes, options, stage_labels)
-    can_replay = is_repeated and feed.most > 1 and _has_one_word_size(system)
+    can_replay = is_repeated and feed.most > 1 and _has_like_numbers(system)
     stream = Stream(pictures, feed, window_jobs, seams, can_replay=can_replay)
     if chosen == "serial":
         system.start(system.machine.root, alone, stream, fit)
@@ -97,10 +97,10 @@ async def _fit_to_first_frame(node: Actor, stream: Stream, fit: Fit | None) -> N
         await stream.use(node, await fit(node, stream.pictures[0]))
 
 
-def _has_one_word_size(system: System) -> bool:
-    """Say whether data takes the same bytes on every node, as a replay assumes."""
+def _has_like_numbers(system: System) -> bool:
+    """Say whether numbers have the same sizes and format on every node, as a replay assumes."""
     processors = map(system.machine.processor_at, system.machine.processors)
-    return len({(each.float_bytes, each.int_bytes) for each in processors}) == 1
+    return len({(each.format, each.float_bytes, each.int_bytes) for each in processors}) == 1
 
 
 def _pyramid_workers(system: System, stream: Stream, options: Options) -> list[tuple[int, Task]]:

@@ -3,7 +3,14 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BeforeValidator, Field, PositiveInt, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from archsim.errors import blaming
 from archsim.hardware import (
@@ -63,6 +70,16 @@ class Pyramid(MachineKind):
     def _subtractor_is_a_cell_unless_given(cls, keys: dict[str, Any]) -> dict[str, Any]:
         return {"subtractor": keys["cell"], **keys} if "cell" in keys else keys
 
+    @field_validator("subtractor")
+    @classmethod
+    def _subtractor_has_the_cells_format_unless_given(
+        cls, subtractor: Processor, info: ValidationInfo
+    ) -> Processor:
+        cell = info.data.get("cell")  # which is missing if it was refused
+        if cell is None or "format" in subtractor.model_fields_set:
+            return subtractor
+        return subtractor.changed(format=cell.format)
+
     def _idle_keys(self) -> dict[str, str]:
         idle = super()._idle_keys()
         for key in "messages", "links", "scheduler":
@@ -70,7 +87,7 @@ class Pyramid(MachineKind):
         for key in "capacity", "on_chip", "parts.memory":
             idle[f"cell.{key}"] = "a cell has only registers"
         if "cell.external_cycles" in idle and "cell.prefix_bits" in idle:
-            idle["cell.word"] = "cells hold and send only floats, whose size is set by precision"
+            idle["cell.word"] = "cells hold and send only floats, whose size it does not set"
         for key in "links", "scheduler", "messages.forward", "parts.memory":
             idle[f"subtractor.{key}"] = "a port runs one loop on one link, in memory of its own"
         idle["controller.messages.forward"] = "the switch passes on all messages"

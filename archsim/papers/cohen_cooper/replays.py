@@ -24,6 +24,9 @@ class _Remembered(Kernel[..., Any]):
         self.source = kernel.source
         self.outcome: Any = None
 
+    def arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+        return args  # the recording has bound them, and a replay gives only some
+
     def execute(self, args: tuple[Any, ...], format: Format = FLOAT64) -> Any:
         if self.outcome is None:
             self.outcome = self.kernel.execute(args, format)
@@ -51,7 +54,7 @@ class Recording(CentringRing):
         return self.answer
 
     async def replay(self, node: Runner, ring: Ring) -> Array:
-        """Make the job's calls again, on a node whose numbers have the same sizes."""
+        """Make the job's calls again, on a node whose numbers have the same sizes and format."""
         for phase, steps in groupby(self.steps, key=lambda step: step.phase):
             with node.phase(phase) if phase else nullcontext():
                 for step in steps:
@@ -62,8 +65,9 @@ class Recording(CentringRing):
                         await ring.evidence(node, *step.args)
         return self.answer
 
-    async def run(self, kernel: Kernel[..., Any], *args: Any) -> Any:
+    async def run(self, kernel: Kernel[..., Any], *args: Any, **kwargs: Any) -> Any:
         """Run a kernel on the node."""
+        args = kernel.arguments(args, kwargs)
         remembered = _Remembered(kernel)
         result = await self.node.run(remembered, *args)
         # The node has sized the arguments already, but checks which of them came back as results.

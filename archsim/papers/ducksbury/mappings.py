@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from archsim.counting import Array, Runner, directly
+from archsim.counting import Array, Format, Kernel, Runner, directly
 from archsim.engine import Actor, Group, System
 from archsim.errors import InputError
 from archsim.papers.ducksbury.subimages import Subimages, evenly, strips, tiles
@@ -117,8 +118,10 @@ def run_mesh(
     if compare is None:
         compare = solution.labels.size <= MAX_COMPARED
     metrics["nodes_labelling"] = len(plan.pieces_of)
-    metrics["labels_differing"] = _share_differing(problem, solution) if compare else None
+    metrics["labels_differing"] = None
     if compare:
+        rounding = system.machine.processor_at(system.machine.root).rounding
+        metrics["labels_differing"] = _share_differing(problem, solution, rounding)
         metrics["offline"] = "; ".join([*offline, "comparing with one processor's labels"])
     return solution, metrics
 
@@ -133,9 +136,22 @@ def _check_blocks(blocks: int, method: mesh.Method) -> None:
         )
 
 
-def _share_differing(problem: Problem, solution: Solution) -> float:
-    """Return the share of labels that are not the sequential ones. This is offline."""
-    sequential = directly(problem.solve, solution.levels)
+class _RoundingRunner(NamedTuple):
+    """A runner that takes no time, and rounds as a processor would."""
+
+    rounding: Format
+
+    async def run(self, kernel: Kernel[..., Any], *args: Any, **kwargs: Any) -> Any:
+        result, _, _ = kernel.execute(kernel.arguments(args, kwargs), self.rounding)
+        return result
+
+    def phase(self, name: str) -> AbstractContextManager[None]:
+        return nullcontext()
+
+
+def _share_differing(problem: Problem, solution: Solution, rounding: Format) -> float:
+    """Return the share of labels that are not the sequential ones in a format. This is offline."""
+    sequential = directly(lambda _: problem.solve(_RoundingRunner(rounding), solution.levels))
     return float(np.mean(solution.labels != sequential.labels))
 
 

@@ -8,6 +8,7 @@ import pytest
 from cohen_cooper import THREE, simulate, three_textures
 
 import archsim
+from archsim.analysis.usage import float_operations
 from archsim.counting import counted, directly
 from archsim.errors import InputError
 from archsim.papers.cohen_cooper import pyramid
@@ -134,7 +135,8 @@ def test_the_pixel_port_subtracts_the_means_and_is_timed_and_priced():
     result = on_pyramid()
     assert "centre" not in node_named(result, "controller 0")["phases"]
     port = node_named(result, "pixel port 0")
-    assert port["phases"]["centre"]["operations"] == {"add": 3 * IMAGE.size}
+    operations = port["phases"]["centre"]["operations"]
+    assert float_operations(operations) == operations["add"] == 3 * IMAGE.size
     assert result.phases["centre"]["seconds"] == pytest.approx(3 * IMAGE.size * 100e-9)
     dearer = {"model": "pyramid", "subtractor": {"parts": {"adder": {"price": 1030}}}}
     assert on_pyramid(dearer).cost == result.cost + 1000
