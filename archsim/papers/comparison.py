@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import archsim
+from archsim.analysis.usage import float_operations
 from archsim.papers.studies import Progress, phase_table, silent
 from archsim.report.comparison_report import ComparisonReport
 from archsim.report.figures import svg
@@ -54,6 +55,7 @@ def page(progress: Progress = silent) -> Page:
         descriptions={name: archsim.machine(name).description for name in MACHINES},
         conclusion=pyramid_conclusion({run["name"]: run["seconds"] for run in textures.runs}),
         phase_table=phase_table({name: textures.results[name] for name in RING_MACHINES}),
+        float_operations=float_operations,
         sections=[_section(name, comparison) for name, comparison in comparisons.items()],
     )
     charts = {

@@ -15,7 +15,7 @@ from archsim.report.csv_files import CSV_TABLES, csv_files
 from archsim.report.finding import Finding, explanation, finding, overflow_warning
 from archsim.report.sections import additions
 from archsim.report.tables import Table
-from archsim.report.text import clipped, listed, paragraph
+from archsim.report.text import TERMINAL_WIDTH, clipped, listed, paragraph
 from archsim.scenario.folders import Output
 from archsim.scenario.rerun import RERUN, toml
 from archsim.scenario.results import DOCUMENT, TRACE_FILES, Result
@@ -87,11 +87,10 @@ def finding_of(result: Result) -> Finding:
 def summary(result: Result) -> str:
     """Return the finding and the main figures, for a terminal."""
     usage = Usage(result)
-    headlines = run_tables.headlines(usage)
     blocks = [
         f"{paragraph(clipped(result.title, MAX_TITLE_LENGTH))}\n{paragraph(_subject(result))}",
         paragraph(f"{finding(usage)} {explanation(usage)}"),
-        Table(list(headlines), [list(headlines.values())]).text(),
+        *_headline_tables(run_tables.headlines(usage)),
     ]
     if usage.overflows:
         blocks += [paragraph(overflow_warning(usage)), run_tables.overflow_lines(usage).text()]
@@ -103,6 +102,20 @@ def summary(result: Result) -> str:
         blocks.append(run_tables.named_values("Metric", result.metrics).text())
     blocks += [printable(error) for error in added.errors]
     return "\n\n".join(blocks)
+
+
+def _headline_tables(headlines: Mapping[str, str]) -> list[str]:
+    """Set figures under their headings, in as many tables as a terminal's width needs."""
+    groups: list[list[str]] = [[]]
+    width = 0
+    for heading, figure in headlines.items():
+        column = max(len(heading), len(figure))
+        if width + column > TERMINAL_WIDTH:
+            groups.append([])
+            width = 0
+        groups[-1].append(heading)
+        width += column + len("  ")
+    return [Table(group, [[headlines[heading] for heading in group]]).text() for group in groups]
 
 
 def _drawers(usage: Usage) -> dict[str, Callable[[Usage], "Figure"]]:
