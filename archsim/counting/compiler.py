@@ -1,109 +1,112 @@
-"""Hand instrumented kernels to Numba, under names that keep its disk cache honest.
+"""Get a tallied kernel's machine code, from the cache or by compiling it."""
 
-Numba's cache notices only a change to the function's own file. So each function is named after a
-hash of all that decides its machine code: the instrumented tree with its constants built in, its
-callees' names, the fields of the named tuples that it takes, the options, and the intrinsics.
-"""
-
-import ast
+import builtins
 import hashlib
+import json
 import logging
+from collections.abc import Callable, Sequence
+from functools import cache as once
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numba
 import numpy as np
-from numba.core import event
+from numpy.lib.stride_tricks import as_strided
 
-from archsim.counting import intrinsics, library
-from archsim.counting.instrument import instrumented
-from archsim.counting.sources import Source
-from archsim.counting.syntax import called
+from archsim.counting import cache, library, native
+from archsim.counting.formats import Format
 from archsim.counting.tally import Tally
-from archsim.counting.values import ArrayType, TupleType, parts
-
-NAMESPACE = {
-    "__name__": __name__,  # the cache imports a function's module, and a user's may not import
-    "_np": np,
-    **{f"_{name}": function for name, function in library.FUNCTIONS.items()},
-    **intrinsics.NAMESPACE,
-}
-INTRINSICS = Path(intrinsics.__file__).read_bytes()
-
-_dispatchers: dict[str, Any] = {}
+from archsim.counting.values import Array, ArrayType, TupleType, Type, parts, signature
+from archsim.counting.work import Block
 
 
-def compiled(tally: Tally) -> Any:
-    """Return a compiled function of the counts, their offset and the kernel's arguments."""
-    return _compiled(tally, _makes_arrays(tally))
+class Compiled(NamedTuple):
+    """A function of the counts' array and a kernel's arguments: see `lowering.entry`."""
+
+    run: Callable[..., Any]
+    overflows: tuple[Block, ...]  # what the counts after those of the tally's blocks stand for
 
 
-def compiled_for_lanes(tally: Tally, per_lane: tuple[bool, ...]) -> Any:
-    """Return a function of the counts, the results and the arguments that runs every lane."""
-    names = [f"a{k}" for k in range(len(per_lane))]
-    arguments = [
-        f"{name}[lane]" if each else name for name, each in zip(names, per_lane, strict=True)
-    ]
-    assign = "" if tally.result == "none" else "results[lane] = "
-    source = tally.program.source
-    function = ast.parse(
-        f"def {source.name}(counts, results, {', '.join(names)}):\n"
-        f"    for lane in range(len(results)):\n"
-        f"        {assign}_kernel(counts, lane * {tally.program.blocks}, {', '.join(arguments)})"
-    ).body[0]
-    return _dispatcher(source, function, {"_kernel": compiled(tally)}, _makes_arrays(tally))
+@once
+def _own_digest() -> str:
+    """Return a hash of the compiler itself."""
+    folder = Path(__file__).parent
+    files = sorted([*folder.rglob("*.py"), *folder.rglob("*.ll")])
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
-def _makes_arrays(tally: Tally) -> bool:
-    """Say whether arrays need reference counts, which slow every call that passes one."""
-    statements = [statement for program in tally.program.family() for statement in program.body]
-    calls = {called(node) for statement in statements for node in ast.walk(statement)}
-    allocates = any(f"_{name}" in calls for name in library.ALLOCATORS)
-    return allocates or any(isinstance(part, ArrayType) for part in parts(tally.result))
+def compiled(tally: Tally, format: Format, lanes: Sequence[Type | None] | None) -> Compiled:
+    """Return the code that runs a kernel once or, if `lanes` has types, in every lane."""
+    program = tally.typing.program
+    types = [signature(kind) for kind in tally.typing.arguments]
+    lane_types = [signature(kind) if kind else None for kind in lanes or ()]
+    identity = program, types, lane_types, format, library.MAX_TRIPS, native.HOST, _own_digest()
+    name = "kernel_" + hashlib.sha256(ascii(identity).encode()).hexdigest()[:32]
+    places = cache.places(program.source.file, name)
+    with cache.TURN.get()(name):
+        content = cache.read(places)
+        if content is None:
+            logging.getLogger("archsim.compiling").info(program.source.name)
+            content = _compile(tally, format, name, lanes)
+            cache.write(places, content)
 
-
-def _compiled(tally: Tally, counts_references: bool) -> Any:
-    callees = {name: _compiled(callee, counts_references) for name, callee in tally.callees.items()}
-    types = [part for argument in tally.arguments for part in parts(argument)]
-    fields = [part.names for part in types if isinstance(part, TupleType)]
-    return _dispatcher(
-        tally.program.source, instrumented(tally), callees, counts_references, fields
+    heading, code = content.split(b"\n", 1)
+    described = json.loads(heading)
+    own: list[object] = [None]
+    for exception, message in described["errors"]:
+        own += getattr(builtins, exception), message
+    return Compiled(
+        run=native.function(name, code, described["imports"], tuple(own)),
+        overflows=tuple(Block(file, kernel, (), line) for file, kernel, line in described["lines"]),
     )
 
 
-def _dispatcher(
-    source: Source,
-    tree: ast.stmt,
-    callees: dict[str, Any],
-    counts_references: bool,
-    fields: object = None,
-) -> Any:
-    options = {"_nrt": counts_references, "no_cfunc_wrapper": True}
-    callee_names = [callee.py_func.__qualname__ for callee in callees.values()]
-    identity = repr((source.file, ast.dump(tree), callee_names, fields, options))
-    name = f"{source.name}_{hashlib.sha256(identity.encode() + INTRINSICS).hexdigest()[:16]}"
-    if name not in _dispatchers:
-        defined: dict[str, Any] = {}
-        exec(compile(ast.Module([tree], []), source.file, "exec"), NAMESPACE | callees, defined)
-        function = defined[source.name]
-        function.__qualname__ = name
-        try:
-            _dispatchers[name] = numba.njit(function, cache=True, **options)
-        except RuntimeError:  # there is nowhere to write a cache
-            _dispatchers[name] = numba.njit(function, **options)
-    return _dispatchers[name]
+def _compile(tally: Tally, format: Format, name: str, lanes: Sequence[Type | None] | None) -> bytes:
+    """Return a line of JSON that describes a kernel's machine code, and then that code."""
+    from archsim.counting.lowering.entry import lower  # a run from the cache needs none of it
+
+    module = lower(tally, format, name, lanes)
+    described = {
+        "errors": list(module.errors),
+        "lines": list(module.overflows),
+        "imports": [symbol for symbol in module.declared if symbol.startswith("Py")],
+    }
+    return json.dumps(described).encode() + b"\n" + native.object_code(module.text())
 
 
-class _Announcer(event.Listener):  # type: ignore[misc]
-    """Logs each real compilation; a cache hit raises no event."""
-
-    def on_start(self, compilation: Any) -> None:
-        function = compilation.data["dispatcher"].py_func
-        if function.__module__ == __name__:
-            logging.getLogger("archsim.compiling").info(function.__name__)
-
-    def on_end(self, compilation: Any) -> None:
-        pass
+def is_packed(result: Type) -> bool:
+    """Say whether machine code returns a result in a form that needs to be `unpacked`."""
+    return any(
+        isinstance(part, ArrayType) or (isinstance(part, TupleType) and part.kind is not tuple)
+        for part in parts(result)
+    )
 
 
-event.register("numba:compile", _Announcer())
+def unpacked(returned: Any, kind: Type) -> Any:
+    """Return a kernel's result, with arrays and named tuples in place of plain tuples."""
+    if returned is None:
+        return None
+    if isinstance(kind, TupleType):
+        return tuple.__new__(kind.kind, map(unpacked, returned, kind.items))
+    if isinstance(kind, ArrayType):
+        owner, offset, *axes = returned
+        return _view(owner, kind, offset, tuple(axes[: kind.ndim]), tuple(axes[kind.ndim :]))
+    return returned
+
+
+def _view(
+    owner: Array | bytearray,
+    kind: ArrayType,
+    offset: int,
+    shape: tuple[int, ...],
+    strides: tuple[int, ...],
+) -> Array:
+    if isinstance(owner, np.ndarray) and offset == 0 and shape == owner.shape:
+        steps = zip(shape, strides, owner.strides, strict=True)
+        if not owner.size or all(length == 1 or one == other for length, one, other in steps):
+            return owner
+    if 0 in shape:
+        return np.empty(shape, kind.dtype)
+    if isinstance(owner, bytearray):
+        return np.ndarray(shape, kind.dtype, owner, offset, strides)
+    from_first = as_strided(owner, shape=(2,), strides=(offset,))[1:]
+    return as_strided(from_first, shape, strides)

@@ -1,12 +1,15 @@
 """The functions, other than kernels, that a kernel may call."""
 
 import math
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 MAX_TRIPS = 10**10  # of one while loop, in one call
+
+SUMMARY = (
+    "kernels, abs, min, max, int, float, bool, round, len, most of math, casts such as np.int16, "
+    "and np.zeros and its kin"
+)
 
 # One float in and one out, counted as a single operation of this kind.
 ELEMENTARY = {
@@ -16,25 +19,29 @@ ELEMENTARY = {
     **dict.fromkeys(["log", "log2", "log10", "log1p"], "log"),
     **dict.fromkeys(["sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"], "trig"),
 }
+OF_TWO_FLOATS = ("atan2", "hypot")
+TO_INTEGER = ("int", "round", "floor", "ceil")
+TESTS = ("isnan", "isinf", "isfinite")
 
-SUMMARY = "kernels, abs, min, max, int, float, round, len, most of math, and np.zeros and its kin"
-ALLOCATORS = ("empty", "zeros", "ones", "full", "empty_like", "zeros_like")
-
-FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{function.__name__: function for function in (abs, min, max, int, float, round, len, range)},
-    **{
-        name: getattr(math, name)
-        for name in (*ELEMENTARY, "floor", "ceil", "atan2", "hypot", "isnan")
-    },
-    **{name: getattr(np, name) for name in ALLOCATORS},
+PYTHON: dict[object, str] = {
+    **{function: function.__name__ for function in (abs, min, max, int, float, bool, round, len)},
+    **{getattr(math, name): name for name in (*ELEMENTARY, *OF_TWO_FLOATS, *TESTS)},
+    math.floor: "floor",
+    math.ceil: "ceil",
+}
+NUMPY: dict[object, str] = {
+    np.abs: "abs",
+    **{getattr(np, name): name for name in (*ELEMENTARY, *OF_TWO_FLOATS, *TESTS)},
 }
 
-# NumPy's spelling of an elementary function means the same on one number.
-NAMES: dict[object, str] = {
-    np.abs: "abs",
-    np.float64: "float",
-    np.int64: "int",
-    np.arctan2: "atan2",
-    **{getattr(np, name): name for name in (*ELEMENTARY, "hypot", "isnan")},
-    **{function: name for name, function in FUNCTIONS.items()},
+# Each function that makes an array, and its parameters.
+ALLOCATORS: dict[object, tuple[str, ...]] = {
+    np.empty: ("shape", "dtype"),
+    np.zeros: ("shape", "dtype"),
+    np.ones: ("shape", "dtype"),
+    np.empty_like: ("a", "dtype"),
+    np.zeros_like: ("a", "dtype"),
+    np.ones_like: ("a", "dtype"),
+    np.full: ("shape", "fill_value", "dtype"),
+    np.full_like: ("a", "fill_value", "dtype"),
 }

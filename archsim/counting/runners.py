@@ -15,7 +15,7 @@ R = TypeVar("R")
 class Runner(Protocol):
     """Whatever runs a program's kernels. A simulated node is one."""
 
-    def run(self, kernel: Kernel[..., R], *args: Any) -> Awaitable[R]:
+    def run(self, kernel: Kernel[..., R], /, *args: Any, **kwargs: Any) -> Awaitable[R]:
         """Run a kernel on these arguments, and give its result."""
 
     def phase(self, name: str) -> AbstractContextManager[None]:
@@ -32,8 +32,8 @@ class _Counter:
         self.work: defaultdict[str, Work] = defaultdict(Work)
         self.current = "main"
 
-    async def run(self, kernel: Kernel[..., R], *args: Any) -> R:
-        result, work = kernel.measure(*args)
+    async def run(self, kernel: Kernel[..., R], /, *args: Any, **kwargs: Any) -> R:
+        result, work = kernel.measure(*args, **kwargs)
         self.work[self.current] += work
         return result
 

@@ -43,12 +43,19 @@ class Source:
         if lines[0].startswith((" ", "\t")):
             lines = ["if True:\n", *lines]
             first -= 1
-        module = ast.parse("".join(lines))
+        self.text = "".join(lines)
+        module = ast.parse(self.text)
         ast.increment_lineno(module, first - 1)
-        tree = next(node for node in ast.walk(module) if hasattr(node, "decorator_list"))
+        definitions = ast.FunctionDef | ast.AsyncFunctionDef
+        tree = next(node for node in ast.walk(module) if isinstance(node, definitions))
         if not isinstance(tree, ast.FunctionDef):
-            self.refuse(tree, "a kernel is a plain function, not an async one")
+            self.refuse(tree.lineno, "a kernel is a plain function, not an async one")
         self.tree = tree
+        self.line = tree.lineno
+        if tree.args.vararg or tree.args.kwarg:
+            self.refuse(self.line, "a kernel names each of its parameters, with no * or **")
+        self.signature = inspect.signature(function, follow_wrapped=False)
+        self.parameters = tuple(self.signature.parameters)
 
     def lookup(self, path: tuple[str, ...]) -> Any:
         """Return the present value of a dotted name from outside the function."""
@@ -56,21 +63,24 @@ class Source:
         function = self.function
         enclosed = function.__code__.co_freevars
         if function.__closure__ and name in enclosed:
-            value = function.__closure__[enclosed.index(name)].cell_contents
+            try:
+                value = function.__closure__[enclosed.index(name)].cell_contents
+            except ValueError:  # the enclosing function has not set it
+                return MISSING
         else:
             value = function.__globals__.get(name, vars(builtins).get(name, MISSING))
         for attribute in attributes:
             value = getattr(value, attribute, MISSING)
         return value
 
-    def place(self, node: ast.AST) -> str:
-        """Return the file, line and kernel of a piece of syntax, for a message."""
-        return f"{self.file}, line {getattr(node, 'lineno', 0)}, in kernel {self.name}"
+    def place(self, line: int) -> str:
+        """Return the file, a line and the kernel, for a message."""
+        return f"{self.file}, line {line}, in kernel {self.name}"
 
-    def refuse(self, node: ast.AST, reason: str) -> NoReturn:
+    def refuse(self, line: int, reason: str) -> NoReturn:
         """Raise a `KernelError` that gives a reason, and quotes the line."""
-        text = linecache.getline(self.file, getattr(node, "lineno", 0)).strip()
-        raise KernelError(f"{self.place(node)}: {reason}\n    {text}")
+        text = linecache.getline(self.file, line).strip()
+        raise KernelError(f"{self.place(line)}: {reason}\n    {text}")
 
 
 def _has_changed(code: CodeType) -> bool:

@@ -1,261 +1,566 @@
-"""Read a function's source, and reduce it to the small language that can be counted.
-
-In the reduced tree every outside constant is a literal, every loop is a `while` or runs over a
-range, every comparison has two operands, and every call names an entry in `Reduced.callees` or,
-behind an underscore, in the library.
-"""
+"""Reduce a function's syntax to the small language, or refuse what cannot be put in it."""
 
 import ast
 import builtins
-import copy
+import itertools
 import math
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager, suppress
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
-from archsim.counting import library
+from archsim.counting import constants, library
+from archsim.counting import language as lang
 from archsim.counting.sources import MISSING, Source
-from archsim.counting.values import ELEMENTS, widened
+from archsim.counting.values import ELEMENTS
 
-COUNTABLE = (
-    *(ast.Assign, ast.AugAssign, ast.If, ast.Break, ast.Continue, ast.Return, ast.Pass, ast.Expr),
-    *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.IfExp, ast.Subscript, ast.Tuple),
-    *(ast.While, ast.For, ast.Compare, ast.Attribute, ast.expr_context, ast.boolop, ast.unaryop),
-    *(ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow),
-    *(ast.LShift, ast.RShift, ast.BitAnd, ast.BitOr, ast.BitXor),
-    *(ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE),
-)
+MAX_UNROLLED_TRIPS = 2048  # of all the loops of one kernel
+ADAPTERS: list[object] = [enumerate, zip, reversed]  # that make one iterable from others
 
-
-@dataclass
-class Reduced:
-    """A kernel in the small language, with all that it takes from outside."""
-
-    parameters: list[str]
-    body: list[ast.stmt] = field(default_factory=list)
-    callees: dict[str, Source] = field(default_factory=dict)  # one entry for each call site
-    outside: dict[tuple[str, ...], object] = field(default_factory=dict)  # the values built in
-
-
-def reduce(source: Source) -> Reduced:
-    """Return a kernel in the small language, or refuse what cannot be put in it."""
-    tree = copy.deepcopy(source.tree)
-    signature = tree.args
-    if signature.vararg or signature.kwarg or signature.kwonlyargs or signature.defaults:
-        source.refuse(tree, "a kernel's parameters are positional, without defaults")
-    reduced = Reduced([argument.arg for argument in signature.posonlyargs + signature.args])
-    reducer = _Reducer(source, reduced)
-    module = ast.NodeTransformer.generic_visit(reducer, ast.Module(tree.body, []))
-    reduced.body = [ast.fix_missing_locations(statement) for statement in module.body]  # type: ignore[attr-defined]
-    return reduced
+OPERATORS: dict[type, str] = {
+    ast.Add: "+",
+    ast.Sub: "-",
+    ast.Mult: "*",
+    ast.Div: "/",
+    ast.FloorDiv: "//",
+    ast.Mod: "%",
+    ast.Pow: "**",
+    ast.LShift: "<<",
+    ast.RShift: ">>",
+    ast.BitAnd: "&",
+    ast.BitOr: "|",
+    ast.BitXor: "^",
+    ast.UAdd: "+",
+    ast.USub: "-",
+    ast.Invert: "~",
+    ast.Not: "not",
+    ast.And: "and",
+    ast.Or: "or",
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+}
 
 
-def variable(name: str) -> ast.Name:
-    """Return the syntax that reads a name."""
-    return ast.Name(name, ast.Load())
+def reduce(source: Source) -> lang.Program:
+    """Return a kernel, and each that it calls, in the small language."""
+    return _program(source, {})
 
 
-def target(name: str) -> ast.Name:
-    """Return the syntax that assigns to a name."""
-    return ast.Name(name, ast.Store())
+def _program(source: Source, programs: dict[Source, lang.Program | None]) -> lang.Program:
+    """`programs` has those that are done, and None for the callers, which are under way."""
+    if source in programs:
+        done = programs[source]
+        return done or source.refuse(source.line, "recursion cannot be counted: write a loop")
+    programs[source] = None
+    reducer = _Statements(source, programs)
+    reducer.program.body = reducer.suite(source.tree.body)
+    programs[source] = reducer.program
+    return reducer.program
 
 
-def call(name: str, *arguments: ast.expr) -> ast.Call:
-    """Return the syntax that calls a name."""
-    return ast.Call(variable(name), list(arguments), [])
+class _Expressions:
+    """Reduces the expressions of one function."""
 
-
-def called(node: ast.AST) -> str | None:
-    """Return the name that a reduced call is made to."""
-    return node.func.id if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) else None
-
-
-def _has_counters(node: ast.AST) -> bool:
-    return isinstance(node, ast.IfExp | ast.BoolOp) or (called(node) or "").startswith("_kernel")
-
-
-class _Reducer(ast.NodeTransformer):
-    def __init__(self, source: Source, reduced: Reduced) -> None:
+    def __init__(self, source: Source, programs: dict[Source, lang.Program | None]) -> None:
         self.source = source
-        self.reduced = reduced
+        self.programs = programs
+        self.program = lang.Program(source)
         code = source.function.__code__
         self.locals = {*code.co_varnames, *code.co_cellvars}
-        self.located: ast.AST = source.tree
+        self.constants: dict[str, Any] = {}  # the variables of the loops that are being unrolled
 
-    def visit(self, node: ast.AST) -> Any:
-        if hasattr(node, "lineno"):
-            self.located = node
-        new = super().visit(node)
-        for each in new if isinstance(new, list) else [new]:
-            ast.copy_location(each, node)
-        return new
+    def refuse(self, node: ast.expr | ast.stmt, reason: str) -> NoReturn:
+        self.source.refuse(node.lineno, reason)
 
-    def generic_visit(self, node: ast.AST) -> Any:
-        if not isinstance(node, COUNTABLE):
-            what = f"`{ast.unparse(node).splitlines()[0]}`" if node._fields else "this operator"
-            self.source.refuse(
-                self.located, f"{what} cannot be counted: write it with loops over single elements"
-            )
-        if isinstance(node, ast.For | ast.While) and node.orelse:
-            self.source.refuse(node, "the else of a loop cannot be counted")
-        return super().generic_visit(node)
+    def uncountable(self, node: ast.expr | ast.stmt) -> NoReturn:
+        text = ast.unparse(node).splitlines()[0]
+        self.refuse(node, f"`{text}` cannot be counted: write it with loops over single elements")
+
+    def operator(self, node: ast.expr | ast.stmt, operator: ast.AST) -> str:
+        symbol = OPERATORS.get(type(operator)) or self.uncountable(node)
+        self.program.masks |= symbol in ("&", "%")
+        return symbol
 
     def outside(self, node: ast.expr) -> object:
         """Return the value of a dotted name from outside, or MISSING for anything else."""
-        path = tuple(ast.unparse(node).split("."))
-        if path[0] in self.locals or not all(part.isidentifier() for part in path):
+        attributes: list[str] = []
+        root = node
+        while isinstance(root, ast.Attribute):
+            attributes.insert(0, root.attr)
+            root = root.value
+        if not isinstance(root, ast.Name) or root.id in self.locals:
             return MISSING
-        value = self.reduced.outside[path] = self.source.lookup(path)
+        path = root.id, *attributes
+        value = self.program.outside[path] = self.source.lookup(path)
         if value is MISSING:
-            self.source.refuse(node, f"`{ast.unparse(node)}` is not defined")
+            self.refuse(node, f"`{ast.unparse(node)}` is not defined")
         return value
 
-    def literal(self, node: ast.expr, value: object) -> ast.expr:
-        value = widened(value)
-        if not isinstance(value, int | float):
+    def constant(self, node: ast.expr, value: object) -> lang.Constant:
+        plain = constants.plain(value)
+        if plain is MISSING:
             hint = "use it by a dotted name" if isinstance(value, ModuleType) else "pass it in"
-            self.source.refuse(node, f"`{ast.unparse(node)}` is not a number: {hint}")
-        if isinstance(value, int) and not -(2**63) <= value < 2**63:
-            self.source.refuse(self.located, f"{value} does not fit in a 64-bit integer")
-        return ast.Constant(value if type(value) is bool else +value)  # + unwraps an IntEnum
+            self.refuse(node, f"`{ast.unparse(node)}` is not a number or a tuple of them: {hint}")
+        return lang.Constant(plain, line=node.lineno)
 
-    def visit_Constant(self, node: ast.Constant) -> ast.expr:
-        return node if node.value is None else self.literal(node, node.value)
+    def optional(self, node: ast.expr | None) -> lang.Expression | None:
+        return self.expression(node) if node else None
 
-    def visit_Name(self, node: ast.Name) -> ast.expr:
-        return node if node.id in self.locals else self.literal(node, self.outside(node))
+    def expression(self, node: ast.expr) -> lang.Expression:
+        return constants.folded(self._unfolded(node), thoroughly=bool(self.constants))
 
-    def visit_Attribute(self, node: ast.Attribute) -> Any:
-        value = self.outside(node)
-        return self.generic_visit(node) if value is MISSING else self.literal(node, value)
+    def _unfolded(self, node: ast.expr) -> lang.Expression:
+        line = node.lineno
+        match node:
+            case ast.Name(name) if name in self.constants:
+                return lang.Constant(self.constants[name], line=line)
+            case ast.Name(name) if name in self.locals:
+                return lang.Variable(name, line=line)
+            case ast.Name():
+                return self.constant(node, self.outside(node))
+            case ast.Constant(value):
+                return self.constant(node, value)
+            case ast.BinOp(left, operator, right):
+                symbol = self.operator(node, operator)
+                return lang.Binary(symbol, self.expression(left), self.expression(right), line=line)
+            case ast.Subscript():
+                return self.subscript(node)
+            case ast.Attribute(owner, name):
+                if (outside := self.outside(node)) is not MISSING:
+                    return self.constant(node, outside)
+                return lang.Attribute(self.expression(owner), name, line=line)
+            case ast.Tuple(items):
+                return lang.Tuple([self.expression(item) for item in items], line=line)
+            case ast.UnaryOp(sign, operand):
+                return lang.Unary(self.operator(node, sign), self.expression(operand), line=line)
+            case ast.BoolOp(word, operands):
+                reduced = [self.expression(operand) for operand in operands]
+                return lang.Logical(self.operator(node, word), reduced, line=line)
+            case ast.Compare(operand, [ast.Is() | ast.IsNot() as test], [ast.Constant(None)]):
+                return lang.IsNone(self.expression(operand), isinstance(test, ast.IsNot), line=line)
+            case ast.Compare():
+                return self.comparison(node)
+            case ast.IfExp(condition, then, otherwise):
+                return lang.Conditional(
+                    *map(self.expression, (condition, then, otherwise)), line=line
+                )
+            case ast.Call():
+                return self.call(node)
+        self.uncountable(node)
 
-    def visit_Expr(self, node: ast.Expr) -> Any:
-        return ast.Pass() if isinstance(node.value, ast.Constant) else self.generic_visit(node)
+    def subscript(self, node: ast.Subscript) -> lang.Subscript:
+        indices: list[lang.Expression | lang.Slice] = []
+        for index in node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]:
+            if isinstance(index, ast.Slice):
+                start, stop, step = map(self.optional, (index.lower, index.upper, index.step))
+                indices.append(lang.Slice(start, stop, step))
+            else:
+                indices.append(self.expression(index))
+        return lang.Subscript(self.expression(node.value), indices, node, line=node.lineno)
 
-    def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:
-        return (
-            self.generic_visit(ast.Assign([node.target], node.value)) if node.value else ast.Pass()
-        )
+    def comparison(self, node: ast.Compare) -> lang.Expression:
+        line = node.lineno
+        left = self.expression(node.left)
+        links: list[lang.Expression] = []
+        for operator, written in zip(node.ops, node.comparators, strict=True):
+            right = self.expression(written)
+            again: lang.Expression | None = None
+            if isinstance(right, lang.Variable | lang.Constant):
+                again = self.expression(written)
+            elif written is not node.comparators[-1]:
+                right = lang.Kept(right, line=line)
+                again = lang.Reused(right, line=line)
+            link = lang.Compare(self.operator(node, operator), left, right, line=line)
+            links.append(constants.folded(link, thoroughly=bool(self.constants)))
+            left = again or right
+        return lang.Logical("and", links, line=line) if len(links) > 1 else links[0]
 
-    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
-        self.generic_visit(node)
-        return self.folded(node) if isinstance(node.operand, ast.Constant) else node
-
-    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
-        """Fold arithmetic on constants, as every compiler does."""
-        self.generic_visit(node)
-        constant = isinstance(node.left, ast.Constant) and isinstance(node.right, ast.Constant)
-        return self.folded(node) if constant else node
-
-    def folded(self, node: ast.expr) -> ast.expr:
-        code = compile(ast.fix_missing_locations(ast.Expression(node)), self.source.file, "eval")
-        try:
-            return self.literal(node, eval(code))
-        except (ArithmeticError, TypeError, ValueError) as error:
-            self.source.refuse(self.located, str(error))
-
-    def visit_Compare(self, node: ast.Compare) -> ast.expr:
-        self.generic_visit(node)
-        left = node.left
-        links: list[ast.expr] = []
-        for operator, right in zip(node.ops, node.comparators, strict=True):
-            again = copy.copy(right)
-            if right is not node.comparators[-1] and not isinstance(right, ast.Name | ast.Constant):
-                if any(map(_has_counters, ast.walk(right))):
-                    self.source.refuse(node, "give the middle of this comparison a name first")
-                name = f"_middle{right.lineno}_{right.col_offset}"
-                right = ast.NamedExpr(target(name), right)
-                again = variable(name)
-            links.append(ast.Compare(left, [operator], [right]))
-            left = again
-        return ast.BoolOp(ast.And(), links) if len(links) > 1 else links[0]
-
-    def visit_For(self, node: ast.For) -> list[ast.stmt]:
-        """Turn a loop over elements into one over their positions."""
-        if self.function_of(node.iter) is range:
-            return [self.generic_visit(node)]
-        index = f"_index{node.lineno}"
-        held: list[ast.stmt] = []
-        element, lengths = self.element(node.iter, index, held)
-        node.iter = ast.Constant(None)
-        self.generic_visit(node)
-        node.body.insert(0, ast.copy_location(ast.Assign([node.target], element), node))
-        length = call("_min", *lengths) if len(lengths) > 1 else lengths[0]
-        node.target = target(index)
-        node.iter = call("_range", length)
-        return [*held, node]
-
-    def element(
-        self, items: ast.expr, index: str, held: list[ast.stmt]
-    ) -> tuple[ast.expr, list[ast.expr]]:
-        """Return an iterable's element at an index, and the lengths that bound that index."""
-        function = self.function_of(items)
-        arguments = items.args if isinstance(items, ast.Call) else []
-        if function is enumerate and len(arguments) == 1 and not getattr(items, "keywords", None):
-            element, lengths = self.element(arguments[0], index, held)
-            return ast.Tuple([variable(index), element], ast.Load()), lengths
-        if function is zip and arguments:
-            elements, bounds = zip(*(self.element(a, index, held) for a in arguments), strict=True)
-            return ast.Tuple(list(elements), ast.Load()), [n for each in bounds for n in each]
-        if function in (range, enumerate, reversed):
-            self.source.refuse(items, "count this loop with a plain range, as in range(9, -1, -1)")
-        name = f"_items{items.lineno}_{items.col_offset}"
-        held.append(ast.Assign([target(name)], self.visit(items)))
-        element = ast.Subscript(variable(name), variable(index), ast.Load())
-        return element, [call("_len", variable(name))]
-
-    def function_of(self, node: ast.expr) -> object:
-        return self.outside(node.func) if isinstance(node, ast.Call) else None
-
-    def visit_Assert(self, node: ast.Assert) -> ast.stmt:
-        fails = call("AssertionError", ast.Constant(self.source.place(node)))
-        return ast.If(self.visit(node.test), [ast.Pass()], [ast.Raise(fails, None)])
-
-    def visit_Raise(self, node: ast.Raise) -> ast.stmt:
-        match node.exc:
-            case ast.Call(ast.Name(name), [ast.Constant(str())], []) if hasattr(builtins, name):
-                return node
-        self.source.refuse(node, "a kernel raises a built-in exception with a fixed message")
-
-    def visit_Call(self, node: ast.Call) -> ast.expr:
+    def call(self, node: ast.Call) -> lang.Expression:
         function = self.outside(node.func)
-        spelling = ast.unparse(node.func)
-        match node.args:
-            case [ast.Constant(str(text))] if function is float:
-                return ast.Constant(float(text))
-            case [base, exponent] if function in (pow, math.pow):
-                return self.visit_BinOp(ast.BinOp(base, ast.Pow(), exponent))
+        line = node.lineno
         callee = getattr(function, "source", None)
         if isinstance(callee, Source):
-            name = f"_kernel{len(self.reduced.callees)}"
-            self.reduced.callees[name] = callee
-        elif callable(function) and function in library.NAMES:
-            name = "_" + library.NAMES[function]
-        else:
-            own = isinstance(function, FunctionType)
-            hint = "decorate it with @kernel" if own else f"a kernel may call {library.SUMMARY}"
-            self.source.refuse(node, f"a call to `{spelling}` cannot be counted: {hint}")
-        dtype = self.take_dtype(node) if name[1:] in library.ALLOCATORS else []
+            return self.kernel_call(node, callee)
+        known = function if callable(function) and isinstance(function, Hashable) else None
+        if known in library.ALLOCATORS:
+            return self.allocation(node, function)
+        is_cast = isinstance(known, type) and issubclass(known, np.generic)
+        is_power = known in (pow, math.pow)
+        if not (is_cast or is_power or known in library.PYTHON or known in library.NUMPY):
+            is_own = isinstance(function, FunctionType)
+            hint = "decorate it with @kernel" if is_own else f"a kernel may call {library.SUMMARY}"
+            self.refuse(node, f"a call to `{ast.unparse(node.func)}` cannot be counted: {hint}")
         if node.keywords:
-            self.source.refuse(node, f"give `{spelling}` its arguments by position")
-        return ast.Call(variable(name), [self.visit(argument) for argument in node.args], dtype)
+            self.refuse(node, f"give `{ast.unparse(node.func)}` its arguments by position")
+        match node.args:
+            case [ast.Constant(str(text))] if known is float:
+                try:
+                    return lang.Constant(float(text), line=line)
+                except ValueError as error:
+                    self.refuse(node, str(error))
+            case [operand] if is_cast:
+                return lang.Cast(self.dtype(node, known), self.expression(operand), line=line)
+            case [base, exponent] if is_power:
+                reduced = self.expression(base)
+                if known is math.pow:
+                    reduced = constants.folded(lang.Call("float", [reduced], line=line), True)
+                return lang.Binary("**", reduced, self.expression(exponent), line=line)
+            case _ if is_cast or is_power:
+                self.refuse(node, f"`{ast.unparse(node)}` cannot be counted with these arguments")
+        name = library.PYTHON.get(known) or library.NUMPY[known]
+        arguments = [self.expression(argument) for argument in node.args]
+        return lang.Call(name, arguments, raises=known in library.PYTHON, line=line)
 
-    def take_dtype(self, node: ast.Call) -> list[ast.keyword]:
-        """Remove an allocation's element type from its arguments, and return it by name."""
-        if node.keywords and node.keywords[-1].arg == "dtype":
-            given = node.keywords.pop().value
-        elif len(node.args) > 1 and isinstance(self.outside(node.args[-1]), type):
-            given = node.args.pop()
-        else:
-            return []
-        if isinstance(given, ast.Attribute) and given.attr == "dtype":
-            return [
-                ast.keyword("dtype", ast.Attribute(self.visit(given.value), "dtype", ast.Load()))
-            ]
-        value = self.outside(given)
-        if not isinstance(value, type) or np.dtype(value) not in ELEMENTS:
-            self.source.refuse(node, "name the element type, as in `np.int64`")
-        name = "bool_" if np.dtype(value) == bool else np.dtype(value).name
-        return [ast.keyword("dtype", ast.Attribute(variable("_np"), name, ast.Load()))]
+    def kernel_call(self, node: ast.Call, callee: Source) -> lang.KernelCall:
+        program = _program(callee, self.programs)
+        self.program.callees.append(program)
+        self.program.masks |= program.masks
+        if not all(keyword.arg for keyword in node.keywords):
+            self.uncountable(node)
+        keywords = {keyword.arg or "": keyword.value for keyword in node.keywords}
+        try:
+            callee.signature.bind(*node.args, **keywords)
+        except TypeError as error:
+            self.refuse(node, f"in this call to {callee.name}, {error}")
+        written = dict(zip(callee.parameters, node.args, strict=False)) | keywords
+        arguments = {name: self.expression(argument) for name, argument in written.items()}
+        for name, parameter in callee.signature.parameters.items():
+            if name not in arguments:
+                default = constants.plain(parameter.default)
+                if default is MISSING:
+                    self.refuse(node, f"the default of `{name}` is not a number: pass it in")
+                arguments[name] = lang.Constant(default, line=node.lineno)
+        return lang.KernelCall(program, arguments, line=node.lineno)
+
+    def allocation(self, node: ast.Call, function: Any) -> lang.Allocation:
+        parameters = library.ALLOCATORS[function]
+        given = dict(zip(parameters, node.args, strict=False))
+        given |= {keyword.arg or "": keyword.value for keyword in node.keywords}
+        is_complete = {*parameters[:-1]} <= given.keys() <= {*parameters}
+        if not is_complete or len(given) != len(node.args) + len(node.keywords):
+            self.refuse(node, f"in a kernel, np.{function.__name__} takes {', '.join(parameters)}")
+        dtype = dtype_of = None
+        match given.get("dtype"):
+            case ast.Attribute(array, "dtype") if self.outside(array) is MISSING:
+                dtype_of = self.expression(array)
+            case ast.Constant(str(name)):
+                dtype = self.dtype(node, name)
+            case ast.expr() as written:
+                dtype = self.dtype(node, self.outside(written))
+        return lang.Allocation(
+            function=function.__name__,
+            shape=self.expression(given[parameters[0]]),
+            fill=self.optional(given.get("fill_value")),
+            dtype=dtype,
+            dtype_of=dtype_of,
+            line=node.lineno,
+        )
+
+    def dtype(self, node: ast.expr, given: Any) -> np.dtype[Any]:
+        """Return the element type that a class, a dtype or a name stands for."""
+        if isinstance(given, type | str | np.dtype):
+            with suppress(TypeError, ValueError):
+                if np.dtype(given) in ELEMENTS:
+                    return np.dtype(given)
+        self.refuse(node, "name a type of real number, such as `np.int64` or `np.float32`")
+
+
+class _Statements(_Expressions):
+    """Reduces the statements of one function."""
+
+    def __init__(self, source: Source, programs: dict[Source, lang.Program | None]) -> None:
+        super().__init__(source, programs)
+        self.serials = itertools.count()
+        self.enclosing: list[lang.Statement] = []
+        # For each enclosing loop, what `break` and `continue` name.
+        self.loops: list[tuple[lang.Labelled, lang.Labelled]] = []
+        self.tables: dict[str, tuple[Any, ...]] = {}  # locals that hold one constant tuple for good
+        self.unrolled_trips = 0
+        self.read_later: dict[ast.For, set[str]] = {}
+
+    def suite(self, statements: list[ast.stmt]) -> list[lang.Statement]:
+        reduced = [new for statement in statements for new in self.statement(statement)]
+        return reduced or [lang.Pass(line=statements[0].lineno)]
+
+    @contextmanager
+    def inside(self, statement: lang.Statement) -> Iterator[None]:
+        self.enclosing.append(statement)
+        yield
+        self.enclosing.pop()
+
+    def statement(self, node: ast.stmt) -> list[lang.Statement]:
+        line = node.lineno
+        match node:
+            case ast.Assign(targets, value):
+                return [self.assignment(node, targets, value)]
+            case ast.AnnAssign(target, _, ast.expr() as value):
+                return [self.assignment(node, [target], value)]
+            case ast.AugAssign(target, operator, value):
+                place = self.target(target)
+                assert isinstance(place, lang.Variable | lang.Subscript)
+                symbol = self.operator(node, operator)
+                return [lang.Update(place, symbol, self.expression(value), line=line)]
+            case ast.Pass() | ast.AnnAssign() | ast.Expr(ast.Constant()):
+                return [lang.Pass(line=line)]
+            case ast.Expr(value):
+                return [lang.Evaluate(self.expression(value), line=line)]
+            case ast.If():
+                return self.branch(node)
+            case ast.For(orelse=[_, *_]) | ast.While(orelse=[_, *_]):
+                self.refuse(node, "the else of a loop cannot be counted")
+            case ast.For():
+                return self.for_loop(node)
+            case ast.While(test, body):
+                loop = lang.While(self.expression(test), label=next(self.serials), line=line)
+                return [self.with_body(loop, body)]
+            case ast.Break() | ast.Continue():
+                return [self.jump(node)]
+            case ast.Return(returned):
+                for statement in self.enclosing:
+                    statement.may_leave = True
+                result = self.optional(returned) or lang.Constant(None, line=line)
+                return [lang.Return(result, line=line, may_leave=True)]
+            case ast.Assert(test, text):
+                message = self.source.place(line)
+                if isinstance(text, ast.Constant) and isinstance(text.value, str):
+                    message += f": {text.value}"
+                fails = lang.Raise("AssertionError", message, line=line)
+                return [lang.If(self.expression(test), [lang.Pass(line=line)], [fails], line=line)]
+            case ast.Raise():
+                return [self.raising(node)]
+        self.uncountable(node)
+
+    def target(self, node: ast.expr) -> lang.Expression:
+        match node:
+            case ast.Name(name):
+                return lang.Variable(name, line=node.lineno)
+            case ast.Subscript():
+                return self.subscript(node)
+            case ast.Tuple(items) | ast.List(items):
+                return lang.Tuple([self.target(item) for item in items], line=node.lineno)
+        self.refuse(node, f"a kernel cannot assign to `{ast.unparse(node)}`")
+
+    def assignment(self, node: ast.stmt, targets: list[ast.expr], value: ast.expr) -> lang.Assign:
+        reduced = self.expression(value)
+        match targets, constants.value_of(reduced):
+            case [ast.Name(name)], tuple() as table if not self.enclosing:
+                if name not in self.source.parameters and _stores(self.source.tree)[name] == 1:
+                    self.tables[name] = table
+        return lang.Assign([self.target(target) for target in targets], reduced, line=node.lineno)
+
+    def branch(self, node: ast.If) -> list[lang.Statement]:
+        test = self.expression(node.test)
+        if self.constants and isinstance(test, lang.Constant):
+            taken = node.body if test.value else node.orelse
+            return self.suite(taken) if taken else []
+        branch = lang.If(test, line=node.lineno)
+        with self.inside(branch):
+            branch.then = self.suite(node.body)
+            branch.otherwise = self.suite(node.orelse or [ast.Pass(lineno=node.lineno)])
+        return [branch]
+
+    def raising(self, node: ast.Raise) -> lang.Raise:
+        rule = "a kernel raises a built-in exception with a fixed message"
+        match node.exc:
+            case ast.Call(ast.Name() as named, [ast.Constant(str(message))], []):
+                pass
+            case ast.Call(ast.Name() as named, [], []) | (ast.Name() as named):
+                message = self.source.place(node.lineno)
+            case _:
+                self.refuse(node, rule)
+        exception = self.outside(named)
+        is_exception = isinstance(exception, type) and issubclass(exception, Exception)
+        if not is_exception or exception is not getattr(builtins, named.id, None):
+            self.refuse(node, rule)
+        return lang.Raise(named.id, message, line=node.lineno)
+
+    def jump(self, node: ast.Break | ast.Continue) -> lang.Jump:
+        whole, trip = self.loops[-1]
+        target = whole if isinstance(node, ast.Break) else trip
+        to_end = isinstance(node, ast.Break) or isinstance(target, lang.Section)
+        target.is_broken |= to_end
+        for statement in self.enclosing[self.enclosing.index(target) + 1 :]:
+            statement.may_leave = True
+        return lang.Jump(target.label, to_end, line=node.lineno, may_leave=True)
+
+    def with_body(
+        self, trip: lang.Labelled, body: list[ast.stmt], whole: lang.Labelled | None = None
+    ) -> lang.Labelled:
+        """Add a body to a loop, or to one trip of the `whole` of an unrolled loop."""
+        self.loops.append((whole or trip, trip))
+        with self.inside(trip):
+            trip.body += self.suite(body)
+        self.loops.pop()
+        return trip
+
+    def for_loop(self, node: ast.For) -> list[lang.Statement]:
+        line = node.lineno
+        items = self.constant_items(node.iter)
+        if items is not None:
+            return self.unrolled(node, items)
+        label = next(self.serials)
+        if (limits := self.range_limits(node.iter)) is not None:
+            if not isinstance(node.target, ast.Name):
+                self.refuse(node, "a range gives single numbers, which cannot be unpacked")
+            loop = lang.For(node.target.id, *limits, label=label, line=line)
+            return [self.with_body(loop, node.body)]
+
+        # A loop over elements becomes one over their positions.
+        position = f"position {label}"
+        held: list[lang.Statement] = []
+        element, length = self.element(node.iter, position, held)
+        loop = lang.For(position, None, length, None, label=label, line=line)
+        loop.body = [lang.Assign([self.target(node.target)], element, line=line)]
+        return [*held, self.with_body(loop, node.body)]
+
+    def iterator(self, node: ast.expr) -> tuple[Any, list[ast.expr], dict[str | None, ast.expr]]:
+        """Return the function that an iterable calls, if any, with its arguments and keywords."""
+        if not isinstance(node, ast.Call):
+            return None, [], {}
+        keywords = {keyword.arg: keyword.value for keyword in node.keywords}
+        function = self.outside(node.func)
+        if function is enumerate and len(node.args) == 2 and not keywords:
+            return function, node.args[:1], {"start": node.args[1]}
+        return function if isinstance(function, type) else None, node.args, keywords
+
+    def range_limits(
+        self, node: ast.expr
+    ) -> tuple[lang.Expression | None, lang.Expression, lang.Expression | None] | None:
+        """Return the start, stop and step of a range, or None for any other iterable."""
+        function, arguments, keywords = self.iterator(node)
+        if function is not range or keywords or not 1 <= len(arguments) <= 3:
+            return None
+        match [self.expression(argument) for argument in arguments]:
+            case [stop]:
+                return None, stop, None
+            case [start, stop]:
+                return start, stop, None
+            case limits:
+                return limits[0], limits[1], limits[2]
+
+    def element(
+        self, items: ast.expr, position: str, held: list[lang.Statement]
+    ) -> tuple[lang.Expression, lang.Expression]:
+        """Return an iterable's element at a position, and its length. `held` comes first."""
+        line = items.lineno
+
+        def hold(value: ast.expr) -> str:
+            name = f"items {next(self.serials)}"
+            variable = lang.Variable(name, line=line)
+            held.append(lang.Assign([variable], self.expression(value), line=line))
+            return name
+
+        index: lang.Expression = lang.Variable(position, line=line)
+        function, arguments, keywords = self.iterator(items)
+        if function is enumerate and len(arguments) == 1 and keywords.keys() <= {"start"}:
+            element, length = self.element(arguments[0], position, held)
+            if keywords:
+                start = lang.Variable(hold(keywords["start"]), line=line)
+                index = lang.Binary("+", index, start, line=line)
+            return lang.Tuple([index, element], line=line), length
+        if function is zip and arguments and keywords.keys() <= {"strict"}:
+            pairs = [self.element(argument, position, held) for argument in arguments]
+            elements, lengths = map(list, zip(*pairs, strict=True))
+            shortest = "same_length" if self.is_strict(items, keywords) else "min"
+            length = lang.Call(shortest, lengths, line=line) if len(lengths) > 1 else lengths[0]
+            return lang.Tuple(elements, line=line), length
+        if function is range or function in ADAPTERS:
+            self.refuse(items, "count this loop with a plain range, as in range(9, -1, -1)")
+        name = hold(items)
+        length = lang.Call("len", [lang.Variable(name, line=line)], line=line)
+        return lang.Subscript(lang.Variable(name, line=line), [index], items, line=line), length
+
+    def is_strict(self, node: ast.expr, keywords: dict[str | None, ast.expr]) -> bool:
+        strict = constants.value_of(self.expression(keywords["strict"])) if keywords else False
+        if strict is MISSING:
+            self.refuse(node, "the `strict` of zip is True or False")
+        return bool(strict)
+
+    def constant_items(self, node: ast.expr) -> list[Any] | None:
+        """Return what a loop runs over, if it is a constant tuple or is made from such."""
+        function, arguments, keywords = self.iterator(node)
+        if function not in ADAPTERS:
+            if function is range:
+                return None
+            if isinstance(node, ast.Name) and node.id in self.tables:
+                return list(self.tables[node.id])
+            value = constants.value_of(self.expression(node))
+            return list(value) if isinstance(value, tuple) else None
+        inner = [self.constant_items(argument) for argument in arguments]
+        options = {str(key): constants.value_of(self.expression(v)) for key, v in keywords.items()}
+        if None in inner or MISSING in options.values():
+            return None
+        try:
+            return list(function(*inner, **options))
+        except (TypeError, ValueError) as error:
+            self.refuse(node, str(error))
+
+    def unrolled(self, node: ast.For, items: list[Any]) -> list[lang.Statement]:
+        """Return a copy of a loop's body for each item, with the item built in as a constant."""
+        line = node.lineno
+        self.unrolled_trips += len(items)
+        if self.unrolled_trips > MAX_UNROLLED_TRIPS:
+            self.refuse(
+                node,
+                f"loops over constant tuples are unrolled, and these make more than "
+                f"{MAX_UNROLLED_TRIPS:,} trips: loop over range(len(...))",
+            )
+        changed = {name for statement in node.body for name in _stores(statement)}
+        if node not in self.read_later:
+            self.read_later[node] = _read_outside(self.source.tree, node)
+        outer = self.constants
+        whole = lang.Section(label=next(self.serials), line=line)
+        with self.inside(whole):
+            for item in items:
+                trip = lang.Section(label=next(self.serials), line=line)
+                self.constants = dict(outer)
+                for name, value in self.unpacked(node.target, item):
+                    if name not in changed:
+                        self.constants[name] = value
+                    if name in changed or name in self.read_later[node]:
+                        variable = lang.Variable(name, line=line)
+                        constant = lang.Constant(value, line=line)
+                        trip.body.append(lang.Assign([variable], constant, line=line))
+                self.with_body(trip, node.body, whole)
+                whole.body += [trip] if trip.is_broken else trip.body
+        self.constants = outer
+        return [whole] if whole.is_broken else whole.body
+
+    def unpacked(self, target: ast.expr, item: Any) -> Iterator[tuple[str, Any]]:
+        """Yield each name of a loop's target, with its part of a constant item."""
+        match target:
+            case ast.Name(name):
+                yield name, item
+            case ast.Tuple(targets) | ast.List(targets) if isinstance(item, tuple) and len(
+                item
+            ) == len(targets):
+                for inner, part in zip(targets, item, strict=True):
+                    yield from self.unpacked(inner, part)
+            case _:
+                self.refuse(target, f"{item} cannot be assigned to `{ast.unparse(target)}`")
+
+
+def _stores(tree: ast.AST) -> Counter[str]:
+    """Return how many places in some syntax assign to each name."""
+    names = (node for node in ast.walk(tree) if isinstance(node, ast.Name))
+    return Counter(name.id for name in names if isinstance(name.ctx, ast.Store))
+
+
+def _read_outside(tree: ast.AST, loop: ast.For) -> set[str]:
+    """Return the names that may be read with a value that a loop has left in them."""
+    match tree:
+        case ast.Name(name, ast.Load()) | ast.AugAssign(ast.Name(name)):
+            own = {name}
+        case ast.For() if tree is loop or loop not in ast.walk(tree):
+            inside = {name for part in tree.body for name in _read_outside(part, loop)}
+            return _read_outside(tree.iter, loop) | (inside - _stores(tree.target).keys())
+        case _:
+            own = set()
+    return own.union(*(_read_outside(child, loop) for child in ast.iter_child_nodes(tree)))

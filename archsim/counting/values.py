@@ -1,7 +1,4 @@
-"""The types of the values inside a kernel.
-
-archsim infers them itself, because Numba's are gone when compiled code comes from its cache.
-"""
+"""The types of the values inside a kernel."""
 
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -11,93 +8,217 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 """A NumPy array of any shape and type. A workload's parameter with this annotation is an input."""
 
+MAX_ELEMENTS = 2**47  # of an array, so that sums of a few lengths need no check for overflow
+
+
+class IntType(NamedTuple):
+    """An integer that is known to lie from `low` to `high`.
+
+    Most are held in 64 bits. A *wide* one is held in 128. One that *wraps* may have left those too:
+    it keeps its low 128 bits, and notes at run time whether any were lost.
+    """
+
+    low: int
+    high: int
+    boolean: Literal["python", "numpy"] | None = None  # the two differ under `~`
+
+    def within(self, other: "IntType") -> bool:
+        """Say whether every value of this type is one of the other."""
+        return other.low <= self.low and self.high <= other.high
+
+    @property
+    def is_wide(self) -> bool:
+        return not self.within(INT64)
+
+    @property
+    def wraps(self) -> bool:
+        return not self.within(INT128)
+
+
+class FloatType(NamedTuple):
+    """A float or, if `integer` is given, a value that is a float or an integer as the run decides.
+
+    `total` is one of the latter in a loop that adds floats to it, after `total = 0`.
+    """
+
+    integer: IntType | None = None
+
 
 class ArrayType(NamedTuple):
     """The type of an array."""
 
-    element: str  # "float", "int" or "byte"
-    row_shape: tuple[int | None, ...]  # all lengths but the first, which set the strides
+    dtype: np.dtype[Any]
+    row_shape: tuple[int | None, ...]  # all lengths but the first, which set the strides' prices
+    dense: bool = True  # whether its last axis steps by one element
+    writable: bool = True
+
+    @property
+    def ndim(self) -> int:
+        return len(self.row_shape) + 1
 
 
 class TupleType(NamedTuple):
-    """The type of a tuple, with its fields' names if it has them."""
+    """The type of a tuple, with its class, which names the fields of a named tuple."""
 
     items: tuple["Type", ...]
-    names: tuple[str, ...] = ()
+    kind: type = tuple
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return getattr(self.kind, "_fields", ())
 
 
-Type: TypeAlias = Literal["int", "float", "none"] | ArrayType | TupleType
+class NoneType(NamedTuple):
+    """The type of None."""
 
-ELEMENTS = {
-    np.dtype(code): element
-    for element, codes in {"float": "fd", "int": "hHiIlLqQ", "byte": "?bB"}.items()
-    for code in codes
+
+Number: TypeAlias = IntType | FloatType
+Type: TypeAlias = Number | ArrayType | TupleType | NoneType
+
+INT64 = IntType(-(2**63), 2**63 - 1)
+UINT64 = IntType(0, 2**64 - 1)
+INT128 = IntType(-(2**127), 2**127 - 1)
+WRAPPING = IntType(-(2**128), 2**128)
+LENGTH = IntType(0, MAX_ELEMENTS)
+BOOL = IntType(0, 1, "python")
+NUMPY_BOOL = IntType(0, 1, "numpy")
+FLOAT = FloatType()
+NONE = NoneType()
+
+# The type that an element of each kind of array has once it is loaded.
+ELEMENTS: dict[np.dtype[Any], Number] = {
+    np.dtype(bool): NUMPY_BOOL,
+    **{np.dtype(code): IntType(np.iinfo(code).min, np.iinfo(code).max) for code in "bBhHiIlLqQ"},
+    **{np.dtype(code): FLOAT for code in "efd"},
 }
+
+
+class Conflict(Exception):
+    """No type holds the values of both of two types."""
 
 
 def type_of(value: object) -> Type:
     """Return the type of an argument."""
     if isinstance(value, np.ndarray):
-        if value.ndim and value.dtype in ELEMENTS:
-            return ArrayType(ELEMENTS[value.dtype], value.shape[1:])
-        raise TypeError(f"a kernel cannot take a {value.ndim}-dimensional {value.dtype} array")
-    if isinstance(value, float | np.floating):
-        return "float"
-    if isinstance(value, int | np.integer | np.bool_):
-        return "int"
-    if isinstance(value, tuple):
-        return TupleType(tuple(map(type_of, value)), getattr(value, "_fields", ()))
+        return _array_type(value)
+    if isinstance(value, np.uint64):
+        return UINT64
+    match value:
+        case float() | np.floating():
+            return FLOAT
+        case bool():
+            return BOOL
+        case np.bool_():
+            return NUMPY_BOOL
+        case np.integer() if value.dtype in ELEMENTS:
+            return INT64
+        case int():
+            if value.bit_length() >= 128:
+                raise OverflowError("an argument does not fit in a 128-bit integer")
+            return INT64 if value.bit_length() < 64 else INT128
+        case tuple():
+            return TupleType(tuple(map(type_of, value)), type(value))
+        case None:
+            return NONE
     raise TypeError(
         f"a kernel takes numbers, NumPy arrays and tuples of them, not a {type(value).__name__}"
     )
+
+
+def _array_type(array: Array) -> ArrayType:
+    if not array.ndim or array.dtype not in ELEMENTS:
+        raise TypeError(f"a kernel cannot take a {array.ndim}-dimensional {array.dtype} array")
+    if type(array) is not np.ndarray and isinstance(array, np.ma.MaskedArray | np.matrix):
+        raise TypeError(f"a kernel takes plain arrays, not a {type(array).__name__}")
+    if max(array.size, *array.shape) > MAX_ELEMENTS:
+        raise TypeError(f"a kernel cannot take an array of more than {MAX_ELEMENTS:,} elements")
+    flags = array.flags
+    return ArrayType(array.dtype, array.shape[1:], flags.c_contiguous, flags.writeable)
 
 
 def layout(values: tuple[Any, ...]) -> tuple[object, ...]:
     """Return a key that tells apart arguments of different types or sizes. It is quick to make."""
     keys: list[object] = []
     for value in values:
+        kind = type(value)
         if isinstance(value, np.ndarray):
-            keys += value.dtype, value.shape
+            keys += kind, value.dtype, value.shape, value.flags.num
+        elif isinstance(value, int):
+            keys += kind, value.bit_length() // 64
+        elif isinstance(value, tuple):
+            keys += kind, layout(value)
         else:
-            keys += type(value), layout(value) if isinstance(value, tuple) else None
+            keys.append(kind)
     return tuple(keys)
 
 
-def without_lengths(outer: Type) -> Type:
-    """Return a type with its arrays' row lengths forgotten."""
+def type_of_constant(value: Any) -> Type:
+    """Return the type of a constant. That of an integer holds no other."""
+    match value:
+        case int():
+            return IntType(int(value), int(value), "python" if isinstance(value, bool) else None)
+        case tuple():
+            return TupleType(tuple(map(type_of_constant, value)), type(value))
+    return type_of(value)
+
+
+def signature(outer: Type) -> object:
+    """Return as much of a type as machine code depends on, in terms that have a lasting `repr`."""
     match outer:
-        case ArrayType(element, row_shape):
-            return ArrayType(element, (None,) * len(row_shape))
-        case TupleType(items, names):
-            return TupleType(tuple(map(without_lengths, items)), names)
+        case ArrayType():
+            return "array", outer.dtype.str, outer.ndim, outer.dense
+        case TupleType(items):
+            return "tuple", tuple(map(signature, items)), outer.names
     return outer
 
 
-def widened(value: Any) -> Any:
-    """Turn NumPy scalars into Python's, so that a byte does not wrap and a float is a double."""
-    if isinstance(value, np.generic):
-        return value.item()
-    if isinstance(value, tuple):
-        return tuple.__new__(type(value), map(widened, value))
-    return value
+def integer_part(number: Number) -> IntType | None:
+    """Return the type that a number has when it is an integer, or None if it never is."""
+    return number if isinstance(number, IntType) else number.integer
 
 
-def join(one: Type, other: Type) -> Type | None:
-    """Return the type of a variable that may hold either, or None if there is none."""
+def join(one: Type, other: Type) -> Type:
+    """Return the type of a variable that may hold either, or raise `Conflict`."""
+    if one == other:
+        return one
     match one, other:
-        case _ if one == other:
-            return one
-        case "int" | "float", "int" | "float":
-            return "float"
-        case ArrayType(element, shape), ArrayType(other_element, other_shape) if (
-            element == other_element and len(shape) == len(other_shape)
-        ):
-            lengths = zip(shape, other_shape, strict=True)
-            return ArrayType(element, tuple(a if a == b else None for a, b in lengths))
-        case TupleType(items, names), TupleType(others, _) if len(items) == len(others):
-            joined = [item for item in map(join, items, others) if item is not None]
-            return TupleType(tuple(joined), names) if len(joined) == len(items) else None
-    return None
+        case IntType(), IntType():
+            return _join_integers(one, other)
+        case IntType() | FloatType(), IntType() | FloatType():
+            parts = [part for part in (integer_part(one), integer_part(other)) if part]
+            integer = _join_integers(parts[0], parts[-1])
+            return FloatType(INT128 if integer.wraps else integer)
+        case ArrayType(), ArrayType() if one.dtype == other.dtype and one.ndim == other.ndim:
+            lengths = zip(one.row_shape, other.row_shape, strict=True)
+            return ArrayType(
+                dtype=one.dtype,
+                row_shape=tuple(a if a == b else None for a, b in lengths),
+                dense=one.dense and other.dense,
+                writable=one.writable and other.writable,
+            )
+        case TupleType(), TupleType() if len(one.items) == len(other.items):
+            kind = one.kind if one.kind is other.kind else tuple
+            return TupleType(tuple(map(join, one.items, other.items)), kind)
+    raise Conflict(f"{described(one)} and {described(other)}")
+
+
+def _join_integers(one: IntType, other: IntType) -> IntType:
+    boolean = None
+    if one.boolean and other.boolean:
+        boolean = one.boolean if one.boolean == other.boolean else "python"
+    return IntType(min(one.low, other.low), max(one.high, other.high), boolean)
+
+
+def described(outer: Type) -> str:
+    """Return a type in words, for an error."""
+    match outer:
+        case ArrayType():
+            return f"a {outer.ndim}-dimensional {outer.dtype} array"
+        case TupleType(items):
+            return f"a tuple of {len(items)}"
+        case NoneType():
+            return "None"
+    return "a number"
 
 
 def parts(outer: Type) -> list[Type]:

@@ -1,6 +1,7 @@
 """Run points in worker processes on this computer."""
 
 import gc
+import importlib
 import logging
 import multiprocessing
 import os
@@ -18,6 +19,7 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
 
+from archsim.counting import cache
 from archsim.sweeps.plans import Plan
 from archsim.sweeps.points import Backend, Outcome, PointRunner, Step
 
@@ -120,9 +122,7 @@ def cores() -> int:
 def local(plan: Plan, jobs: int) -> Iterator[Backend]:
     """Run a plan's points in so many workers, which are killed when the block ends."""
     if FORKS:
-        from numba.core.registry import cpu_target
-
-        cpu_target.target_context.refresh()  # each worker would do this at its first kernel
+        importlib.import_module("archsim.counting.builds")  # or each worker would load LLVM
     with tempfile.TemporaryFile() as lock_file, _log_relay() as log:
         pool = WorkerPool(
             task=partial(
@@ -172,24 +172,17 @@ def _share_compiling(log: Connection, lock_file: int | None) -> None:
     COMPILING.handlers = [_PipeHandler(log)]
     COMPILING.propagate = False
     COMPILING.setLevel(logging.INFO)
-    if lock_file is None:
-        return
-    import fcntl
+    if lock_file is not None:
+        cache.TURN.set(partial(_turn, lock_file))
 
-    from numba.core.dispatcher import Dispatcher
 
-    from archsim.counting import compiler
+@contextmanager
+def _turn(lock_file: int, name: str) -> Iterator[None]:
+    import fcntl  # which Windows lacks
 
-    compile_or_load = Dispatcher.compile
-
-    def in_turn(dispatcher: Any, signature: Any) -> Any:
-        if dispatcher.py_func.__module__ != compiler.__name__:
-            return compile_or_load(dispatcher, signature)
-        own_byte = zlib.crc32(dispatcher.py_func.__qualname__.encode())
-        fcntl.lockf(lock_file, fcntl.LOCK_EX, 1, own_byte)
-        try:
-            return compile_or_load(dispatcher, signature)
-        finally:
-            fcntl.lockf(lock_file, fcntl.LOCK_UN, 1, own_byte)
-
-    Dispatcher.compile = in_turn  # type: ignore[method-assign, assignment]
+    own_byte = zlib.crc32(name.encode())
+    fcntl.lockf(lock_file, fcntl.LOCK_EX, 1, own_byte)
+    try:
+        yield
+    finally:
+        fcntl.lockf(lock_file, fcntl.LOCK_UN, 1, own_byte)

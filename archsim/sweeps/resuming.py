@@ -23,6 +23,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from archsim.counting import cache
 from archsim.errors import InputError
 from archsim.plugins import SHIPPED
 from archsim.scenario.folders import append
@@ -36,7 +37,7 @@ from archsim.sweeps.listings import file_hash, listing, names_hash
 FORMAT = 1
 FILE_NAME = "points.jsonl"
 HEADING = b'{"kind": "the finished points of an archsim sweep"}\n'
-LIBRARIES = ("numpy", "numba", "scipy", "pillow", "networkx")  # that can change a result
+LIBRARIES = ("numpy", "llvmlite", "scipy", "pillow", "networkx")  # that can change a result
 
 Hashes = dict[str, str | None]  # by path; None for a file that could not be read
 
@@ -52,7 +53,6 @@ _INSTALLED = tuple(
     )
 )
 _STANDARD_STREAMS = ("/dev/stdout", "/dev/stderr")  # links to any file that they are sent to
-_NUMBA_CACHE = (".nbi", ".nbc")
 APPENDED = "appended"  # in place of the hash of a file that a point only added to
 
 
@@ -300,7 +300,7 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     if opened is None or isinstance(file, int):
         return
     path = os.fsdecode(file)
-    if path in opened.read or _is_installed(path) or path.endswith(_NUMBA_CACHE):
+    if path in opened.read or _is_installed(path) or path.endswith(cache.SUFFIX):
         return
     if path.endswith(".pyc"):
         # Python trusts bytecode if the source has its old size and second. This sends it to the

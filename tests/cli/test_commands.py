@@ -106,5 +106,5 @@ def test_ctrl_c_leaves_nothing_and_no_traceback(tmp_path):
 
 
 def test_help_imports_nothing_heavy():
-    check = "import sys, archsim.cli; print({'numpy', 'pydantic', 'numba'} & {*sys.modules})"
+    check = "import sys, archsim.cli; print({'numpy', 'pydantic', 'llvmlite'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", check], text=True) == "set()\n"

@@ -54,8 +54,9 @@ def test_rebinding_a_constant_takes_effect_in_the_same_process():
     assert scaled(3.0) == 12
 
 
-def test_with_nowhere_to_write_it_compiles_uncached(monkeypatch):
-    monkeypatch.setattr("numba.core.caching.CacheImpl._locator_classes", [])
+def test_with_nowhere_to_write_it_compiles_uncached(monkeypatch, tmp_path):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "file" / "cache"))
 
     @kernel
     def cube(x):

@@ -28,8 +28,8 @@ def method(x):
     return x.sum()
 
 
-def sliced(x):
-    return x[1:]
+def updated_slice(x):
+    x[1:] += 1.0
 
 
 def comprehension(x):
@@ -53,7 +53,7 @@ def float_index(x):
 
 
 UNCOUNTABLE = (
-    *(whole_array, library_sum, method, sliced, comprehension),
+    *(whole_array, library_sum, method, updated_slice, comprehension),
     *(undecorated_call, global_array, matrix_product, float_index),
 )
 
@@ -114,8 +114,7 @@ def test_an_endless_loop_stops_at_the_limit(monkeypatch):
         while x[0] >= 0:
             x[0] += 1
 
-    for module in "intrinsics", "instrument":
-        monkeypatch.setattr(f"archsim.counting.{module}.MAX_TRIPS", 1000)
+    monkeypatch.setattr("archsim.counting.library.MAX_TRIPS", 1000)
     with pytest.raises(RuntimeError, match="in kernel stuck: this loop went round 1,000 times"):
         count(stuck, np.zeros(1))
 

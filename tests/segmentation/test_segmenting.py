@@ -41,7 +41,7 @@ def test_each_lossless_form_gives_the_same_labels(form):
 def test_the_default_needs_no_compiler_and_no_scipy():
     code = (
         "import sys, archsim; archsim.segment([[1, 2, 3, 4]], [[[1, 4]], [[2, 3]]]);"
-        "print({'numba', 'scipy', 'matplotlib', 'pydantic'} & sys.modules.keys())"
+        "print({'llvmlite', 'scipy', 'matplotlib', 'pydantic'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 

@@ -1,6 +1,5 @@
 """Each machine runs the hierarchy as well as a competent programmer or designer would have it."""
 
-from pathlib import Path
 
 import numpy as np
 import plain_hierarchy as plain
@@ -22,7 +21,6 @@ from archsim.segmentation.hierarchy import (
     windows,
 )
 from archsim.segmentation.hierarchy.blocks import MARGIN
-from archsim.segmentation.hierarchy.generated import generated_kernel
 from archsim.segmentation.hierarchy.unrolling import unrolled_leaves
 
 ALLOWANCE = 1.25
@@ -179,21 +177,9 @@ def test_too_large_a_pyramid_is_refused_before_it_is_wired(machine, keys, messag
         on_pyramid({"model": "pyramid", **machine}, **keys)
 
 
-def test_a_report_quotes_generated_code_from_a_file_that_can_be_cached():
+def test_a_report_quotes_generated_code():
     result = simulate("hierarchical", "t800", {"image": IMAGE, "fields": THREE})
     generated = [line for line in result.lines if line["kernel"] == "within_leaves"]
     assert "x0_0 * x0_0" in generated[0]["text"]
     source = unrolled_leaves(2, "within", Options()).kernel.source
-    assert generated[0]["text"] in Path(source.file).read_text()
-
-
-def test_a_damaged_kernel_file_is_replaced_by_one_with_ordinary_permissions(tmp_path, monkeypatch):
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
-    lines = ["def twice(x):", "    return x + x"]
-    file = Path(generated_kernel("twice", lines).source.file)
-    file.write_bytes(b"\xff\xfe")
-    generated_kernel("twice", lines)
-    assert file.read_text().splitlines() == lines
-    ordinary = tmp_path / "ordinary"
-    ordinary.touch()
-    assert file.stat().st_mode == ordinary.stat().st_mode
+    assert generated[0]["text"] in source.text

@@ -1,0 +1,219 @@
+"""Subscripts, elements, and arrays that a kernel makes."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from archsim.counting.formats import FLOAT16, FLOAT64, FLOATING_POINT
+from archsim.counting.lowering import integers, numbers, rounding
+from archsim.counting.lowering.builder import Builder, literal
+from archsim.counting.lowering.values import Array, Float, Int, Number
+from archsim.counting.values import ELEMENTS, MAX_ELEMENTS, ArrayType, IntType
+
+HEADER_BYTES = 16  # before the elements of a new array: see `allocate` in runtime.ll
+
+
+class Slice(NamedTuple):
+    """The refs of the parts of a slice that were written."""
+
+    start: str | None
+    stop: str | None
+    step: str | None
+
+
+def word_of_element(dtype: np.dtype[Any]) -> str:
+    """Return LLVM's type for an element in memory."""
+    return {"float32": "float", "float64": "double"}.get(dtype.name, f"i{8 * dtype.itemsize}")
+
+
+def strides_of(array: Array) -> tuple[str, ...]:
+    if array.type.dense:
+        return *array.strides[:-1], str(array.type.dtype.itemsize)
+    return array.strides
+
+
+def part(b: Builder, array: Array, indices: Sequence[str | Slice], kind: ArrayType) -> Array:
+    """Return the view, or the element's place, at some slices and indices that are in range."""
+    data = array.data
+    shape: list[str] = []
+    strides: list[str] = []
+    all_strides = strides_of(array)
+    for index, length, stride in zip(indices, array.shape, all_strides, strict=False):
+        if isinstance(index, Slice):
+            first, count = _clipped(b, index, length)
+            shape.append(count)
+            strides.append(b.op(f"mul i64 {stride}, {index.step}") if index.step else stride)
+            data = b.op(f"getelementptr i8, ptr {data}, i64 {b.op(f'mul i64 {first}, {stride}')}")
+        elif stride.isdigit():
+            data = b.op(f"getelementptr [{stride} x i8], ptr {data}, i64 {index}")
+        else:
+            offset = b.op(f"mul nsw i64 {index}, {stride}")
+            data = b.op(f"getelementptr i8, ptr {data}, i64 {offset}")
+    rest = slice(len(indices), None)
+    return Array(
+        kind, array.owner, data, (*shape, *array.shape[rest]), (*strides, *all_strides[rest])
+    )
+
+
+def _clipped(b: Builder, written: Slice, length: str) -> tuple[str, str]:
+    """Return the first index of a slice and the number that it has, by Python's rules."""
+    step = written.step or "1"
+    if written.step:
+        b.raise_if(b.op(f"icmp eq i64 {step}, 0"), ValueError, "slice step cannot be zero")
+    backwards = b.op(f"icmp slt i64 {step}, 0")
+    lowest = b.op(f"sext i1 {backwards} to i64")
+    highest = b.op(f"add i64 {length}, {lowest}")
+
+    def clip(bound: str | None, forwards_default: str, backwards_default: str) -> str:
+        if bound is None:
+            return b.select(backwards, "i64", backwards_default, forwards_default)
+        from_end = b.op(f"add i64 {bound}, {length}")
+        above = b.call("i64", "llvm.smax.i64", f"i64 {from_end}", f"i64 {lowest}")
+        below = b.call("i64", "llvm.smin.i64", f"i64 {bound}", f"i64 {highest}")
+        return b.select(b.op(f"icmp slt i64 {bound}, 0"), "i64", above, below)
+
+    start = clip(written.start, lowest, highest)
+    return start, trips(b, start, clip(written.stop, highest, lowest), step)
+
+
+def trips(b: Builder, start: str, stop: str, step: str) -> str:
+    """Return the length of a range, as an unsigned number."""
+    backwards = b.op(f"icmp slt i64 {step}, 0")
+    low = b.select(backwards, "i64", stop, start)
+    high = b.select(backwards, "i64", start, stop)
+    size = b.select(backwards, "i64", b.op(f"sub i64 0, {step}"), step)
+    span = b.op(f"sub i64 {b.op(f'sub i64 {high}, {low}')}, 1")
+    count = b.op(f"add i64 {b.op(f'udiv i64 {span}, {size}')}, 1")
+    return b.select(b.op(f"icmp slt i64 {low}, {high}"), "i64", count, "0")
+
+
+def size(b: Builder, array: Array) -> str:
+    total, *others = array.shape
+    for length in others:
+        total = b.op(f"mul i64 {total}, {length}")
+    return total
+
+
+def load(b: Builder, place: Array) -> Int | Float:
+    """Return an element as Python's number of the same value."""
+    dtype = place.type.dtype
+    word = word_of_element(dtype)
+    ref = b.op(f"load {word}, ptr {place.data}, align 1")  # NumPy's arrays need not be aligned
+    element = ELEMENTS[dtype]
+    if not isinstance(element, IntType):
+        if word == "float":
+            ref = b.op(f"fpext float {ref} to double")
+        return Float(rounding.from_half(b, ref) if word == "i16" else ref)
+    if element.boolean:
+        return numbers.flag(b, b.op(f"icmp ne i8 {ref}, 0"), element)
+    loaded = Int(element, ref)
+    if word == loaded.word:
+        return loaded
+    extend = "sext" if element.low < 0 else "zext"
+    return Int(element, b.op(f"{extend} {word} {ref} to {loaded.word}"))
+
+
+def rounded_load(b: Builder, place: Array) -> Int | Float:
+    """Return an element, with a float rounded to the format."""
+    loaded = load(b, place)
+    return Float(rounding.rounded(b, loaded.ref)) if isinstance(loaded, Float) else loaded
+
+
+def cast(b: Builder, x: Number, dtype: np.dtype[Any]) -> Int | Float:
+    """Return the number that an element would hold, or fail if it is too large for an integer."""
+    element = ELEMENTS[dtype]
+    if not isinstance(element, IntType):
+        ref = numbers.as_float(b, x)
+        return Float(rounding.to_floating_point(b, ref, FLOATING_POINT[dtype.name]))
+    if element.boolean:
+        return numbers.flag(b, numbers.truth(b, x), element)
+    reason = f"this number is outside {dtype.name}'s range of {element.low} to {element.high}"
+    return numbers.as_integer(b, x, element, reason)
+
+
+def encoded(b: Builder, x: Number, dtype: np.dtype[Any]) -> str:
+    """Return a number as an element in memory, after its type."""
+    word = word_of_element(dtype)
+    element = cast(b, x, dtype)
+    ref = element.ref
+    if isinstance(element, Int):
+        if element.word != word:
+            ref = b.op(f"trunc {element.word} {ref} to {word}")
+    elif dtype.name == FLOAT16.name:
+        ref = rounding.to_half(b, ref)
+    elif dtype.name != FLOAT64.name:
+        ref = b.op(f"fptrunc double {ref} to float")
+    return f"{word} {ref}"
+
+
+def store(b: Builder, place: Array, x: Number) -> None:
+    """Put a number in one element, or in every element of an array."""
+    element = encoded(b, x, place.type.dtype)
+    with _each_element(b, place) as (inner,):
+        b.do(f"store {element}, ptr {inner.data}, align 1")
+
+
+@contextmanager
+def _each_element(b: Builder, *arrays: Array) -> Iterator[list[Array]]:
+    """Run the code of a `with` block at each place in some arrays of one shape."""
+    with ExitStack() as loops:
+        indices = [loops.enter_context(b.repeat(length)) for length in arrays[0].shape]
+        yield [part(b, array, indices, array.type) if indices else array for array in arrays]
+
+
+def copy(b: Builder, target: Array, source: Array) -> None:
+    """Copy an array's elements into another. If the two overlap, all are read first."""
+    for one, other in zip(target.shape, source.shape, strict=True):
+        b.raise_if(b.op(f"icmp ne i64 {one}, {other}"), ValueError, "the two shapes differ")
+    dtype = target.type.dtype
+    is_unchanged = source.type.dtype == dtype and (dtype.kind != "f" or b.format == FLOAT64)
+    if is_unchanged and len(target.shape) == 1 and target.type.dense and source.type.dense:
+        count = b.op(f"mul i64 {target.shape[0]}, {dtype.itemsize}")
+        places = f"ptr {target.data}", f"ptr {source.data}"
+        b.call("void", "llvm.memmove.p0.p0.i64", *places, f"i64 {count}", "i1 false")
+        return
+    between = allocate(b, target.type._replace(dense=True), target.shape)
+    with _each_element(b, between, source) as (to, origin):
+        store(b, to, rounded_load(b, origin))
+    word = word_of_element(dtype)
+    with _each_element(b, target, between) as (to, origin):
+        element = b.op(f"load {word}, ptr {origin.data}, align 1")
+        b.do(f"store {word} {element}, ptr {to.data}, align 1")
+
+
+def lengths(b: Builder, written: Sequence[Int]) -> list[str]:
+    """Return the shape of a new array, or fail if there can be no such array."""
+    shape = [integers.narrow(b, length).ref for length in written]
+    elements = "1.0"
+    for length in shape:
+        b.raise_if(b.op(f"icmp slt i64 {length}, 0"), ValueError, "a length cannot be negative")
+        factor = b.call("i64", "llvm.smax.i64", f"i64 {length}", "i64 1")
+        elements = b.op(f"fmul double {elements}, {b.op(f'sitofp i64 {factor} to double')}")
+    is_too_large = b.op(f"fcmp ogt double {elements}, {literal(MAX_ELEMENTS)}")
+    b.raise_if(is_too_large, MemoryError, "this array is too large")
+    return shape
+
+
+def allocate(b: Builder, kind: ArrayType, shape: Sequence[str]) -> Array:
+    """Return a new array, whose memory belongs to the call's arena."""
+    strides = [str(kind.dtype.itemsize)]
+    for length in reversed(shape):
+        strides.insert(0, b.op(f"mul i64 {strides[0]}, {length}"))
+    header = b.call("ptr", "allocate", "ptr %arena", f"i64 {strides[0]}")
+    b.raise_if(b.op(f"icmp eq ptr {header}, null"), MemoryError, "this array is too large")
+    owner = b.op(f"load ptr, ptr {b.op(f'getelementptr ptr, ptr {header}, i64 1')}")
+    data = b.op(f"getelementptr i8, ptr {header}, i64 {HEADER_BYTES}")
+    return Array(kind, owner, data, tuple(shape), tuple(strides[1:]))
+
+
+def flattened(b: Builder, made: Array) -> Array:
+    """Return a new array as one row."""
+    return made._replace(shape=(size(b, made),), strides=made.strides[-1:])
+
+
+def collect(b: Builder, mark: str, owners: Sequence[str]) -> None:
+    """Free the arrays that were made since a mark, except those of these owners."""
+    kept = b.table("ptr", owners)
+    b.call("void", "collect", "ptr %arena", f"ptr {mark}", f"ptr {kept}", f"i64 {len(owners)}")

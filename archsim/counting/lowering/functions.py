@@ -1,0 +1,612 @@
+"""Lower the expressions and statements of a typed program.
+
+Its function takes its counters, the overflows' counters, the arena of new arrays, and the words of
+its arguments. It returns a status and the words of its result.
+"""
+
+import ast
+from collections.abc import Iterator, Sequence
+
+from archsim.counting import language as lang
+from archsim.counting import library
+from archsim.counting.inference import constant_slice, multiplications
+from archsim.counting.lowering import arrays, integers, numbers, rounding
+from archsim.counting.lowering.builder import GAVE_NONE, RAISED, SUCCEEDED, Builder, Module
+from archsim.counting.lowering.junctions import Junction, LoopTop, converted
+from archsim.counting.lowering.values import (
+    Array,
+    Float,
+    Int,
+    Nothing,
+    Number,
+    Tuple,
+    Value,
+    assembled,
+    blank,
+    integer,
+    owners,
+    typed_words,
+    word_types,
+    words,
+)
+from archsim.counting.tally import Tally
+from archsim.counting.values import (
+    INT64,
+    LENGTH,
+    NONE,
+    ArrayType,
+    IntType,
+    TupleType,
+    Type,
+    signature,
+    type_of_constant,
+)
+
+TRIPS_BETWEEN_POLLS = 2**20
+
+
+def result_word(result: Type) -> str:
+    """Return LLVM's type for what a function returns."""
+    return "{" + ", ".join(["i32", *word_types(result)]) + "}"
+
+
+def call(
+    b: Builder, name: str, result: Type, counts: str, arguments: Sequence[Value]
+) -> tuple[str, Value]:
+    """Call a lowered function, and return its status and its result."""
+    passed = [f"ptr {counts}", "ptr %overflows", "ptr %arena"]
+    passed += [word for argument in arguments for word in typed_words(argument)]
+    word = result_word(result)
+    returned = b.op(f"call {word} {name}({', '.join(passed)})")
+    positions = range(1 + len(word_types(result)))
+    status, *refs = (b.op(f"extractvalue {word} {returned}, {position}") for position in positions)
+    return status, assembled(result, iter(refs))
+
+
+class Functions:
+    """The functions of one module. Calls whose arguments have the same types share one."""
+
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.names: dict[object, str] = {}
+
+    def name(self, tally: Tally, is_outermost: bool = False) -> str:
+        """Return the name of a program's function, which is lowered if it has not been."""
+        typing = tally.typing
+        key = typing.program, tuple(map(signature, typing.arguments)), typing.masked
+        if key not in self.names:
+            self.names[key] = f"@kernel{len(self.names)}"
+            _Function(self, tally).define(self.names[key], is_outermost)
+        return self.names[key]
+
+
+class _Expressions:
+    """Lowers the expressions of one program, given the values of its variables."""
+
+    def __init__(self, functions: Functions, tally: Tally) -> None:
+        self.functions = functions
+        self.tally = tally
+        self.typing = tally.typing
+        self.types = tally.types
+        self.b = Builder(functions.module, tally.typing.program.source)
+        self.variables: dict[str, Value] = {}
+        self.kept: dict[lang.Kept, Value] = {}
+        doubtful = sorted(set(self.typing.doubtful.values()))
+        self.is_set = {name: self.b.slot("i1", initial="false") for name in doubtful}
+        self.counted_ahead: set[int] = set()  # blocks whose loop counts its trips before it starts
+
+    def count(self, block: int | None, amount: str = "1") -> None:
+        if block is None or block in self.tally.second_arms or block in self.counted_ahead:
+            return
+        self.b.count("%counts", block, amount)
+
+    def value(self, node: lang.Expression) -> Value:
+        b = self.b
+        self.count(self.tally.starts.get(node))
+        outer = b.line
+        b.line = node.line
+        value = converted(b, self._value(node), self.types[node])
+        b.line = outer
+        return value
+
+    def number(self, node: lang.Expression) -> Number:
+        return numbers.as_number(self.value(node))
+
+    def whole(self, node: lang.Expression) -> Int:
+        """Return an integer in 64 bits."""
+        value = self.value(node)
+        assert isinstance(value, Int)
+        return integers.narrow(self.b, value)
+
+    def _value(self, node: lang.Expression) -> Value:
+        b = self.b
+        result = self.types[node]
+        match node:
+            case lang.Variable(name):
+                if node in self.typing.doubtful:
+                    is_unset = b.negated(b.op(f"load i1, ptr {self.is_set[name]}"))
+                    b.raise_if(is_unset, UnboundLocalError, f"`{name}` has not been given a value")
+                return self.variables[name]
+            case lang.Constant(constant):
+                return self.constant(constant)
+            case lang.Binary(operator, left, right):
+                return self.operation(node, operator, self.number(left), right)
+            case lang.Subscript(owner):
+                return self.subscript(node, self.value(owner))
+            case lang.Compare() | lang.IsNone() | lang.Unary("not"):
+                return numbers.flag(b, self.outcome(node), result)
+            case lang.Unary(operator, operand):
+                return numbers.unary(b, operator, self.number(operand), result)
+            case lang.Tuple(items):
+                assert isinstance(result, TupleType)
+                return Tuple(result, tuple(map(self.value, items)))
+            case lang.Attribute(owner, name):
+                return self.attribute(self.value(owner), name)
+            case lang.Kept(inner):
+                self.kept[node] = self.value(inner)
+                return self.kept[node]
+            case lang.Reused(kept):
+                return self.kept[kept]
+            case lang.Logical():
+                return self.logical(node)
+            case lang.Conditional():
+                return self.conditional(node)
+            case lang.Cast(dtype, operand):
+                cast = arrays.cast(b, self.number(operand), dtype)
+                return Float(rounding.rounded(b, cast.ref)) if isinstance(cast, Float) else cast
+            case lang.Call("len", [sized]):
+                return self.length(self.value(sized))
+            case lang.Call(function, arguments, raises):
+                operands = [self.number(argument) for argument in arguments]
+                return numbers.library_call(b, function, operands, result, raises)
+            case lang.Allocation():
+                return self.allocation(node)
+        assert isinstance(node, lang.KernelCall)
+        return self.kernel_call(node, is_used=True)
+
+    def constant(self, constant: object) -> Value:
+        kind = type_of_constant(constant)
+        match constant, kind:
+            case int(), IntType():
+                return Int(kind, str(int(constant)))
+            case float(), _:
+                return Float(rounding.constant(self.b, constant))
+            case tuple(), TupleType():
+                return Tuple(kind, tuple(map(self.constant, constant)))
+        return Nothing()
+
+    def operation(self, node: lang.Node, operator: str, x: Number, right: lang.Expression) -> Value:
+        y = self.number(right)
+        if operator != "**":
+            return numbers.binary(self.b, operator, x, y, self.types[node])
+        by_squaring = multiplications(right, x.type) is not None
+        return numbers.power(self.b, x, y, self.types[node], by_squaring)
+
+    def outcome(self, node: lang.Expression) -> str:
+        """Return whether a comparison or a negation holds."""
+        b = self.b
+        match node:
+            case lang.Compare(operator, left, right):
+                return numbers.compare(b, operator, self.number(left), self.number(right))
+            case lang.IsNone(operand):
+                self.value(operand)
+                return "true" if self.typing.decided(node) else "false"
+        assert isinstance(node, lang.Unary)
+        return b.negated(numbers.truth(b, self.number(node.operand)))
+
+    def test(self, node: lang.Expression, then: str, otherwise: str) -> None:
+        """Jump to one of two blocks, by the truth of an expression."""
+        b = self.b
+        if node not in self.types:
+            b.end("unreachable")
+        elif isinstance(node, lang.Logical):
+            self.count(self.tally.starts.get(node))
+            for operand in node.operands[:-1]:
+                more = b.name()
+                self.test(operand, *((more, otherwise) if node.operator == "and" else (then, more)))
+                b.start(more)
+                if self.typing.decided(operand) == (node.operator == "or"):
+                    return b.end("unreachable")
+            self.test(node.operands[-1], then, otherwise)
+        elif isinstance(node, lang.Compare):
+            self.count(self.tally.starts.get(node))
+            outer = b.line
+            b.line = node.line
+            b.branch(self.outcome(node), then, otherwise)
+            b.line = outer
+        else:
+            b.branch(numbers.truth(b, self.number(node)), then, otherwise)
+
+    def logical(self, node: lang.Logical) -> Value:
+        b = self.b
+        after = Junction(b, {"result": self.types[node]})
+        *firsts, last = (operand for operand in node.operands if operand in self.types)
+        for operand in firsts:
+            value = self.number(operand)
+            more, done = b.name(), b.name()
+            ways = (more, done) if node.operator == "and" else (done, more)
+            b.branch(numbers.truth(b, value), *ways)
+            b.start(done)
+            after.arrive({"result": value})
+            b.start(more)
+        after.arrive({"result": self.value(last)})
+        return after.open()["result"]
+
+    def conditional(self, node: lang.Conditional) -> Value:
+        b = self.b
+        after = Junction(b, {"result": self.types[node]})
+        labels = b.name(), b.name()
+        self.test(node.test, *labels)
+        for label, arm in zip(labels, (node.then, node.otherwise), strict=True):
+            b.start(label)
+            if arm in self.types:
+                after.arrive({"result": self.value(arm)})
+            b.end("unreachable")
+        return after.open()["result"]
+
+    def length(self, sized: Value) -> Int:
+        if isinstance(sized, Tuple):
+            return integer(len(sized.items))
+        assert isinstance(sized, Array)
+        return Int(LENGTH, sized.shape[0])
+
+    def attribute(self, owner: Value, name: str) -> Value:
+        if isinstance(owner, Tuple):
+            return owner.items[owner.type.names.index(name)]
+        assert isinstance(owner, Array)
+        if name == "shape":
+            lengths = tuple(Int(LENGTH, length) for length in owner.shape)
+            return Tuple(TupleType((LENGTH,) * len(lengths)), lengths)
+        return (
+            Int(LENGTH, arrays.size(self.b, owner)) if name == "size" else integer(len(owner.shape))
+        )
+
+    def subscript(self, node: lang.Subscript, owner: Value) -> Value:
+        if isinstance(owner, Tuple):
+            return self.item(node, owner)
+        place = self.place(node, owner)
+        return place if place.shape else arrays.rounded_load(self.b, place)
+
+    def place(self, node: lang.Subscript, owner: Value) -> Array:
+        """Return the view or the element's place that a subscript names."""
+        assert isinstance(owner, Array)
+        indices: list[str | arrays.Slice] = []
+        for index, length in zip(node.indices, owner.shape, strict=False):
+            if isinstance(index, lang.Slice):
+                written = index.start, index.stop, index.step
+                refs = [self.whole(part).ref if part else None for part in written]
+                indices.append(arrays.Slice(*refs))
+                continue
+            ref = self.whole(index).ref
+            # One that has been worked out is far more often a mistake than a count from the end.
+            if isinstance(index, lang.Constant) and index.value < 0:
+                ref = self.b.op(f"add i64 {length}, {ref}")
+            self.check_index(node, ref, length)
+            indices.append(ref)
+        kind = self.types[node]
+        return arrays.part(
+            self.b, owner, indices, kind if isinstance(kind, ArrayType) else owner.type
+        )
+
+    def check_index(self, node: lang.Subscript, index: str, length: str) -> None:
+        """One unsigned comparison also catches a negative index."""
+        reason = f"index out of range in {ast.unparse(node.syntax)}"
+        self.b.raise_if(self.b.op(f"icmp uge i64 {index}, {length}"), IndexError, reason)
+
+    def item(self, node: lang.Subscript, owner: Tuple) -> Value:
+        b = self.b
+        result = self.types[node]
+        count = len(owner.items)
+        (index,) = node.indices
+        if isinstance(index, lang.Slice):
+            assert isinstance(result, TupleType)
+            return Tuple(result, owner.items[constant_slice(index) or slice(0)])
+        if isinstance(index, lang.Constant) and -count <= index.value < count:
+            return owner.items[int(index.value)]
+        ref = self.whole(index).ref
+        ref = b.select(b.op(f"icmp slt i64 {ref}, 0"), "i64", b.op(f"add i64 {ref}, {count}"), ref)
+        self.check_index(node, ref, str(count))
+        # Each word of the item comes from a table of that word of every item.
+        items = [words(converted(b, item, result)) for item in owner.items]
+        chosen = []
+        for word, *refs in zip(word_types(result), *items, strict=True):
+            address = b.op(f"getelementptr {word}, ptr {b.table(word, refs)}, i64 {ref}")
+            chosen.append(b.op(f"load {word}, ptr {address}"))
+        return assembled(result, iter(chosen))
+
+    def allocation(self, node: lang.Allocation) -> Array:
+        b = self.b
+        kind = self.types[node]
+        assert isinstance(kind, ArrayType)
+        given = self.value(node.shape)
+        fill = (
+            self.number(node.fill) if node.fill else integer(int(node.function.startswith("ones")))
+        )
+        if node.dtype_of:
+            self.value(node.dtype_of)
+        if isinstance(given, Array):
+            shape = list(given.shape)
+        else:
+            written = given.items if isinstance(given, Tuple) else (given,)
+            shape = arrays.lengths(b, [length for length in written if isinstance(length, Int)])
+        made = arrays.allocate(b, kind, shape)
+        if node in self.tally.per_element:
+            elements = arrays.flattened(b, made)
+            arrays.store(b, elements, fill)
+            self.count(self.tally.per_element[node], elements.shape[0])
+        return made
+
+    def kernel_call(self, node: lang.KernelCall, is_used: bool) -> Value:
+        b = self.b
+        callee, first_counter = self.tally.callees[node]
+        typing = callee.typing
+        given = {name: self.value(argument) for name, argument in node.arguments.items()}
+        parameters = zip(node.program.source.parameters, typing.arguments, strict=True)
+        arguments = [converted(b, given[name], wanted) for name, wanted in parameters]
+        counts = b.op(f"getelementptr i64, ptr %counts, i64 {first_counter}")
+        status, result = call(b, self.functions.name(callee), typing.result, counts, arguments)
+        if typing.may_give_none:
+            reason = f"{node.program.source.name} returned None, where a value is needed"
+            instead = b.error(TypeError, reason) if is_used else str(SUCCEEDED)
+            status = b.select(b.op(f"icmp eq i32 {status}, {GAVE_NONE}"), "i32", instead, status)
+        b.fail_if(b.op(f"icmp ne i32 {status}, {SUCCEEDED}"), status)
+        return result
+
+
+class _Function(_Expressions):
+    """Lowers the statements of one program."""
+
+    def __init__(self, functions: Functions, tally: Tally) -> None:
+        super().__init__(functions, tally)
+        self.exit = Junction(self.b, {"status": INT64, "result": self.typing.result})
+        self.ends: dict[int, Junction] = {}  # by label
+        self.next_trips: dict[int, Junction] = {}
+        self.mark = "null"  # the last array that was made before this call
+
+    def define(self, name: str, is_outermost: bool) -> None:
+        b = self.b
+        typing = self.typing
+        parameters = ["ptr noalias %counts", "ptr noalias %overflows", "ptr %arena"]
+        for parameter, kind in zip(b.source.parameters, typing.arguments, strict=True):
+            argument = assembled(kind, iter(lambda: f"%{b.name()}", None))
+            parameters += typed_words(argument)
+            self.bind(parameter, self.rounded(argument) if is_outermost else argument)
+        if typing.allocating:
+            self.mark = b.op("load ptr, ptr %arena")
+        self.suite(typing.program.body)
+        if typing.can_reach_end:
+            self.leave(Nothing())
+        b.end("unreachable")
+
+        word = result_word(typing.result)
+        if returned := self.exit.open():
+            self.write_counters()
+            (status,) = words(returned["status"])
+            fields = [f"i32 {b.op(f'trunc i64 {status} to i32')}", *typed_words(returned["result"])]
+            b.end(f"ret {word} {self.structure(word, fields)}")
+        if failure := b.failure():
+            b.end(f"ret {word} {self.structure(word, [f'i32 {failure}'])}")
+        b.define(f"internal {word} {name}({', '.join(parameters)})")
+
+    def rounded(self, argument: Value) -> Value:
+        """Return an argument from Python, with its floats rounded to the format."""
+        if isinstance(argument, Tuple):
+            return argument._replace(items=tuple(map(self.rounded, argument.items)))
+        if isinstance(argument, Float):
+            return Float(rounding.rounded(self.b, argument.ref))
+        return argument
+
+    def structure(self, word: str, fields: Sequence[str]) -> str:
+        ref = "zeroinitializer"
+        for position, field in enumerate(fields):
+            ref = self.b.op(f"insertvalue {word} {ref}, {field}, {position}")
+        return ref
+
+    def write_counters(self) -> None:
+        """Add this call's counters to the arrays of them."""
+        b = self.b
+        totals = {place: b.op(f"load i64, ptr {slot}") for place, slot in b.counters.items()}
+        for block, blocks in sorted(self.tally.second_arms.items()):
+            tests, firsts = (totals.get(("%counts", other), "0") for other in blocks)
+            totals["%counts", block] = b.op(f"sub i64 {tests}, {firsts}")
+        for (array, index), total in totals.items():
+            b.add_to(b.op(f"getelementptr i64, ptr {array}, i64 {index}"), total)
+
+    def leave(self, result: Value) -> None:
+        if isinstance(result, Nothing) and self.typing.result != NONE:
+            self.exit.arrive({"status": integer(GAVE_NONE), "result": blank(self.typing.result)})
+        else:
+            self.exit.arrive({"status": integer(SUCCEEDED), "result": result})
+
+    def bind(self, name: str, value: Value) -> None:
+        self.variables[name] = value
+        if name in self.is_set:
+            self.b.do(f"store i1 true, ptr {self.is_set[name]}")
+
+    def suite(self, statements: list[lang.Statement]) -> None:
+        b = self.b
+        for statement in statements:
+            if statement not in self.typing.reached or not b.block:
+                return b.end("unreachable")
+            b.line = statement.line
+            self.count(self.tally.starts.get(statement))
+            if not isinstance(statement, lang.While):
+                self.free_arrays_before(statement)
+            self.statement(statement)
+        if b.block:
+            self.count(self.tally.ends.get(statements[-1]))
+
+    def free_arrays_before(self, statement: lang.Statement) -> None:
+        """Between statements, only variables hold arrays. Free the rest before more are made."""
+        if statement in self.typing.allocating:
+            held = [owner for value in self.variables.values() for owner in owners(value)]
+            arrays.collect(self.b, self.mark, list(dict.fromkeys(held)))
+
+    def statement(self, node: lang.Statement) -> None:
+        b = self.b
+        match node:
+            case lang.Assign(targets, expression):
+                value = self.value(expression)
+                for target in targets:
+                    self.assign(target, value)
+            case lang.Update(lang.Subscript() as target, operator, operand):
+                place = self.place(target, self.value(target.owner))
+                new = self.operation(node, operator, arrays.rounded_load(b, place), operand)
+                arrays.store(b, place, numbers.as_number(new))
+            case lang.Update(target, operator, operand):
+                new = self.operation(node, operator, self.number(target), operand)
+                self.assign(target, converted(b, new, self.types[node]))
+            case lang.Evaluate(lang.KernelCall() as expression):
+                self.kernel_call(expression, is_used=False)
+            case lang.Evaluate(expression):
+                self.value(expression)
+            case lang.If():
+                self.branch(node)
+            case lang.For():
+                self.for_loop(node)
+            case lang.While():
+                self.while_loop(node)
+            case lang.Section(label=label):
+                self.ends[label] = self.junction(node)
+                self.suite(node.body)
+                self.ends[label].arrive(self.variables)
+                self.variables = self.ends[label].open()
+            case lang.Jump(label, to_end):
+                (self.ends if to_end else self.next_trips)[label].arrive(self.variables)
+            case lang.Return(expression):
+                self.leave(self.value(expression))
+            case lang.Raise(exception, message):
+                b.fail(b.status(exception, message))
+
+    def assign(self, target: lang.Expression, value: Value) -> None:
+        match target:
+            case lang.Variable(name):
+                self.bind(name, value)
+            case lang.Tuple(targets):
+                assert isinstance(value, Tuple)
+                for inner, item in zip(targets, value.items, strict=True):
+                    self.assign(inner, item)
+            case lang.Subscript(owner):
+                place = self.place(target, self.value(owner))
+                if isinstance(value, Array):
+                    arrays.copy(self.b, place, value)
+                else:
+                    arrays.store(self.b, place, numbers.as_number(value))
+                if place.shape:
+                    self.count(self.tally.per_element[target], arrays.size(self.b, place))
+
+    def junction(self, node: lang.Statement) -> Junction:
+        """Return a place where the paths through a statement meet."""
+        meeting = self.typing.meetings.get(node)
+        return Junction(self.b, meeting.types if meeting else {})
+
+    def branch(self, node: lang.If) -> None:
+        b = self.b
+        after = self.junction(node)
+        labels = b.name(), b.name()
+        self.test(node.test, *labels)
+        before = self.variables
+        for label, arm in zip(labels, (node.then, node.otherwise), strict=True):
+            b.start(label)
+            self.variables = dict(before)
+            self.suite(arm)
+            after.arrive(self.variables)
+        self.variables = after.open()
+
+    def enter_loop(self, node: lang.For | lang.While, own: dict[str, Value]) -> LoopTop:
+        """Start the top of a loop. `own` has the first values of what steps it."""
+        types = self.typing.meetings[node].types | dict.fromkeys(own, INT64)
+        top = LoopTop(self.b, types)
+        self.variables = top.enter(self.variables | own, changing={*_assigned(node), *own})
+        self.ends[node.label] = self.junction(node)
+        self.next_trips[node.label] = self.junction(node)
+        return top
+
+    def run_trip(self, node: lang.For | lang.While, inside: str, outside: str) -> None:
+        """Lower the ways on from a loop's test, and open the block that ends a trip."""
+        b = self.b
+        b.start(outside)
+        self.ends[node.label].arrive(self.variables)
+        b.start(inside)
+        if isinstance(node, lang.For):
+            (counter,) = words(self.variables.pop(" counter"))
+            self.variables.pop(" left", None)
+            self.bind(node.name, assembled(self.types[node], iter([counter])))
+        else:
+            self.poll(node)
+        self.suite(node.body)
+        self.next_trips[node.label].arrive(self.variables)
+        self.variables = self.next_trips[node.label].open()
+
+    def for_loop(self, node: lang.For) -> None:
+        b = self.b
+        start = self.whole(node.start).ref if node.start else "0"
+        stop = self.whole(node.stop).ref
+        step = self.whole(node.step).ref if node.step else "1"
+        if node.step:
+            b.raise_if(b.op(f"icmp eq i64 {step}, 0"), ValueError, "range() step must not be zero")
+        trips = arrays.trips(b, start, stop, step)
+        if not node.is_broken and not node.may_leave:
+            first_block = self.tally.starts[node.body[0]]
+            self.count(first_block, trips)
+            self.counted_ahead.add(first_block)
+
+        # A longer step could take the counter past the largest integer, so its trips are counted.
+        is_unit = step in ("1", "-1")
+        own: dict[str, Value] = {" counter": Int(INT64, start)}
+        if not is_unit:
+            own[" left"] = Int(INT64, trips)
+        top = self.enter_loop(node, own)
+        (counter,) = words(self.variables[" counter"])
+        if is_unit:
+            goes_on = b.op(f"icmp {'slt' if step == '1' else 'sgt'} i64 {counter}, {stop}")
+        else:
+            (left,) = words(self.variables[" left"])
+            goes_on = b.op(f"icmp ne i64 {left}, 0")
+        inside, outside = b.name(), b.name()
+        b.branch(goes_on, inside, outside)
+        self.run_trip(node, inside, outside)
+        if b.block:
+            add = "add nsw" if is_unit else "add"
+            self.variables[" counter"] = Int(INT64, b.op(f"{add} i64 {counter}, {step}"))
+            if not is_unit:
+                self.variables[" left"] = Int(INT64, b.op(f"sub i64 {left}, 1"))
+        self.leave_loop(node, top)
+
+    def while_loop(self, node: lang.While) -> None:
+        top = self.enter_loop(node, {})
+        self.free_arrays_before(node)
+        inside, outside = self.b.name(), self.b.name()
+        self.test(node.test, inside, outside)
+        self.run_trip(node, inside, outside)
+        self.leave_loop(node, top)
+
+    def leave_loop(self, node: lang.For | lang.While, top: LoopTop) -> None:
+        top.arrive(self.variables)
+        top.close()
+        self.variables = self.ends[node.label].open()
+
+    def poll(self, node: lang.While) -> None:
+        """Now and then in a while loop, let Ctrl-C in, and stop a loop that seems to be endless."""
+        b = self.b
+        trips = b.count("%counts", self.tally.starts[node.test], "0")
+        since_poll = b.op(f"and i64 {trips}, {TRIPS_BETWEEN_POLLS - 1}")
+        with b.rarely(b.op(f"icmp eq i64 {since_poll}, 0")):
+            b.fail_if(b.op(f"icmp ne i32 {b.call('i32', 'PyErr_CheckSignals')}, 0"), str(RAISED))
+            reason = f"this loop went round {library.MAX_TRIPS:,} times, and may never end"
+            b.raise_if(b.op(f"icmp sgt i64 {trips}, {library.MAX_TRIPS}"), RuntimeError, reason)
+
+
+def _assigned(node: lang.Node) -> Iterator[str]:
+    """Yield the variables to which a statement assigns, or that a target names."""
+    inner: Sequence[lang.Node] = ()
+    match node:
+        case lang.Variable(name) | lang.Update(lang.Variable(name)):
+            yield name
+        case lang.Assign(inner) | lang.Tuple(inner) | lang.Labelled(body=inner):
+            if isinstance(node, lang.For):
+                yield node.name
+        case lang.If(_, then, otherwise):
+            inner = then + otherwise
+    for part in inner:
+        yield from _assigned(part)

@@ -1,0 +1,80 @@
+"""Turn LLVM's text into machine code for this computer, and that into a built-in function."""
+
+import ctypes
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import llvmlite.binding as llvm
+
+METH_FASTCALL = 0x80
+
+llvm.initialize_native_target()
+llvm.initialize_native_asmprinter()
+
+# All that machine code depends on, besides its text.
+HOST = (
+    llvm.llvm_version_info,
+    llvm.get_process_triple(),
+    llvm.get_host_cpu_name(),
+    llvm.get_host_cpu_features().flatten(),
+)
+
+
+def _machine() -> Any:
+    _, triple, cpu, features = HOST
+    return llvm.Target.from_triple(triple).create_target_machine(cpu, features, opt=2, jit=True)
+
+
+_compiling_machine = _machine()
+_engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
+_lock = threading.Lock()
+
+
+class _Method(ctypes.Structure):
+    """Python's `PyMethodDef`."""
+
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("code", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("doc", ctypes.c_char_p),
+    )
+
+
+_methods: dict[str, _Method] = {}  # these must outlive the functions that are made from them
+_new_function = ctypes.PYFUNCTYPE(
+    ctypes.py_object, ctypes.POINTER(_Method), ctypes.py_object, ctypes.c_void_p
+)(("PyCFunction_NewEx", ctypes.pythonapi))
+
+
+def object_code(text: str) -> bytes:
+    """Optimise a module, and return its machine code."""
+    machine = _compiling_machine
+    with _lock:
+        module = llvm.parse_assembly(text)
+        module.verify()
+        module.triple = machine.triple
+        module.data_layout = str(machine.target_data)
+        passes = llvm.create_pass_builder(
+            machine, llvm.create_pipeline_tuning_options(speed_level=2)
+        )
+        passes.getModulePassManager().run(module, passes)
+        return bytes(machine.emit_object(module))
+
+
+def function(name: str, code: bytes, imports: list[str], own: object) -> Callable[..., Any]:
+    """Load machine code that calls these functions of Python's, and return one that it defines.
+
+    `own` is what it gets as `self`.
+    """
+    with _lock:
+        if name not in _methods:
+            for symbol in imports:
+                address = ctypes.cast(ctypes.pythonapi[symbol], ctypes.c_void_p).value
+                llvm.add_symbol(symbol, address)
+            _engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+            _engine.finalize_object()
+            _methods[name] = _Method(b"kernel", _engine.get_function_address(name), METH_FASTCALL)
+    made: Callable[..., Any] = _new_function(_methods[name], own, None)
+    return made
