@@ -67,7 +67,7 @@ class ActorProcess(Process):
     def execute(self, kernel: Kernel[..., R], args: tuple[Any, ...]) -> tuple[R, int]:
         """Run a kernel and note its work and memory. Return its result, and its cost in cycles."""
         processor = self.node.processor
-        result, call, counts = kernel.execute(args, processor.rounding)
+        result, call, counts = self.node.executor.execute(kernel, args)
         word_sizes = processor.float_bytes, processor.int_bytes
         if word_sizes not in call.footprints:
             call.footprints[word_sizes] = payloads.size(args, processor)

@@ -53,9 +53,7 @@ class BankProcess(Process):
     async def run(self, kernel: Kernel[..., Any], args: tuple[Any, ...]) -> PerLane:
         """Run a kernel in every lane, and advance each lane by its own cost."""
         processor = self.node.processor
-        results, profile, counts = kernel.measure_lanes(
-            self.lanes, *args, format=processor.rounding
-        )
+        results, profile, counts = self.node.executor.execute_lanes(kernel, self.lanes, args)
         placement = processor.placement(0)
         self.account.count(profile, counts.sum(axis=0), placement)
         cycles = np.rint(counts @ processor.prices(profile, placement)).astype(np.int64)

@@ -25,6 +25,7 @@ class Node:
         self.place = place
         self.name = name
         self.processor = processor
+        self.executor = processor.executor()
         self.period = period  # the ticks in one cycle of its clock
         self.accounts: dict[str, Account] = {}
         self.processes: list[Process] = []

@@ -4,7 +4,7 @@ import functools
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 from pydantic import (
@@ -22,7 +22,9 @@ from archsim.counting import (
     Array,
     Block,
     Format,
+    Kernel,
     Operation,
+    PerLane,
     Profile,
     Work,
     format_named,
@@ -32,6 +34,10 @@ from archsim.hardware.catalogue import Model, NotedValue, Part
 from archsim.hardware.quantities import Frequency, Size, parse
 from archsim.schema import Schema, key_error
 
+if TYPE_CHECKING:
+    from archsim.counting.builds import Call
+
+R = TypeVar("R")
 Placement = Literal["on-chip", "arrays-off-chip", "data-off-chip", "off-chip", "fit"]
 AS_NEEDED = BeforeValidator(lambda size: None if size == "as needed" else size)
 OFF_CHIP = {
@@ -102,6 +108,25 @@ class _Priced(NamedTuple):
     cost: Cost
     operand_cycles: float = 0
     prefixes: int = 0  # instructions, each of one byte and one cycle
+
+
+class Executor:
+    """Runs the kernels of one node, and counts what its processor prices."""
+
+    has_state = False  # whether a call's counts depend on the calls before it
+
+    def __init__(self, rounding: Format) -> None:
+        self.rounding = rounding
+
+    def execute(self, kernel: Kernel[..., R], args: tuple[Any, ...]) -> tuple[R, "Call", Array]:
+        """Return a kernel's result, how it ran, and the count of each block of its profile."""
+        return kernel.execute(args, self.rounding)
+
+    def execute_lanes(
+        self, kernel: Kernel[..., Any], lanes: int, args: tuple[Any, ...]
+    ) -> tuple[PerLane, Profile, Array]:
+        """Run once for each lane. Return the results, the profile, and each lane's counts."""
+        return kernel.measure_lanes(lanes, *args, format=self.rounding)
 
 
 class Processor(Model):
@@ -183,6 +208,10 @@ class Processor(Model):
         key = "multiplier_bits"
         if self._has_scaled_multiplier and key not in self.sources | self.assumptions:
             yield NotedValue(prefix + key, str(self.multiplier_bits), "assumption", MULTIPLIER_RULE)
+
+    def executor(self) -> Executor:
+        """Return what runs kernels for one node that has this processor."""
+        return Executor(self.rounding)
 
     def cycles(self, work: Work, footprint: int = 0) -> int:
         """Return the cycles that some `Work` takes. `footprint` is the bytes of its arrays."""

@@ -1,6 +1,5 @@
 """Each machine runs the hierarchy as well as a competent programmer or designer would have it."""
 
-
 import numpy as np
 import plain_hierarchy as plain
 import pytest
