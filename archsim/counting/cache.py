@@ -1,11 +1,14 @@
 """Keep compiled kernels on disk. Nothing that happens to these files can fail a run."""
 
 import hashlib
+import json
+import logging
 import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 SUFFIX = ".kernel"
@@ -14,6 +17,28 @@ SUFFIX = ".kernel"
 TURN: ContextVar[Callable[[str], AbstractContextManager[object]]] = ContextVar(
     "turn", default=nullcontext
 )
+
+
+def built(
+    function: Callable[..., Any],
+    identity: object,
+    build: Callable[[str], tuple[dict[str, Any], bytes]],
+) -> tuple[str, dict[str, Any], bytes]:
+    """Return a name for some code, what describes it, and the code, which is built if need be.
+
+    The `repr` of `identity` covers all that the code depends on. `build` takes the name.
+    """
+    name = "kernel_" + hashlib.sha256(ascii(identity).encode()).hexdigest()[:32]
+    paths = places(function.__code__.co_filename, name)
+    with TURN.get()(name):
+        content = read(paths)
+        if content is None:
+            logging.getLogger("archsim.compiling").info(function.__name__)
+            described, code = build(name)
+            content = json.dumps(described).encode() + b"\n" + code
+            write(paths, content)
+    heading, code = content.split(b"\n", 1)
+    return name, json.loads(heading), code
 
 
 def places(source_file: str, name: str) -> list[Path]:

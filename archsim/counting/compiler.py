@@ -2,21 +2,23 @@
 
 import builtins
 import hashlib
-import json
-import logging
 from collections.abc import Callable, Sequence
 from functools import cache as once
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from archsim.counting import cache, library, native
 from archsim.counting.formats import Format
-from archsim.counting.tally import Tally
+from archsim.counting.sources import Source
 from archsim.counting.values import Array, ArrayType, TupleType, Type, parts, signature
 from archsim.counting.work import Block
+
+if TYPE_CHECKING:
+    from archsim.counting.lowering.builder import Module
+    from archsim.counting.tally import Tally
 
 
 class Compiled(NamedTuple):
@@ -34,23 +36,50 @@ def _own_digest() -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
-def compiled(tally: Tally, format: Format, lanes: Sequence[Type | None] | None) -> Compiled:
+def compiled(tally: "Tally", format: Format, lanes: Sequence[Type | None] | None) -> Compiled:
     """Return the code that runs a kernel once or, if `lanes` has types, in every lane."""
     program = tally.typing.program
     types = [signature(kind) for kind in tally.typing.arguments]
     lane_types = [signature(kind) if kind else None for kind in lanes or ()]
-    identity = program, types, lane_types, format, library.MAX_TRIPS, native.HOST, _own_digest()
-    name = "kernel_" + hashlib.sha256(ascii(identity).encode()).hexdigest()[:32]
-    places = cache.places(program.source.file, name)
-    with cache.TURN.get()(name):
-        content = cache.read(places)
-        if content is None:
-            logging.getLogger("archsim.compiling").info(program.source.name)
-            content = _compile(tally, format, name, lanes)
-            cache.write(places, content)
 
-    heading, code = content.split(b"\n", 1)
-    described = json.loads(heading)
+    def lowered(name: str) -> "Module":
+        from archsim.counting.lowering.entry import lower  # a run from the cache needs none of it
+
+        return lower(tally, format, name, lanes)
+
+    identity = program, types, lane_types, format, library.MAX_TRIPS
+    return _loaded(program.source.function, identity, lowered)
+
+
+def uncounted(
+    function: Callable[..., Any], arguments: Sequence[Type], identity: object
+) -> Callable[..., Any]:
+    """Return the code of a plain function. It is not even parsed if the cache has that identity."""
+
+    def lowered(name: str) -> "Module":
+        from archsim.counting.inference import Family
+        from archsim.counting.lowering.entry import lower_uncounted
+        from archsim.counting.syntax import reduce
+
+        program = reduce(Source.plain(function))
+        return lower_uncounted(Family().typing(program, arguments, masked=False), name)
+
+    return _loaded(function, identity, lowered).run
+
+
+def _loaded(
+    function: Callable[..., Any], identity: object, lowered: Callable[[str], "Module"]
+) -> Compiled:
+    def build(name: str) -> tuple[dict[str, Any], bytes]:
+        module = lowered(name)
+        described = {
+            "errors": list(module.errors),
+            "lines": list(module.overflows),
+            "imports": [symbol for symbol in module.declared if symbol.startswith("Py")],
+        }
+        return described, native.object_code(module.text())
+
+    name, described, code = cache.built(function, (identity, native.HOST, _own_digest()), build)
     own: list[object] = [None]
     for exception, message in described["errors"]:
         own += getattr(builtins, exception), message
@@ -58,19 +87,6 @@ def compiled(tally: Tally, format: Format, lanes: Sequence[Type | None] | None) 
         run=native.function(name, code, described["imports"], tuple(own)),
         overflows=tuple(Block(file, kernel, (), line) for file, kernel, line in described["lines"]),
     )
-
-
-def _compile(tally: Tally, format: Format, name: str, lanes: Sequence[Type | None] | None) -> bytes:
-    """Return a line of JSON that describes a kernel's machine code, and then that code."""
-    from archsim.counting.lowering.entry import lower  # a run from the cache needs none of it
-
-    module = lower(tally, format, name, lanes)
-    described = {
-        "errors": list(module.errors),
-        "lines": list(module.overflows),
-        "imports": [symbol for symbol in module.declared if symbol.startswith("Py")],
-    }
-    return json.dumps(described).encode() + b"\n" + native.object_code(module.text())
 
 
 def is_packed(result: Type) -> bool:

@@ -24,6 +24,8 @@ from archsim.counting.values import (
     IntType,
     NoneType,
     Number,
+    RecordType,
+    ResidentType,
     TupleType,
     Type,
     described,
@@ -231,8 +233,10 @@ class _Expressions:
                 return TupleType((LENGTH,) * owner.ndim)
             case ArrayType() if name in ("size", "ndim"):
                 return LENGTH
-            case TupleType(items) if name in owner.names:
+            case TupleType(items=items) | ResidentType(items=items) if name in owner.names:
                 return items[owner.names.index(name)]
+            case RecordType(dtype) if name in (dtype.names or ()):
+                return ELEMENTS[dtype[name]]
         self.refuse(node, f"`.{name}` cannot be counted")
 
     def subscript(self, node: lang.Subscript) -> Type:
@@ -257,7 +261,7 @@ class _Expressions:
                 dense = dense and isinstance(index, lang.Slice) and not index.step
         kept += lengths[len(node.indices) :]
         if not kept:
-            return ELEMENTS[owner.dtype]
+            return RecordType(owner.dtype) if owner.dtype.names else ELEMENTS[owner.dtype]
         return ArrayType(owner.dtype, tuple(kept[1:]), dense, owner.writable)
 
     def item(self, node: lang.Subscript, owner: TupleType) -> Type:
@@ -401,6 +405,11 @@ class Typing(_Expressions):
                     self.assign(inner, item)
             case lang.Subscript():
                 self.store(target, value)
+            case lang.Attribute(owner, name):
+                self.expression(target)
+                is_number = isinstance(value, IntType | FloatType)
+                if not isinstance(self.types[owner], RecordType) or not is_number:
+                    self.refuse(target, f"a kernel cannot assign to `.{name}`")
 
     def store(self, target: lang.Subscript, value: Type) -> None:
         place = self.expression(target)
@@ -409,6 +418,8 @@ class Typing(_Expressions):
             self.refuse(target, "a tuple cannot be changed")
         if not owner.writable:
             self.refuse(target, "this array is read-only")
+        if owner.dtype.names:
+            self.refuse(target, "a record is changed a field at a time")
         if isinstance(place, ArrayType) and isinstance(value, ArrayType):
             if place.ndim == value.ndim:
                 self.allocating.add(self.current)  # for a copy, since the two may overlap

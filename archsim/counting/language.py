@@ -171,7 +171,7 @@ class Pass(Statement):
 
 @dataclass(eq=False)
 class Assign(Statement):
-    targets: list[Expression]  # each a variable, a subscript or a tuple of such
+    targets: list[Expression]  # each a variable, a subscript, a field or a tuple of such
     value: Expression
 
 
@@ -179,7 +179,7 @@ class Assign(Statement):
 class Update(Statement):
     """`target += value`, with any operator."""
 
-    target: Variable | Subscript
+    target: Variable | Subscript | Attribute
     operator: str
     value: Expression
 

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import functools
 import inspect
 import linecache
 import os
@@ -23,6 +24,8 @@ class KernelError(Exception):
 
 class Source:
     """A function's syntax tree, read when it is decorated, before its file can change."""
+
+    is_plain = False  # whether it is the simulator's own, and may call functions with no decorator
 
     def __init__(self, function: Callable[..., Any]) -> None:
         if not isinstance(function, FunctionType) or function.__name__ == "<lambda>":
@@ -56,6 +59,14 @@ class Source:
             self.refuse(self.line, "a kernel names each of its parameters, with no * or **")
         self.signature = inspect.signature(function, follow_wrapped=False)
         self.parameters = tuple(self.signature.parameters)
+
+    @staticmethod
+    @functools.cache
+    def plain(function: Callable[..., Any]) -> "Source":
+        """Return the source of one of the simulator's own functions, which has no decorator."""
+        source = Source(function)
+        source.is_plain = True
+        return source
 
     def lookup(self, path: tuple[str, ...]) -> Any:
         """Return the present value of a dotted name from outside the function."""

@@ -186,15 +186,17 @@ class _Expressions:
         function = self.outside(node.func)
         line = node.lineno
         callee = getattr(function, "source", None)
+        known = function if callable(function) and isinstance(function, Hashable) else None
+        is_own = isinstance(function, FunctionType) and known not in library.ALLOCATORS
+        if known and is_own and self.source.is_plain:
+            callee = Source.plain(known)
         if isinstance(callee, Source):
             return self.kernel_call(node, callee)
-        known = function if callable(function) and isinstance(function, Hashable) else None
         if known in library.ALLOCATORS:
             return self.allocation(node, function)
         is_cast = isinstance(known, type) and issubclass(known, np.generic)
         is_power = known in (pow, math.pow)
         if not (is_cast or is_power or known in library.PYTHON or known in library.NUMPY):
-            is_own = isinstance(function, FunctionType)
             hint = "decorate it with @kernel" if is_own else f"a kernel may call {library.SUMMARY}"
             self.refuse(node, f"a call to `{ast.unparse(node.func)}` cannot be counted: {hint}")
         if node.keywords:
@@ -304,7 +306,7 @@ class _Statements(_Expressions):
                 return [self.assignment(node, [target], value)]
             case ast.AugAssign(target, operator, value):
                 place = self.target(target)
-                assert isinstance(place, lang.Variable | lang.Subscript)
+                assert isinstance(place, lang.Variable | lang.Subscript | lang.Attribute)
                 symbol = self.operator(node, operator)
                 return [lang.Update(place, symbol, self.expression(value), line=line)]
             case ast.Pass() | ast.AnnAssign() | ast.Expr(ast.Constant()):
@@ -343,6 +345,8 @@ class _Statements(_Expressions):
                 return lang.Variable(name, line=node.lineno)
             case ast.Subscript():
                 return self.subscript(node)
+            case ast.Attribute(owner, name) if self.outside(owner) is MISSING:
+                return lang.Attribute(self.expression(owner), name, line=node.lineno)
             case ast.Tuple(items) | ast.List(items):
                 return lang.Tuple([self.target(item) for item in items], line=node.lineno)
         self.refuse(node, f"a kernel cannot assign to `{ast.unparse(node)}`")

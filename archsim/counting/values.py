@@ -68,12 +68,25 @@ class TupleType(NamedTuple):
         return getattr(self.kind, "_fields", ())
 
 
+class RecordType(NamedTuple):
+    """The type of an element of a record array. Only a `Resident` has these."""
+
+    dtype: np.dtype[Any]
+
+
+class ResidentType(NamedTuple):
+    """The type of a `Resident`'s state."""
+
+    names: tuple[str, ...]
+    items: tuple["Type", ...]
+
+
 class NoneType(NamedTuple):
     """The type of None."""
 
 
 Number: TypeAlias = IntType | FloatType
-Type: TypeAlias = Number | ArrayType | TupleType | NoneType
+Type: TypeAlias = Number | ArrayType | TupleType | RecordType | ResidentType | NoneType
 
 INT64 = IntType(-(2**63), 2**63 - 1)
 UINT64 = IntType(0, 2**64 - 1)
@@ -166,8 +179,8 @@ def signature(outer: Type) -> object:
     """Return as much of a type as machine code depends on, in terms that have a lasting `repr`."""
     match outer:
         case ArrayType():
-            return "array", outer.dtype.str, outer.ndim, outer.dense
-        case TupleType(items):
+            return "array", str(outer.dtype), outer.ndim, outer.dense
+        case TupleType(items=items) | ResidentType(items=items):
             return "tuple", tuple(map(signature, items)), outer.names
     return outer
 
@@ -216,6 +229,8 @@ def described(outer: Type) -> str:
             return f"a {outer.ndim}-dimensional {outer.dtype} array"
         case TupleType(items):
             return f"a tuple of {len(items)}"
+        case RecordType() | ResidentType():
+            return "a record"
         case NoneType():
             return "None"
     return "a number"

@@ -9,8 +9,24 @@ import numpy as np
 from archsim.counting.formats import FLOAT16, FLOAT64, FLOATING_POINT
 from archsim.counting.lowering import integers, numbers, rounding
 from archsim.counting.lowering.builder import Builder, literal
-from archsim.counting.lowering.values import Array, Float, Int, Number
-from archsim.counting.values import ELEMENTS, MAX_ELEMENTS, ArrayType, IntType
+from archsim.counting.lowering.values import (
+    Array,
+    Float,
+    Int,
+    Number,
+    Pointer,
+    Value,
+    assembled,
+    word_types,
+)
+from archsim.counting.values import (
+    ELEMENTS,
+    MAX_ELEMENTS,
+    ArrayType,
+    IntType,
+    RecordType,
+    ResidentType,
+)
 
 HEADER_BYTES = 16  # before the elements of a new array: see `allocate` in runtime.ll
 
@@ -94,6 +110,29 @@ def size(b: Builder, array: Array) -> str:
     for length in others:
         total = b.op(f"mul i64 {total}, {length}")
     return total
+
+
+def field(b: Builder, record: Pointer, name: str) -> Array:
+    """Return the place of a record's field."""
+    assert isinstance(record.type, RecordType)
+    fields = record.type.dtype.fields
+    assert fields
+    dtype, offset, *_ = fields[name]
+    data = b.op(f"getelementptr i8, ptr {record.ref}, i64 {offset}")
+    return Array(ArrayType(dtype, row_shape=()), "null", data, shape=(), strides=())
+
+
+def resident_item(b: Builder, resident: Pointer, name: str) -> Value:
+    """Return an item of a resident's state, which cannot move during a call."""
+    assert isinstance(resident.type, ResidentType)
+    names, items = resident.type
+    position = names.index(name)
+    first = sum(len(word_types(item)) for item in items[:position])
+    refs = []
+    for offset, word in enumerate(word_types(items[position]), first):
+        address = b.op(f"getelementptr i64, ptr {resident.ref}, i64 {offset}")
+        refs.append(b.op(f"load {word}, ptr {address}, !invariant.load !{{}}"))
+    return assembled(items[position], iter(refs))
 
 
 def load(b: Builder, place: Array) -> Int | Float:

@@ -7,14 +7,33 @@ It reads arrays through the buffer protocol, so it knows nothing of how NumPy la
 
 from collections.abc import Sequence
 
-from archsim.counting.formats import Format
+from archsim.counting.formats import FLOAT64, Format
+from archsim.counting.inference import Typing
 from archsim.counting.lowering import arrays, integers
 from archsim.counting.lowering.builder import GAVE_NONE, RAISED, SUCCEEDED, Builder, Module
 from archsim.counting.lowering.functions import Functions, call
 from archsim.counting.lowering.junctions import converted
-from archsim.counting.lowering.values import Array, Float, Int, Mixed, Nothing, Tuple, Value
+from archsim.counting.lowering.values import (
+    Array,
+    Float,
+    Int,
+    Mixed,
+    Nothing,
+    Pointer,
+    Tuple,
+    Value,
+)
 from archsim.counting.tally import Tally
-from archsim.counting.values import INT64, NONE, ArrayType, FloatType, IntType, TupleType, Type
+from archsim.counting.values import (
+    INT64,
+    NONE,
+    ArrayType,
+    FloatType,
+    IntType,
+    ResidentType,
+    TupleType,
+    Type,
+)
 
 PY_BUFFER = "{ptr, ptr, i64, i64, i32, i32, ptr, ptr, ptr, ptr, ptr}"
 BUFFER_FIELDS = {"data": 0, "shape": 7, "strides": 8}
@@ -28,18 +47,29 @@ def lower(tally: Tally, format: Format, name: str, lanes: Sequence[Type | None] 
     holds each argument for every lane, or None if the argument is the same in all. The function
     then takes the results after the counts, which have a row for each lane.
     """
-    module = Module(format)
-    entry = _Entry(module, tally, kernel=Functions(module).name(tally, is_outermost=True))
-    entry.finish(name, entry.run_lanes(lanes) if lanes else entry.run_once())
-    return module
+    entry = _Entry(Module(format), tally.typing, tally)
+    if lanes:
+        return entry.finish(name, entry.run_lanes(lanes))
+    counts, _, _ = entry.buffer(entry.argument(0), ndim=0)
+    return entry.finish(name, entry.run_once(counts, first=1))
+
+
+def lower_uncounted(typing: Typing, name: str) -> Module:
+    """Return a module whose function of this name takes no counts, and runs a plain function."""
+    entry = _Entry(Module(FLOAT64), typing, tally=None)
+    b = entry.b
+    is_wrong = b.op(f"icmp ne i64 %count, {len(typing.arguments)}")
+    b.raise_if(is_wrong, TypeError, "this is the wrong number of arguments")
+    return entry.finish(name, entry.run_once("null", first=0))
 
 
 class _Entry:
-    def __init__(self, module: Module, tally: Tally, kernel: str) -> None:
-        self.b = Builder(module, tally.typing.program.source)
-        self.tally = tally
-        self.typing = tally.typing
-        self.kernel = kernel
+    def __init__(self, module: Module, typing: Typing, tally: Tally | None) -> None:
+        self.b = Builder(module, typing.program.source)
+        self.typing = typing
+        self.blocks = len(tally.blocks) if tally else 0
+        self.kernel = Functions(module).name(typing, tally, is_outermost=True)
+        self.is_trusting = tally is not None  # that the caller has checked the arguments' types
         self.view = self.b.slot(PY_BUFFER)
         self.b.opening += ["%arena = alloca ptr", "store ptr null, ptr %arena"]
 
@@ -49,17 +79,17 @@ class _Entry:
 
     def run(self, counts: str, arguments: Sequence[Value]) -> tuple[str, Value]:
         """Call the kernel, and return its status and its result."""
-        blocks = len(self.tally.blocks)
-        self.b.do(f"%overflows = getelementptr i64, ptr {counts}, i64 {blocks}")
+        self.b.do(f"%overflows = getelementptr i64, ptr {counts}, i64 {self.blocks}")
         return call(self.b, self.kernel, self.typing.result, counts, arguments)
 
-    def run_once(self) -> str:
+    def run_once(self, counts: str, first: int) -> str:
+        """Run the kernel on the arguments from the first, and return its result as an object."""
         b = self.b
-        counts, _, _ = self.buffer(self.argument(0), ndim=0)
-        kinds = enumerate(self.typing.arguments, 1)
-        status, result = self.run(
-            counts, [self.unpacked(self.argument(k), kind) for k, kind in kinds]
-        )
+        kinds = enumerate(self.typing.arguments, first)
+        arguments = [self.unpacked(self.argument(position), kind) for position, kind in kinds]
+        if not self.is_trusting:
+            b.fail_if(b.op(f"icmp ne ptr {b.call('ptr', 'PyErr_Occurred')}, null"), str(RAISED))
+        status, result = self.run(counts, arguments)
 
         def packed() -> str:
             b.fail_if(b.op(f"icmp ne i32 {status}, {SUCCEEDED}"), status)
@@ -108,7 +138,7 @@ class _Entry:
         if self.typing.allocating:
             arrays.collect(self.b, "null", [])
 
-    def finish(self, name: str, result: str) -> None:
+    def finish(self, name: str, result: str) -> Module:
         b = self.b
         self.free_arrays()
         b.end(f"ret ptr {result}")
@@ -121,6 +151,7 @@ class _Entry:
                 b.call("void", "PyErr_SetObject", *(f"ptr {part}" for part in error))
             b.end("ret ptr null")
         b.define(f"ptr @{name}(ptr %self, ptr %arguments, i64 %count)")
+        return b.module
 
     def item(self, items: str, position: int | str) -> str:
         return self.b.call("ptr", "PyTuple_GetItem", f"ptr {items}", f"i64 {position}")
@@ -165,6 +196,8 @@ class _Entry:
                     self.unpacked(self.item(given, k), item) for k, item in enumerate(items)
                 ]
                 return Tuple(kind, tuple(unpacked))
+            case ResidentType():
+                return Pointer(kind, b.call("ptr", "PyLong_AsVoidPtr", f"ptr {given}"))
         return Nothing()
 
     def packed(self, value: Value) -> str:

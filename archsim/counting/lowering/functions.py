@@ -1,7 +1,7 @@
 """Lower the expressions and statements of a typed program.
 
 Its function takes its counters, the overflows' counters, the arena of new arrays, and the words of
-its arguments. It returns a status and the words of its result.
+its arguments. It returns a status and the words of its result. With no tally, it counts nothing.
 """
 
 import ast
@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from archsim.counting import language as lang
 from archsim.counting import library
-from archsim.counting.inference import constant_slice, multiplications
+from archsim.counting.inference import Typing, constant_slice, multiplications
 from archsim.counting.lowering import arrays, integers, numbers, rounding
 from archsim.counting.lowering.builder import GAVE_NONE, RAISED, SUCCEEDED, Builder, Module
 from archsim.counting.lowering.junctions import Junction, LoopTop, converted
@@ -19,6 +19,7 @@ from archsim.counting.lowering.values import (
     Int,
     Nothing,
     Number,
+    Pointer,
     Tuple,
     Value,
     assembled,
@@ -36,6 +37,7 @@ from archsim.counting.values import (
     NONE,
     ArrayType,
     IntType,
+    RecordType,
     TupleType,
     Type,
     signature,
@@ -70,39 +72,48 @@ class Functions:
         self.module = module
         self.names: dict[object, str] = {}
 
-    def name(self, tally: Tally, is_outermost: bool = False) -> str:
+    def name(self, typing: Typing, tally: Tally | None, is_outermost: bool = False) -> str:
         """Return the name of a program's function, which is lowered if it has not been."""
-        typing = tally.typing
         key = typing.program, tuple(map(signature, typing.arguments)), typing.masked
         if key not in self.names:
             self.names[key] = f"@kernel{len(self.names)}"
-            _Function(self, tally).define(self.names[key], is_outermost)
+            _Function(self, typing, tally).define(self.names[key], is_outermost)
         return self.names[key]
 
 
 class _Expressions:
     """Lowers the expressions of one program, given the values of its variables."""
 
-    def __init__(self, functions: Functions, tally: Tally) -> None:
+    def __init__(self, functions: Functions, typing: Typing, tally: Tally | None) -> None:
         self.functions = functions
         self.tally = tally
-        self.typing = tally.typing
-        self.types = tally.types
-        self.b = Builder(functions.module, tally.typing.program.source)
+        self.typing = typing
+        self.types = typing.types
+        self.b = Builder(functions.module, typing.program.source)
         self.variables: dict[str, Value] = {}
         self.kept: dict[lang.Kept, Value] = {}
         doubtful = sorted(set(self.typing.doubtful.values()))
         self.is_set = {name: self.b.slot("i1", initial="false") for name in doubtful}
         self.counted_ahead: set[int] = set()  # blocks whose loop counts its trips before it starts
 
+    def count_start(self, node: lang.Node) -> None:
+        """Count the block that begins at a node, if one does."""
+        if self.tally:
+            self.count(self.tally.starts.get(node))
+
     def count(self, block: int | None, amount: str = "1") -> None:
+        assert self.tally
         if block is None or block in self.tally.second_arms or block in self.counted_ahead:
             return
         self.b.count("%counts", block, amount)
 
+    def count_elements(self, node: lang.Node, filled: Array) -> None:
+        if self.tally:
+            self.count(self.tally.per_element[node], arrays.size(self.b, filled))
+
     def value(self, node: lang.Expression) -> Value:
         b = self.b
-        self.count(self.tally.starts.get(node))
+        self.count_start(node)
         outer = b.line
         b.line = node.line
         value = converted(b, self._value(node), self.types[node])
@@ -200,7 +211,7 @@ class _Expressions:
         if node not in self.types:
             b.end("unreachable")
         elif isinstance(node, lang.Logical):
-            self.count(self.tally.starts.get(node))
+            self.count_start(node)
             for operand in node.operands[:-1]:
                 more = b.name()
                 self.test(operand, *((more, otherwise) if node.operator == "and" else (then, more)))
@@ -209,7 +220,7 @@ class _Expressions:
                     return b.end("unreachable")
             self.test(node.operands[-1], then, otherwise)
         elif isinstance(node, lang.Compare):
-            self.count(self.tally.starts.get(node))
+            self.count_start(node)
             outer = b.line
             b.line = node.line
             b.branch(self.outcome(node), then, otherwise)
@@ -253,6 +264,10 @@ class _Expressions:
     def attribute(self, owner: Value, name: str) -> Value:
         if isinstance(owner, Tuple):
             return owner.items[owner.type.names.index(name)]
+        if isinstance(owner, Pointer):
+            if isinstance(owner.type, RecordType):
+                return arrays.load(self.b, arrays.field(self.b, owner, name))
+            return arrays.resident_item(self.b, owner, name)
         assert isinstance(owner, Array)
         if name == "shape":
             lengths = tuple(Int(LENGTH, length) for length in owner.shape)
@@ -265,10 +280,15 @@ class _Expressions:
         if isinstance(owner, Tuple):
             return self.item(node, owner)
         place = self.place(node, owner)
+        if isinstance(record := self.types[node], RecordType):
+            return Pointer(record, place.data)
         return place if place.shape else arrays.rounded_load(self.b, place)
 
-    def place(self, node: lang.Subscript, owner: Value) -> Array:
-        """Return the view or the element's place that a subscript names."""
+    def place(self, node: lang.Subscript | lang.Attribute, owner: Value) -> Array:
+        """Return the view, or the place of the element or the field, that a node names."""
+        if isinstance(node, lang.Attribute):
+            assert isinstance(owner, Pointer)
+            return arrays.field(self.b, owner, node.name)
         assert isinstance(owner, Array)
         indices: list[str | arrays.Slice] = []
         for index, length in zip(node.indices, owner.shape, strict=False):
@@ -330,21 +350,21 @@ class _Expressions:
             written = given.items if isinstance(given, Tuple) else (given,)
             shape = arrays.lengths(b, [length for length in written if isinstance(length, Int)])
         made = arrays.allocate(b, kind, shape)
-        if node in self.tally.per_element:
-            elements = arrays.flattened(b, made)
-            arrays.store(b, elements, fill)
-            self.count(self.tally.per_element[node], elements.shape[0])
+        if not node.function.startswith("empty"):
+            arrays.store(b, arrays.flattened(b, made), fill)
+            self.count_elements(node, made)
         return made
 
     def kernel_call(self, node: lang.KernelCall, is_used: bool) -> Value:
         b = self.b
-        callee, first_counter = self.tally.callees[node]
-        typing = callee.typing
+        typing = self.typing.callees[node]
+        tally, first_counter = self.tally.callees[node] if self.tally else (None, 0)
         given = {name: self.value(argument) for name, argument in node.arguments.items()}
         parameters = zip(node.program.source.parameters, typing.arguments, strict=True)
         arguments = [converted(b, given[name], wanted) for name, wanted in parameters]
         counts = b.op(f"getelementptr i64, ptr %counts, i64 {first_counter}")
-        status, result = call(b, self.functions.name(callee), typing.result, counts, arguments)
+        name = self.functions.name(typing, tally)
+        status, result = call(b, name, typing.result, counts, arguments)
         if typing.may_give_none:
             reason = f"{node.program.source.name} returned None, where a value is needed"
             instead = b.error(TypeError, reason) if is_used else str(SUCCEEDED)
@@ -356,8 +376,8 @@ class _Expressions:
 class _Function(_Expressions):
     """Lowers the statements of one program."""
 
-    def __init__(self, functions: Functions, tally: Tally) -> None:
-        super().__init__(functions, tally)
+    def __init__(self, functions: Functions, typing: Typing, tally: Tally | None) -> None:
+        super().__init__(functions, typing, tally)
         self.exit = Junction(self.b, {"status": INT64, "result": self.typing.result})
         self.ends: dict[int, Junction] = {}  # by label
         self.next_trips: dict[int, Junction] = {}
@@ -380,7 +400,8 @@ class _Function(_Expressions):
 
         word = result_word(typing.result)
         if returned := self.exit.open():
-            self.write_counters()
+            if self.tally:
+                self.write_counters(self.tally)
             (status,) = words(returned["status"])
             fields = [f"i32 {b.op(f'trunc i64 {status} to i32')}", *typed_words(returned["result"])]
             b.end(f"ret {word} {self.structure(word, fields)}")
@@ -402,11 +423,11 @@ class _Function(_Expressions):
             ref = self.b.op(f"insertvalue {word} {ref}, {field}, {position}")
         return ref
 
-    def write_counters(self) -> None:
+    def write_counters(self, tally: Tally) -> None:
         """Add this call's counters to the arrays of them."""
         b = self.b
         totals = {place: b.op(f"load i64, ptr {slot}") for place, slot in b.counters.items()}
-        for block, blocks in sorted(self.tally.second_arms.items()):
+        for block, blocks in sorted(tally.second_arms.items()):
             tests, firsts = (totals.get(("%counts", other), "0") for other in blocks)
             totals["%counts", block] = b.op(f"sub i64 {tests}, {firsts}")
         for (array, index), total in totals.items():
@@ -429,11 +450,11 @@ class _Function(_Expressions):
             if statement not in self.typing.reached or not b.block:
                 return b.end("unreachable")
             b.line = statement.line
-            self.count(self.tally.starts.get(statement))
+            self.count_start(statement)
             if not isinstance(statement, lang.While):
                 self.free_arrays_before(statement)
             self.statement(statement)
-        if b.block:
+        if b.block and self.tally:
             self.count(self.tally.ends.get(statements[-1]))
 
     def free_arrays_before(self, statement: lang.Statement) -> None:
@@ -449,7 +470,7 @@ class _Function(_Expressions):
                 value = self.value(expression)
                 for target in targets:
                     self.assign(target, value)
-            case lang.Update(lang.Subscript() as target, operator, operand):
+            case lang.Update(lang.Subscript() | lang.Attribute() as target, operator, operand):
                 place = self.place(target, self.value(target.owner))
                 new = self.operation(node, operator, arrays.rounded_load(b, place), operand)
                 arrays.store(b, place, numbers.as_number(new))
@@ -486,14 +507,14 @@ class _Function(_Expressions):
                 assert isinstance(value, Tuple)
                 for inner, item in zip(targets, value.items, strict=True):
                     self.assign(inner, item)
-            case lang.Subscript(owner):
+            case lang.Subscript(owner) | lang.Attribute(owner):
                 place = self.place(target, self.value(owner))
                 if isinstance(value, Array):
                     arrays.copy(self.b, place, value)
                 else:
                     arrays.store(self.b, place, numbers.as_number(value))
                 if place.shape:
-                    self.count(self.tally.per_element[target], arrays.size(self.b, place))
+                    self.count_elements(target, place)
 
     def junction(self, node: lang.Statement) -> Junction:
         """Return a place where the paths through a statement meet."""
@@ -532,8 +553,8 @@ class _Function(_Expressions):
             (counter,) = words(self.variables.pop(" counter"))
             self.variables.pop(" left", None)
             self.bind(node.name, assembled(self.types[node], iter([counter])))
-        else:
-            self.poll(node)
+        elif self.tally:
+            self.poll(self.tally.starts[node.test])
         self.suite(node.body)
         self.next_trips[node.label].arrive(self.variables)
         self.variables = self.next_trips[node.label].open()
@@ -546,7 +567,7 @@ class _Function(_Expressions):
         if node.step:
             b.raise_if(b.op(f"icmp eq i64 {step}, 0"), ValueError, "range() step must not be zero")
         trips = arrays.trips(b, start, stop, step)
-        if not node.is_broken and not node.may_leave:
+        if self.tally and not node.is_broken and not node.may_leave:
             first_block = self.tally.starts[node.body[0]]
             self.count(first_block, trips)
             self.counted_ahead.add(first_block)
@@ -586,10 +607,10 @@ class _Function(_Expressions):
         top.close()
         self.variables = self.ends[node.label].open()
 
-    def poll(self, node: lang.While) -> None:
+    def poll(self, test: int) -> None:
         """Now and then in a while loop, let Ctrl-C in, and stop a loop that seems to be endless."""
         b = self.b
-        trips = b.count("%counts", self.tally.starts[node.test], "0")
+        trips = b.count("%counts", test, "0")
         since_poll = b.op(f"and i64 {trips}, {TRIPS_BETWEEN_POLLS - 1}")
         with b.rarely(b.op(f"icmp eq i64 {since_poll}, 0")):
             b.fail_if(b.op(f"icmp ne i32 {b.call('i32', 'PyErr_CheckSignals')}, 0"), str(RAISED))

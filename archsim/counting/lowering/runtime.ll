@@ -21,6 +21,8 @@ declare i64 @PyLong_AsLongLong(ptr)
 
 declare i64 @PyLong_AsUnsignedLongLongMask(ptr)
 
+declare ptr @PyLong_AsVoidPtr(ptr)
+
 declare ptr @PyFloat_FromDouble(double)
 
 declare double @PyFloat_AsDouble(ptr)

@@ -10,6 +10,8 @@ from archsim.counting.values import (
     FloatType,
     IntType,
     NoneType,
+    RecordType,
+    ResidentType,
     TupleType,
     Type,
 )
@@ -54,12 +56,19 @@ class Tuple(NamedTuple):
     items: tuple["Value", ...]
 
 
+class Pointer(NamedTuple):
+    """The address of a record, or of the words of a resident's items."""
+
+    type: RecordType | ResidentType
+    ref: str
+
+
 class Nothing(NamedTuple):
     type: NoneType = NONE
 
 
 Number: TypeAlias = Int | Float | Mixed
-Value: TypeAlias = Number | Array | Tuple | Nothing
+Value: TypeAlias = Number | Array | Tuple | Pointer | Nothing
 
 
 def word_of(integer: IntType) -> str:
@@ -83,6 +92,8 @@ def word_types(outer: Type) -> list[str]:
             return ["ptr", "ptr"] + ["i64"] * (2 * outer.ndim)
         case TupleType(items):
             return [word for item in items for word in word_types(item)]
+        case RecordType() | ResidentType():
+            return ["ptr"]
     return []
 
 
@@ -91,7 +102,7 @@ def words(value: Value) -> list[str]:
     match value:
         case Int():
             return [value.ref, value.lost] if value.type.wraps else [value.ref]
-        case Float():
+        case Float() | Pointer():
             return [value.ref]
         case Mixed():
             return [value.ref, value.is_integer, value.integer.ref]
@@ -122,6 +133,8 @@ def assembled(outer: Type, refs: Iterator[str]) -> Value:
             return Array(outer, owner, data, shape, tuple(next(refs) for _ in shape))
         case TupleType(items):
             return Tuple(outer, tuple(assembled(item, refs) for item in items))
+        case RecordType() | ResidentType():
+            return Pointer(outer, next(refs))
     return Nothing()
 
 
