@@ -273,3 +273,16 @@ class Program:
 def leaves(suite: list[Statement]) -> bool:
     """Say whether a suite ends by jumping elsewhere."""
     return isinstance(suite[-1], Return | Jump | Raise)
+
+
+def walk(part: object) -> Iterator[Node]:
+    """Yield a node, or the nodes of a list, and every node inside."""
+    if isinstance(part, Node):
+        yield part
+    if isinstance(part, Node | Slice):
+        part = list(vars(part).values())
+    if isinstance(part, dict):
+        part = list(part.values())
+    if isinstance(part, list):
+        for inner in part:
+            yield from walk(inner)

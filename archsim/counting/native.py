@@ -8,6 +8,8 @@ from typing import Any
 import llvmlite.binding as llvm
 
 METH_FASTCALL = 0x80
+# Level 3 copies loops to take unchanging checks out of them, which is slow in a large module.
+MAX_LINES_AT_LEVEL_3 = 400
 
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
@@ -56,9 +58,10 @@ def object_code(text: str) -> bytes:
         module.verify()
         module.triple = machine.triple
         module.data_layout = str(machine.target_data)
-        passes = llvm.create_pass_builder(
-            machine, llvm.create_pipeline_tuning_options(speed_level=2)
-        )
+        level = 3 if text.count("\n") < MAX_LINES_AT_LEVEL_3 else 2
+        options = llvm.create_pipeline_tuning_options(speed_level=level)
+        options.loop_interleaving = False
+        passes = llvm.create_pass_builder(machine, options)
         passes.getModulePassManager().run(module, passes)
         return bytes(machine.emit_object(module))
 

@@ -88,6 +88,7 @@ class NoneType(NamedTuple):
 Number: TypeAlias = IntType | FloatType
 Type: TypeAlias = Number | ArrayType | TupleType | RecordType | ResidentType | NoneType
 
+INT32 = IntType(-(2**31), 2**31 - 1)
 INT64 = IntType(-(2**63), 2**63 - 1)
 UINT64 = IntType(0, 2**64 - 1)
 INT128 = IntType(-(2**127), 2**127 - 1)
@@ -125,10 +126,10 @@ def type_of(value: object) -> Type:
             return NUMPY_BOOL
         case np.integer() if value.dtype in ELEMENTS:
             return INT64
-        case int():
+        case int():  # arithmetic on a small one needs fewer checks
             if value.bit_length() >= 128:
                 raise OverflowError("an argument does not fit in a 128-bit integer")
-            return INT64 if value.bit_length() < 64 else INT128
+            return (INT32, INT64, INT128, INT128)[value.bit_length() // 32]
         case tuple():
             return TupleType(tuple(map(type_of, value)), type(value))
         case None:
@@ -157,7 +158,7 @@ def layout(values: tuple[Any, ...]) -> tuple[object, ...]:
         if isinstance(value, np.ndarray):
             keys += kind, value.dtype, value.shape, value.flags.num
         elif isinstance(value, int):
-            keys += kind, value.bit_length() // 64
+            keys += kind, value.bit_length() // 32
         elif isinstance(value, tuple):
             keys += kind, layout(value)
         else:

@@ -168,8 +168,12 @@ def cast(b: Builder, x: Number, dtype: np.dtype[Any]) -> Int | Float:
         return Float(rounding.to_floating_point(b, ref, FLOATING_POINT[dtype.name]))
     if element.boolean:
         return numbers.flag(b, numbers.truth(b, x), element)
-    reason = f"this number is outside {dtype.name}'s range of {element.low} to {element.high}"
-    return numbers.as_integer(b, x, element, reason)
+    return numbers.as_integer(b, x, element, _misfit(dtype))
+
+
+def _misfit(dtype: np.dtype[Any]) -> str:
+    limits = np.iinfo(dtype)
+    return f"this number is outside {dtype.name}'s range of {limits.min} to {limits.max}"
 
 
 def encoded(b: Builder, x: Number, dtype: np.dtype[Any]) -> str:
@@ -192,6 +196,20 @@ def store(b: Builder, place: Array, x: Number) -> None:
     element = encoded(b, x, place.type.dtype)
     with _each_element(b, place) as (inner,):
         b.do(f"store {element}, ptr {inner.data}, align 1")
+
+
+def store_or_skip(b: Builder, place: Array, x: Int) -> tuple[str, str]:
+    """Put an integer in an element if it fits. Return a flag of any that did not, and a status."""
+    old = load(b, place)
+    assert isinstance(old, Int)
+    x = integers.exact(b, x)
+    is_outside = "false" if x.type.within(old.type) else integers.outside(b, x, old.type)
+    new = b.select(is_outside, old.word, old.ref, integers.resized(b, x, old.word))
+    store(b, place, Int(old.type, new))
+    flag = b.slot("i1", initial="false")
+    earlier = b.op(f"load i1, ptr {flag}")
+    b.do(f"store i1 {b.op(f'or i1 {earlier}, {is_outside}')}, ptr {flag}")
+    return flag, b.error(OverflowError, _misfit(place.type.dtype))
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from archsim.counting.inference import Typing, constant_slice, multiplications
 from archsim.counting.lowering import arrays, integers, numbers, rounding
 from archsim.counting.lowering.builder import GAVE_NONE, RAISED, SUCCEEDED, Builder, Module
 from archsim.counting.lowering.junctions import Junction, LoopTop, converted
+from archsim.counting.lowering.loops import Sum, closing_store, sums_of
 from archsim.counting.lowering.values import (
     Array,
     Float,
@@ -32,6 +33,7 @@ from archsim.counting.lowering.values import (
 )
 from archsim.counting.tally import Tally
 from archsim.counting.values import (
+    ELEMENTS,
     INT64,
     LENGTH,
     NONE,
@@ -381,6 +383,9 @@ class _Function(_Expressions):
         self.exit = Junction(self.b, {"status": INT64, "result": self.typing.result})
         self.ends: dict[int, Junction] = {}  # by label
         self.next_trips: dict[int, Junction] = {}
+        self.closing_store: lang.Subscript | None = None  # of the loop under way
+        self.misfits: dict[lang.Expression, tuple[str, str]] = {}
+        self.sums: dict[lang.Statement, Sum] = {}
         self.mark = "null"  # the last array that was made before this call
 
     def define(self, name: str, is_outermost: bool) -> None:
@@ -466,6 +471,12 @@ class _Function(_Expressions):
     def statement(self, node: lang.Statement) -> None:
         b = self.b
         match node:
+            case _ if each := self.sums.get(node):
+                total = self.variables[each.name]
+                assert isinstance(total, Int)
+                operands = f"{total.ref}, {self.whole(each.term).ref}"
+                ref = b.op(f"{integers.INSTRUCTIONS[each.operator]} nsw i64 {operands}")
+                self.bind(each.name, total._replace(ref=ref))
             case lang.Assign(targets, expression):
                 value = self.value(expression)
                 for target in targets:
@@ -473,7 +484,7 @@ class _Function(_Expressions):
             case lang.Update(lang.Subscript() | lang.Attribute() as target, operator, operand):
                 place = self.place(target, self.value(target.owner))
                 new = self.operation(node, operator, arrays.rounded_load(b, place), operand)
-                arrays.store(b, place, numbers.as_number(new))
+                self.store(target, place, numbers.as_number(new))
             case lang.Update(target, operator, operand):
                 new = self.operation(node, operator, self.number(target), operand)
                 self.assign(target, converted(b, new, self.types[node]))
@@ -512,9 +523,19 @@ class _Function(_Expressions):
                 if isinstance(value, Array):
                     arrays.copy(self.b, place, value)
                 else:
-                    arrays.store(self.b, place, numbers.as_number(value))
+                    self.store(target, place, numbers.as_number(value))
                 if place.shape:
                     self.count_elements(target, place)
+
+    def store(self, target: lang.Expression, place: Array, x: Number) -> None:
+        b = self.b
+        element = ELEMENTS[place.type.dtype]
+        may_not_fit = isinstance(x, Int) and isinstance(element, IntType) and not element.boolean
+        if target is self.closing_store and may_not_fit and not place.shape:
+            assert isinstance(x, Int)
+            self.misfits[target] = arrays.store_or_skip(b, place, x)
+        else:
+            arrays.store(b, place, x)
 
     def junction(self, node: lang.Statement) -> Junction:
         """Return a place where the paths through a statement meet."""
@@ -572,6 +593,10 @@ class _Function(_Expressions):
             self.count(first_block, trips)
             self.counted_ahead.add(first_block)
 
+        closing = self.closing_store = closing_store(node)
+        sums = sums_of(node, self.typing)
+        before = [self.start_sum(each, trips) for each in sums]
+
         # A longer step could take the counter past the largest integer, so its trips are counted.
         is_unit = step in ("1", "-1")
         own: dict[str, Value] = {" counter": Int(INT64, start)}
@@ -593,6 +618,26 @@ class _Function(_Expressions):
             if not is_unit:
                 self.variables[" left"] = Int(INT64, b.op(f"sub i64 {left}, 1"))
         self.leave_loop(node, top)
+        if closing in self.misfits:
+            flag, status = self.misfits[closing]
+            b.fail_if(b.op(f"load i1, ptr {flag}"), status)
+        for each, old in zip(sums, before, strict=True):
+            self.finish_sum(each, old)
+
+    def start_sum(self, each: Sum, trips: str) -> Number:
+        """Set a loop's sum to 0, and return its old value."""
+        b = self.b
+        reason = f"`{each.name}` may grow too large for 64 bits in so long a loop: use floats"
+        b.raise_if(b.op(f"icmp ugt i64 {trips}, {each.max_trips}"), OverflowError, reason)
+        self.sums[each.statement] = each
+        old = numbers.as_number(self.variables[each.name])
+        self.variables[each.name] = integer(0)
+        return old
+
+    def finish_sum(self, each: Sum, old: Number) -> None:
+        self.b.line = each.statement.line
+        added = numbers.as_number(self.variables[each.name])
+        self.variables[each.name] = numbers.binary(self.b, "+", old, added, added.type)
 
     def while_loop(self, node: lang.While) -> None:
         top = self.enter_loop(node, {})
