@@ -4,7 +4,7 @@ from archsim.counting.formats import FLOAT64, FixedPoint, Format, format_named
 from archsim.counting.kernels import SIMULATING, Kernel, PerLane, count, kernel
 from archsim.counting.runners import Runner, counted, directly
 from archsim.counting.sources import KernelError
-from archsim.counting.values import Array
+from archsim.counting.values import Array, layout
 from archsim.counting.work import FLOAT_KINDS, INT_KINDS, KINDS, Block, Operation, Profile, Work
 
 __all__ = [
@@ -29,4 +29,5 @@ __all__ = [
     "directly",
     "format_named",
     "kernel",
+    "layout",
 ]

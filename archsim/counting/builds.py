@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from archsim.counting import compiler
 from archsim.counting.bindings import Bindings
 from archsim.counting.formats import Format
-from archsim.counting.inference import Family
+from archsim.counting.inference import Family, Typing
 from archsim.counting.sources import Source
 from archsim.counting.syntax import reduce
 from archsim.counting.tally import Tally
@@ -26,18 +27,29 @@ from archsim.counting.values import (
     type_of,
 )
 from archsim.counting.work import Profile
+from archsim.counting.writes import written
 
 MAX_LAYOUTS = 4096  # that one kernel remembers
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False)
 class Call:
     """How a kernel runs on arguments of one layout."""
 
+    typing: Typing
     profile: Profile
-    run: Callable[..., Any]
+    run: Callable[..., Any]  # takes zeroed counts for the profile's blocks, then the arguments
+    holds: Callable[[], bool]  # whether the outside names that are built in still stand
     lane_dtype: type | None  # of its results on an actor array
+    # For each expression that makes an array, the count that holds its most elements, and its type.
+    allocations: tuple[tuple[int, np.dtype[Any]], ...]
     footprints: dict[object, int] = field(default_factory=dict)  # in bytes, by word size
+
+    @cached_property
+    def writes(self) -> tuple[bool, ...]:
+        """For each parameter, whether the kernel may store to an array in it."""
+        changed = written(self.typing)
+        return tuple(name in changed for name in self.typing.program.source.parameters)
 
 
 class Builds:
@@ -75,11 +87,12 @@ class Builds:
 
         On an actor array, `per_lane` says which arguments have an entry for each lane.
         """
-        if len(self.calls) == MAX_LAYOUTS:
-            self.calls.clear()
+        if len(self.calls) >= MAX_LAYOUTS:
+            for known in self.calls, self.family.typings, self.tallies, self.profiles:
+                known.clear()
         with self._refusing_depth():
-            self.calls[key] = self._call(self._types(args), format, per_lane)
-        return self.calls[key]
+            call = self.calls[key] = self._call(self._types(args), format, per_lane)
+        return call
 
     def _types(self, args: tuple[Any, ...]) -> list[Type]:
         types = []
@@ -112,15 +125,18 @@ class Builds:
         code_key = tuple(map(signature, given)), format, per_lane
         if code_key not in self.code:
             self.code[code_key] = compiler.compiled(tally, format, lanes)
-        run, overflows = self.code[code_key]
-        if (typing, overflows) not in self.profiles:
-            self.profiles[typing, overflows] = Profile((*tally.blocks, *overflows))
+        run, extras, allocations = self.code[code_key]
+        if (typing, extras) not in self.profiles:
+            self.profiles[typing, extras] = Profile((*tally.blocks, *extras))
 
         def run_and_unpack(*args: Any) -> Any:
             return compiler.unpacked(run(*args), typing.result)
 
         return Call(
-            profile=self.profiles[typing, overflows],
+            typing=typing,
+            holds=self.bindings.hold,
+            allocations=tuple((len(tally.blocks) + k, dtype) for k, dtype in allocations.items()),
+            profile=self.profiles[typing, extras],
             run=run_and_unpack if compiler.is_packed(typing.result) else run,
             lane_dtype=lane_dtype,
         )

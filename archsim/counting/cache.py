@@ -13,6 +13,17 @@ from uuid import uuid4
 
 SUFFIX = ".kernel"
 
+
+def digest_of(folder: Path) -> str:
+    """Return a hash of the source in a folder and below it."""
+    files = sorted([*folder.rglob("*.py"), *folder.rglob("*.ll")])
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+COMPILER = digest_of(Path(__file__).parent)  # as it is imported, since it may later be upgraded
+
+_recent: dict[str, tuple[str, dict[str, Any], bytes]] = {}  # what this process has read or built
+
 # Processes that share a cache can set this to a lock for each name, so that only one compiles it.
 TURN: ContextVar[Callable[[str], AbstractContextManager[object]]] = ContextVar(
     "turn", default=nullcontext
@@ -28,7 +39,9 @@ def built(
 
     The `repr` of `identity` covers all that the code depends on. `build` takes the name.
     """
-    name = "kernel_" + hashlib.sha256(ascii(identity).encode()).hexdigest()[:32]
+    name = "kernel_" + hashlib.sha256(ascii((identity, COMPILER)).encode()).hexdigest()[:32]
+    if name in _recent:
+        return _recent[name]
     paths = places(function.__code__.co_filename, name)
     with TURN.get()(name):
         content = read(paths)
@@ -38,7 +51,8 @@ def built(
             content = json.dumps(described).encode() + b"\n" + code
             write(paths, content)
     heading, code = content.split(b"\n", 1)
-    return name, json.loads(heading), code
+    _recent[name] = name, json.loads(heading), code
+    return _recent[name]
 
 
 def places(source_file: str, name: str) -> list[Path]:

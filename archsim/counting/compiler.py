@@ -1,10 +1,7 @@
 """Get a tallied kernel's machine code, from the cache or by compiling it."""
 
 import builtins
-import hashlib
 from collections.abc import Callable, Sequence
-from functools import cache as once
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -25,22 +22,15 @@ class Compiled(NamedTuple):
     """A function of the counts' array and a kernel's arguments: see `lowering.entry`."""
 
     run: Callable[..., Any]
-    overflows: tuple[Block, ...]  # what the counts after those of the tally's blocks stand for
-
-
-@once
-def _own_digest() -> str:
-    """Return a hash of the compiler itself."""
-    folder = Path(__file__).parent
-    files = sorted([*folder.rglob("*.py"), *folder.rglob("*.ll")])
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+    extras: tuple[Block, ...]  # what the counts after those of the tally's blocks stand for
+    allocations: dict[int, np.dtype[Any]]  # the extras that hold the size of an array, by position
 
 
 def compiled(tally: "Tally", format: Format, lanes: Sequence[Type | None] | None) -> Compiled:
     """Return the code that runs a kernel once or, if `lanes` has types, in every lane."""
     program = tally.typing.program
     types = [signature(kind) for kind in tally.typing.arguments]
-    lane_types = [signature(kind) if kind else None for kind in lanes or ()]
+    lane_types = [None if kind is None else signature(kind) for kind in lanes or ()]
 
     def lowered(name: str) -> "Module":
         from archsim.counting.lowering.entry import lower  # a run from the cache needs none of it
@@ -52,9 +42,12 @@ def compiled(tally: "Tally", format: Format, lanes: Sequence[Type | None] | None
 
 
 def uncounted(
-    function: Callable[..., Any], arguments: Sequence[Type], identity: object
+    function: Callable[..., Any], arguments: Sequence[Type], identity: object, resident: int
 ) -> Callable[..., Any]:
-    """Return the code of a plain function. It is not even parsed if the cache has that identity."""
+    """Return the code of a plain function, with the address of its first argument bound.
+
+    The function is not even parsed if the cache has that identity.
+    """
 
     def lowered(name: str) -> "Module":
         from archsim.counting.inference import Family
@@ -64,28 +57,36 @@ def uncounted(
         program = reduce(Source.plain(function))
         return lower_uncounted(Family().typing(program, arguments, masked=False), name)
 
-    return _loaded(function, identity, lowered).run
+    return _loaded(function, identity, lowered, resident).run
 
 
 def _loaded(
-    function: Callable[..., Any], identity: object, lowered: Callable[[str], "Module"]
+    function: Callable[..., Any],
+    identity: object,
+    lowered: Callable[[str], "Module"],
+    resident: int | None = None,
 ) -> Compiled:
     def build(name: str) -> tuple[dict[str, Any], bytes]:
         module = lowered(name)
         described = {
             "errors": list(module.errors),
-            "lines": list(module.overflows),
+            "extras": list(module.extras.values()),
             "imports": [symbol for symbol in module.declared if symbol.startswith("Py")],
         }
         return described, native.object_code(module.text())
 
-    name, described, code = cache.built(function, (identity, native.HOST, _own_digest()), build)
-    own: list[object] = [None]
+    name, described, code = cache.built(function, (identity, native.HOST), build)
+    own: list[object] = [None, resident]
     for exception, message in described["errors"]:
         own += getattr(builtins, exception), message
+    extras = described["extras"]
     return Compiled(
         run=native.function(name, code, described["imports"], tuple(own)),
-        overflows=tuple(Block(file, kernel, (), line) for file, kernel, line in described["lines"]),
+        extras=tuple(
+            Block(file, kernel, (), None if dtype else line)
+            for _, file, kernel, line, dtype in extras
+        ),
+        allocations={position: np.dtype(dtype) for position, *_, dtype in extras if dtype},
     )
 
 

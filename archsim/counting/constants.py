@@ -8,6 +8,7 @@ import numpy as np
 
 from archsim.counting import language as lang
 from archsim.counting.sources import MISSING
+from archsim.counting.values import class_of
 
 MAX_BITS = 4096  # of an integer on the way to a constant, so that `9**9**9` cannot hang
 
@@ -55,7 +56,7 @@ def plain(value: object) -> Any:
             return float(value)
         case tuple():
             items = [plain(item) for item in value]
-            return MISSING if MISSING in items else tuple.__new__(type(value), items)
+            return MISSING if MISSING in items else tuple.__new__(class_of(value), items)
     return MISSING
 
 

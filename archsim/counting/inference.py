@@ -19,6 +19,7 @@ from archsim.counting.values import (
     NONE,
     NUMPY_BOOL,
     ArrayType,
+    ClashType,
     Conflict,
     FloatType,
     IntType,
@@ -115,6 +116,8 @@ class _Expressions:
             case lang.Variable(name):
                 if name not in self.variables.types:
                     self.refuse(node, f"`{name}` has no value yet: give it one before any loop")
+                if isinstance(clash := self.variables.types[name], ClashType):
+                    self.refuse(node, f"`{name}` has two types that do not mix: {clash.conflict}")
                 if name in self.variables.unset:
                     self.doubtful[node] = name
                 return self.variables.types[name]
@@ -236,7 +239,7 @@ class _Expressions:
             case TupleType(items=items) | ResidentType(items=items) if name in owner.names:
                 return items[owner.names.index(name)]
             case RecordType(dtype) if name in (dtype.names or ()):
-                return ELEMENTS[dtype[name]]
+                return RecordType(dtype[name]) if dtype[name].names else ELEMENTS[dtype[name]]
         self.refuse(node, f"`.{name}` cannot be counted")
 
     def subscript(self, node: lang.Subscript) -> Type:
@@ -351,6 +354,7 @@ class Typing(_Expressions):
         # Where paths meet: after an `if` or a section, and at the top and the end of a loop.
         self.meetings: dict[lang.Statement, Variables] = {}
         self.jumps: dict[int, list[Variables]] = {}  # by label
+        self.stores: set[lang.Subscript] = set()
         self.returned: dict[lang.Return, Type] = {}
         self.can_reach_end = self.suite(program.body)
         self.result: Type = NONE  # if the kernel gives both None and values, that of the values
@@ -398,6 +402,9 @@ class Typing(_Expressions):
             case lang.Variable(name):
                 self.variables.types[name] = value
                 self.variables.unset.discard(name)
+            case lang.Tuple(targets) if isinstance(value, ArrayType) and value.ndim == 1:
+                for inner in targets:
+                    self.assign(inner, ELEMENTS[value.dtype])
             case lang.Tuple(targets):
                 if not isinstance(value, TupleType) or len(value.items) != len(targets):
                     self.refuse(target, f"{described(value)} does not unpack into {len(targets)}")
@@ -406,12 +413,13 @@ class Typing(_Expressions):
             case lang.Subscript():
                 self.store(target, value)
             case lang.Attribute(owner, name):
-                self.expression(target)
-                is_number = isinstance(value, IntType | FloatType)
-                if not isinstance(self.types[owner], RecordType) or not is_number:
+                kinds = self.expression(target), value
+                are_numbers = all(isinstance(kind, IntType | FloatType) for kind in kinds)
+                if not isinstance(self.types[owner], RecordType) or not are_numbers:
                     self.refuse(target, f"a kernel cannot assign to `.{name}`")
 
     def store(self, target: lang.Subscript, value: Type) -> None:
+        self.stores.add(target)
         place = self.expression(target)
         owner = self.types[target.owner]
         if not isinstance(owner, ArrayType):
@@ -428,7 +436,7 @@ class Typing(_Expressions):
             return
         self.refuse(target, f"{described(value)} cannot be stored in {described(place)}")
 
-    def merged(self, node: lang.Statement, paths: list[Variables]) -> Variables:
+    def merged(self, paths: list[Variables]) -> Variables:
         """Return what is known of the variables where some paths meet."""
         merged = paths[0].copy()
         types = merged.types
@@ -436,12 +444,12 @@ class Typing(_Expressions):
             merged.unset |= path.unset | (types.keys() ^ path.types.keys())
             for name, other in path.types.items():
                 if types.setdefault(name, other) is not other:
-                    types[name] = self.either(node, [types[name], other], f"`{name}`")
+                    types[name] = _joined(types[name], other)
         return merged
 
     def meet(self, node: lang.Statement, paths: list[Variables]) -> bool:
         if paths:
-            self.meetings[node] = self.merged(node, paths)
+            self.meetings[node] = self.merged(paths)
             self.variables = self.meetings[node].copy()
         return bool(paths)
 
@@ -465,7 +473,7 @@ class Typing(_Expressions):
             self.types[node] = ranges.counter(start, stop, step)
         # Starting from what an outer loop's last trip found, nested loops take few trips in all.
         earlier = [self.meetings[node]] if node in self.meetings else []
-        top = self.merged(node, [self.variables, *earlier])
+        top = self.merged([self.variables, *earlier])
         while True:
             self.variables = top.copy()
             self.current = node
@@ -475,7 +483,7 @@ class Typing(_Expressions):
             else:
                 self.number(node.test)
             ends = [self.variables] if self.suite(node.body) else []
-            after = self.merged(node, [top, *ends, *self.jumps[node.label]])
+            after = self.merged([top, *ends, *self.jumps[node.label]])
             if after == top:
                 break
             for name, before in top.types.items():
@@ -487,6 +495,17 @@ class Typing(_Expressions):
             case lang.While(lang.Constant(test)) if test:
                 return node.is_broken
         return True
+
+
+def _joined(one: Type, other: Type) -> Type:
+    """A name may be used again for another type, so a conflict matters only if it is then read."""
+    for kind in one, other:
+        if isinstance(kind, ClashType):
+            return kind
+    try:
+        return join(one, other)
+    except Conflict as conflict:
+        return ClashType(str(conflict))
 
 
 def multiplications(exponent: lang.Expression, base: Number) -> int | None:

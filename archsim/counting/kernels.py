@@ -73,9 +73,7 @@ class Kernel(Generic[P, R]):
 
     def execute(self, args: tuple[Any, ...], format: Format = FLOAT64) -> tuple[R, "Call", Array]:
         """Return the result, a `Call` that is the same for each layout, and the blocks' counts."""
-        builds = self._current()
-        key = layout(args), format
-        call = builds.calls.get(key) or builds.new_call(key, args, format)
+        call = self.call_for(args, format)
         counts = np.zeros(len(call.profile.blocks), np.int64)
         return call.run(counts, *args), call, counts
 
@@ -87,21 +85,23 @@ class Kernel(Generic[P, R]):
         if any(len(arg.values) != lanes for arg in args if isinstance(arg, PerLane)):
             raise ValueError(f"each per-lane argument needs an entry for all {lanes} lanes")
         args = tuple(arg.values if isinstance(arg, PerLane) else arg for arg in args)
-        builds = self._current()
-        key = layout(args), format, per_lane
-        call = builds.calls.get(key) or builds.new_call(key, args, format, per_lane)
+        call = self.call_for(args, format, per_lane)
         counts = np.zeros((lanes, len(call.profile.blocks)), np.int64)
         results = np.zeros(lanes, call.lane_dtype)
         call.run(counts, results, *args)
         return PerLane(results), call.profile, counts
 
-    def _current(self) -> "Builds":
+    def call_for(
+        self, args: tuple[Any, ...], format: Format, per_lane: tuple[bool, ...] | None = None
+    ) -> "Call":
+        """Return how to run on arguments like these, once or, given `per_lane`, in every lane."""
         # A notebook can rebind a constant or a callee while this process lives.
         if self._builds is None or not self._builds.bindings.hold():
             from archsim.counting.builds import Builds  # only now is LLVM needed
 
             self._builds = Builds(self.source)
-        return self._builds
+        key = layout(args), format, per_lane
+        return self._builds.calls.get(key) or self._builds.new_call(key, args, format, per_lane)
 
 
 def kernel(function: Callable[P, R]) -> Kernel[P, R]:

@@ -6,6 +6,7 @@ two operands. A node is equal only to itself, so later passes keep their finding
 
 import ast
 import hashlib
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -32,6 +33,16 @@ class Constant(Expression):
     """A number, None, or a tuple of such."""
 
     value: Any
+
+    def __repr__(self) -> str:
+        return f"Constant({_spelling(self.value)}, line={self.line})"
+
+
+def _spelling(value: Any) -> object:
+    """Return a constant in a form whose `repr` tells it from any other."""
+    if isinstance(value, tuple):
+        return getattr(value, "_fields", ()), *map(_spelling, value)
+    return struct.pack("d", value) if isinstance(value, float) else value
 
 
 @dataclass(eq=False)
@@ -275,14 +286,18 @@ def leaves(suite: list[Statement]) -> bool:
     return isinstance(suite[-1], Return | Jump | Raise)
 
 
-def walk(part: object) -> Iterator[Node]:
-    """Yield a node, or the nodes of a list, and every node inside."""
-    if isinstance(part, Node):
-        yield part
+def children(part: object) -> Iterator[Node]:
+    """Yield the nodes that are directly inside a node or a list."""
     if isinstance(part, Node | Slice):
-        part = list(vars(part).values())
+        part = vars(part)
     if isinstance(part, dict):
         part = list(part.values())
-    if isinstance(part, list):
-        for inner in part:
-            yield from walk(inner)
+    for inner in part if isinstance(part, list) else ():
+        yield from [inner] if isinstance(inner, Node) else children(inner)
+
+
+def walk(part: object) -> Iterator[Node]:
+    """Yield every node inside a node or a list."""
+    for child in children(part):
+        yield child
+        yield from walk(child)

@@ -96,7 +96,7 @@ def result(symbol: str, x: IntType, y: IntType, masked: bool) -> IntType:
         return WRAPPING if needed.wraps else needed
     if symbol in ("*", "<<") and x.within(UINT32) and y.within(UINT32) and needed.within(UINT64):
         return needed  # two halves make an unsigned word
-    if symbol == "&" and x.is_wide != y.is_wide and not needed.within(WORD):
+    if symbol == "&" and x.is_wide != y.is_wide and needed.low < 0 and not needed.within(WORD):
         return INT64  # a mask in a variable, which is hardly ever negative
     return clamped(needed, INT128 if x.is_wide or y.is_wide else INT64)
 

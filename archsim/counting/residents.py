@@ -5,7 +5,6 @@ records as well, and they also run as they stand.
 """
 
 import functools
-import hashlib
 import inspect
 from collections.abc import Callable
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from archsim.counting import compiler
+from archsim.counting import cache, compiler
 from archsim.counting.values import (
     BOOL,
     FLOAT,
@@ -56,9 +55,16 @@ class Resident(Generic[State]):
 
         Its code is kept under a hash of its folder, which must hold all that it calls or reads.
         """
-        call = functools.partial(_compiled(function, self.type), self.directory.ctypes.data)
-        vars(call)["resident"] = self  # which keeps the arrays alive
-        return call
+        arguments, identity = _described(function, self.type)
+        address = _Address(self.directory.ctypes.data)
+        address.resident = self
+        return compiler.uncounted(function, arguments, identity, address)
+
+
+class _Address(int):
+    """The address of a directory, which keeps its resident alive."""
+
+    resident: object
 
 
 def _type_of(state: Any) -> ResidentType:
@@ -86,11 +92,10 @@ def _words(state: tuple[Any, ...]) -> list[int]:
 
 
 @functools.cache
-def _compiled(function: Callable[..., Any], resident: ResidentType) -> Callable[..., Any]:
+def _described(function: Callable[..., Any], resident: ResidentType) -> tuple[list[Type], str]:
+    """Return the types of a function's arguments, and all that its code depends on."""
     file = function.__code__.co_filename
     _, *others = inspect.signature(function, eval_str=True).parameters.values()
     arguments = [resident, *(PARAMETERS[parameter.annotation] for parameter in others)]
-    folder = sorted(Path(file).parent.glob("*.py"))
-    digest = hashlib.sha256(b"".join(each.read_bytes() for each in folder)).hexdigest()
-    identity = file, function.__name__, digest, signature(resident)
-    return compiler.uncounted(function, arguments, identity)
+    source = cache.digest_of(Path(file).parent)
+    return arguments, repr((file, function.__name__, source, signature(resident)))

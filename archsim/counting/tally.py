@@ -12,7 +12,7 @@ from typing import NamedTuple
 from archsim.counting import language as lang
 from archsim.counting import library
 from archsim.counting.inference import Typing, is_two, multiplications
-from archsim.counting.values import ArrayType, FloatType, IntType, TupleType, Type
+from archsim.counting.values import ELEMENTS, ArrayType, FloatType, IntType, TupleType, Type
 from archsim.counting.work import Block, Operation
 
 FLOAT_OPERATORS = {"+": "add", "-": "add", "*": "mul", "/": "div"}
@@ -451,6 +451,13 @@ class Tally(_Arithmetic):
                 self.add(self.op("float_copy"))
             case lang.Variable():
                 self.add(*code.operations, self.write(code.kind))
+            case lang.Tuple(targets) if isinstance(value, ArrayType):
+                self.add(*code.operations)
+                item = ELEMENTS[value.dtype]
+                for inner in targets:
+                    self.assign(
+                        inner, Code(kind_of(item), self.ops(f"{element_of(value)}_load")), item
+                    )
             case lang.Tuple(targets):
                 assert isinstance(value, TupleType)
                 self.add(*code.operations)

@@ -85,8 +85,14 @@ class NoneType(NamedTuple):
     """The type of None."""
 
 
+class ClashType(NamedTuple):
+    """The type of a variable that paths give types that do not mix. It cannot be read."""
+
+    conflict: str
+
+
 Number: TypeAlias = IntType | FloatType
-Type: TypeAlias = Number | ArrayType | TupleType | RecordType | ResidentType | NoneType
+Type: TypeAlias = Number | ArrayType | TupleType | RecordType | ResidentType | NoneType | ClashType
 
 INT32 = IntType(-(2**31), 2**31 - 1)
 INT64 = IntType(-(2**63), 2**63 - 1)
@@ -115,7 +121,7 @@ def type_of(value: object) -> Type:
     """Return the type of an argument."""
     if isinstance(value, np.ndarray):
         return _array_type(value)
-    if isinstance(value, np.uint64):
+    if isinstance(value, np.unsignedinteger) and value.itemsize == 8:
         return UINT64
     match value:
         case float() | np.floating():
@@ -131,12 +137,17 @@ def type_of(value: object) -> Type:
                 raise OverflowError("an argument does not fit in a 128-bit integer")
             return (INT32, INT64, INT128, INT128)[value.bit_length() // 32]
         case tuple():
-            return TupleType(tuple(map(type_of, value)), type(value))
+            return TupleType(tuple(map(type_of, value)), class_of(value))
         case None:
             return NONE
     raise TypeError(
         f"a kernel takes numbers, NumPy arrays and tuples of them, not a {type(value).__name__}"
     )
+
+
+def class_of(items: tuple[Any, ...]) -> type[tuple[Any, ...]]:
+    """Return the class of a named tuple, or else `tuple`."""
+    return type(items) if hasattr(items, "_fields") else tuple
 
 
 def _array_type(array: Array) -> ArrayType:

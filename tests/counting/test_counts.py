@@ -185,3 +185,25 @@ def test_other_constructs_agree_with_python(function, mul, div):
     arguments = np.array([1.0, 2.0, 3.0]), np.array([4.0, 5.0, 6.0, 7.0])
     result, work = kernel(function).measure(*arguments)
     assert (result, work.mul, work.div) == (pytest.approx(function(*arguments)), mul, div)
+
+
+@kernel
+def clear(row):
+    row[:] = 0
+
+
+def test_a_call_knows_what_it_writes_and_what_it_makes():
+    @kernel
+    def juggle(read, viewed, passed, pair):
+        first, _ = pair
+        source, target = read, viewed[1:]
+        for n in range(3, 6):
+            made = np.zeros_like(read[:n])
+            made[0] = source[0]
+        target[0] = first[0]
+        clear(passed)
+
+    a = np.ones(8, np.int16)
+    _, call, counts = juggle.execute((a, a, a, (a, 1)))
+    assert call.writes == (False, True, True, False)
+    assert [(counts[position], dtype) for position, dtype in call.allocations] == [(5, np.int16)]

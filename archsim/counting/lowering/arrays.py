@@ -160,6 +160,13 @@ def rounded_load(b: Builder, place: Array) -> Int | Float:
     return Float(rounding.rounded(b, loaded.ref)) if isinstance(loaded, Float) else loaded
 
 
+def unpacked(b: Builder, row: Array, length: int) -> Sequence[Value]:
+    """Return the elements of a row, or fail unless it has so many."""
+    differs = b.op(f"icmp ne i64 {row.shape[0]}, {length}")
+    b.raise_if(differs, ValueError, f"this row does not have {length} elements")
+    return [rounded_load(b, part(b, row, [str(index)], row.type)) for index in range(length)]
+
+
 def cast(b: Builder, x: Number, dtype: np.dtype[Any]) -> Int | Float:
     """Return the number that an element would hold, or fail if it is too large for an integer."""
     element = ELEMENTS[dtype]

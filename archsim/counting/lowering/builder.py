@@ -5,6 +5,7 @@ import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from archsim.counting.formats import Format
 from archsim.counting.sources import Source
@@ -26,6 +27,16 @@ def literal(number: float) -> str:
     return "0x" + struct.pack(">d", number).hex()
 
 
+class Extra(NamedTuple):
+    """A counter of a line's overflows or, if it has a dtype, of the most elements that it made."""
+
+    position: int
+    file: str
+    kernel: str
+    line: int
+    dtype: str | None
+
+
 class Module:
     """The text of some functions, with the errors and the overflows that they can report."""
 
@@ -34,7 +45,7 @@ class Module:
         self.definitions: list[str] = ['!0 = !{!"branch_weights", i32 1, i32 100000}']
         self.declared: dict[str, str] = {}
         self.errors: dict[tuple[str, str], int] = {}  # the status of each exception and message
-        self.overflows: dict[tuple[str, str, int], int] = {}  # a counter for file, kernel and line
+        self.extras: dict[object, Extra] = {}  # the counters that follow the blocks'
 
     def include(self, name: str) -> None:
         """Add a function of `runtime.ll`, and those that it calls."""
@@ -213,12 +224,20 @@ class Builder:
             self.counters[array, index] = self.slot("i64", initial="0")
         return self.add_to(self.counters[array, index], amount)
 
+    def extra(self, key: object, dtype: str | None = None) -> int:
+        extras = self.module.extras
+        new = Extra(len(extras), self.source.file, self.source.name, self.line, dtype)
+        return extras.setdefault((key, dtype), new).position
+
     def count_overflow(self, condition: str) -> None:
-        overflows = self.module.overflows
-        index = overflows.setdefault(
-            (self.source.file, self.source.name, self.line), len(overflows)
-        )
-        self.count("%overflows", index, self.op(f"zext i1 {condition} to i64"))
+        position = self.extra((self.source, self.line))
+        self.count("%extras", position, self.op(f"zext i1 {condition} to i64"))
+
+    def note_allocation(self, site: object, dtype: str, elements: str) -> None:
+        address = self.op(f"getelementptr i64, ptr %extras, i64 {self.extra(site, dtype)}")
+        before = self.op(f"load i64, ptr {address}")
+        most = self.call("i64", "llvm.umax.i64", f"i64 {before}", f"i64 {elements}")
+        self.do(f"store i64 {most}, ptr {address}")
 
     def add_to(self, address: str, amount: str) -> str:
         total = self.op(f"add i64 {self.op(f'load i64, ptr {address}')}, {amount}")

@@ -1,7 +1,8 @@
 """The function that Python calls: it unpacks objects, runs a kernel, and packs the result.
 
 It is a built-in function of the counts' array and the kernel's arguments, whose types the caller
-has checked. Its `self` is a tuple of None, then the class and the message of each error in turn.
+has checked. Its `self` is a tuple: None, the address of any resident, then the class and the
+message of each error in turn.
 It reads arrays through the buffer protocol, so it knows nothing of how NumPy lays out its objects.
 """
 
@@ -58,9 +59,9 @@ def lower_uncounted(typing: Typing, name: str) -> Module:
     """Return a module whose function of this name takes no counts, and runs a plain function."""
     entry = _Entry(Module(FLOAT64), typing, tally=None)
     b = entry.b
-    is_wrong = b.op(f"icmp ne i64 %count, {len(typing.arguments)}")
+    is_wrong = b.op(f"icmp ne i64 %count, {len(typing.arguments) - 1}")
     b.raise_if(is_wrong, TypeError, "this is the wrong number of arguments")
-    return entry.finish(name, entry.run_once("null", first=0))
+    return entry.finish(name, entry.run_once("null", first=-1))
 
 
 class _Entry:
@@ -74,12 +75,15 @@ class _Entry:
         self.b.opening += ["%arena = alloca ptr", "store ptr null, ptr %arena"]
 
     def argument(self, position: int) -> str:
+        """Return an argument. The resident counts as the one before the first."""
+        if position < 0:
+            return self.item("%self", 1)
         address = self.b.op(f"getelementptr ptr, ptr %arguments, i64 {position}")
         return self.b.op(f"load ptr, ptr {address}")
 
     def run(self, counts: str, arguments: Sequence[Value]) -> tuple[str, Value]:
         """Call the kernel, and return its status and its result."""
-        self.b.do(f"%overflows = getelementptr i64, ptr {counts}, i64 {self.blocks}")
+        self.b.do(f"%extras = getelementptr i64, ptr {counts}, i64 {self.blocks}")
         return call(self.b, self.kernel, self.typing.result, counts, arguments)
 
     def run_once(self, counts: str, first: int) -> str:
@@ -145,8 +149,8 @@ class _Entry:
         if status := b.failure():
             self.free_arrays()
             with b.rarely(b.op(f"icmp sgt i32 {status}, 0")):
-                message = b.op(f"shl i64 {b.op(f'zext i32 {status} to i64')}, 1")
-                positions = b.op(f"sub i64 {message}, 1"), message
+                first = b.op(f"shl i64 {b.op(f'zext i32 {status} to i64')}, 1")
+                positions = first, b.op(f"add i64 {first}, 1")
                 error = [self.item("%self", position) for position in positions]
                 b.call("void", "PyErr_SetObject", *(f"ptr {part}" for part in error))
             b.end("ret ptr null")

@@ -1,6 +1,6 @@
 """Lower the expressions and statements of a typed program.
 
-Its function takes its counters, the overflows' counters, the arena of new arrays, and the words of
+Its function takes its counters, the module's extra ones, the arena of new arrays, and the words of
 its arguments. It returns a status and the words of its result. With no tally, it counts nothing.
 """
 
@@ -58,7 +58,7 @@ def call(
     b: Builder, name: str, result: Type, counts: str, arguments: Sequence[Value]
 ) -> tuple[str, Value]:
     """Call a lowered function, and return its status and its result."""
-    passed = [f"ptr {counts}", "ptr %overflows", "ptr %arena"]
+    passed = [f"ptr {counts}", "ptr %extras", "ptr %arena"]
     passed += [word for argument in arguments for word in typed_words(argument)]
     word = result_word(result)
     returned = b.op(f"call {word} {name}({', '.join(passed)})")
@@ -268,7 +268,10 @@ class _Expressions:
             return owner.items[owner.type.names.index(name)]
         if isinstance(owner, Pointer):
             if isinstance(owner.type, RecordType):
-                return arrays.load(self.b, arrays.field(self.b, owner, name))
+                place = arrays.field(self.b, owner, name)
+                if place.type.dtype.names:
+                    return Pointer(RecordType(place.type.dtype), place.data)
+                return arrays.load(self.b, place)
             return arrays.resident_item(self.b, owner, name)
         assert isinstance(owner, Array)
         if name == "shape":
@@ -352,6 +355,8 @@ class _Expressions:
             written = given.items if isinstance(given, Tuple) else (given,)
             shape = arrays.lengths(b, [length for length in written if isinstance(length, Int)])
         made = arrays.allocate(b, kind, shape)
+        if self.tally:
+            b.note_allocation(node, kind.dtype.str, arrays.size(b, made))
         if not node.function.startswith("empty"):
             arrays.store(b, arrays.flattened(b, made), fill)
             self.count_elements(node, made)
@@ -391,7 +396,7 @@ class _Function(_Expressions):
     def define(self, name: str, is_outermost: bool) -> None:
         b = self.b
         typing = self.typing
-        parameters = ["ptr noalias %counts", "ptr noalias %overflows", "ptr %arena"]
+        parameters = ["ptr noalias %counts", "ptr noalias %extras", "ptr %arena"]
         for parameter, kind in zip(b.source.parameters, typing.arguments, strict=True):
             argument = assembled(kind, iter(lambda: f"%{b.name()}", None))
             parameters += typed_words(argument)
@@ -515,8 +520,13 @@ class _Function(_Expressions):
             case lang.Variable(name):
                 self.bind(name, value)
             case lang.Tuple(targets):
-                assert isinstance(value, Tuple)
-                for inner, item in zip(targets, value.items, strict=True):
+                assert isinstance(value, Tuple | Array)
+                items = (
+                    arrays.unpacked(self.b, value, len(targets))
+                    if isinstance(value, Array)
+                    else value.items
+                )
+                for inner, item in zip(targets, items, strict=True):
                     self.assign(inner, item)
             case lang.Subscript(owner) | lang.Attribute(owner):
                 place = self.place(target, self.value(owner))

@@ -92,6 +92,19 @@ def power(b: Builder, x: Int, exponent: int, result: IntType) -> Int:
     return converted(b, product, result)
 
 
+def variable_power(b: Builder, x: Int, y: Int) -> Int:
+    """Return an integer to a power that is not negative, in 64 bits."""
+    # Only 0, 1 and -1 have a 64th power that fits, and then only its parity matters.
+    is_short = b.op(f"icmp slt i64 {y.ref}, 64")
+    times = b.select(is_short, "i64", y.ref, b.op(f"or i64 {b.op(f'and i64 {y.ref}, 1')}, 64"))
+    slot = b.slot("i64")
+    b.do(f"store i64 1, ptr {slot}")
+    with b.repeat(times):
+        product = binary(b, "*", Int(INT64, b.op(f"load i64, ptr {slot}")), x, INT64)
+        b.do(f"store i64 {product.ref}, ptr {slot}")
+    return Int(INT64, b.op(f"load i64, ptr {slot}"))
+
+
 class _Operation:
     """One operator, worked out in one size of word."""
 

@@ -9,6 +9,7 @@ from archsim.counting.lowering.values import (
     Float,
     Int,
     Mixed,
+    Nothing,
     Tuple,
     Value,
     assembled,
@@ -16,7 +17,7 @@ from archsim.counting.lowering.values import (
     word_types,
     words,
 )
-from archsim.counting.values import ArrayType, FloatType, IntType, TupleType, Type
+from archsim.counting.values import ArrayType, ClashType, FloatType, IntType, TupleType, Type
 
 
 def converted(b: Builder, value: Value, wanted: Type) -> Value:
@@ -39,6 +40,8 @@ def converted(b: Builder, value: Value, wanted: Type) -> Value:
         case Tuple(), TupleType():
             pairs = zip(value.items, wanted.items, strict=True)
             return Tuple(wanted, tuple(converted(b, item, inner) for item, inner in pairs))
+        case _, ClashType():
+            return Nothing()
     raise AssertionError(f"{value.type} is not within {wanted}")
 
 

@@ -166,10 +166,7 @@ def _integer_power(b: Builder, x: Int, y: Int, result: Type) -> Value:
         wanted = _integer_result(result)
         if is_two(x.type):
             return integers.binary(b, "<<", integer(1), y, wanted)
-        reason = "a power with a variable exponent must be under 2**53: use floats, or a loop"
-        integers.converted(b, y, floats.EXACT, reason)
-        limit = IntType(floats.EXACT.low + 1, floats.EXACT.high - 1)
-        return floats.to_integer(b, in_doubles(), limit, reason)
+        return integers.variable_power(b, x, y)
 
     if result == FLOAT:
         return Float(rounded(b, in_doubles()))
