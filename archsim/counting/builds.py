@@ -23,8 +23,10 @@ from archsim.counting.values import (
     IntType,
     NoneType,
     Type,
+    Words,
     signature,
     type_of,
+    with_sign,
 )
 from archsim.counting.work import Profile
 from archsim.counting.writes import written
@@ -81,7 +83,8 @@ class Builds:
         key: object,
         args: tuple[Any, ...],
         format: Format,
-        per_lane: tuple[bool, ...] | None = None,
+        per_lane: tuple[bool, ...] | None,
+        words: Words,
     ) -> Call:
         """Return how to run on these arguments, and keep that in `calls` under a key.
 
@@ -91,7 +94,10 @@ class Builds:
             for known in self.calls, self.family.typings, self.tallies, self.profiles:
                 known.clear()
         with self._refusing_depth():
-            call = self.calls[key] = self._call(self._types(args), format, per_lane)
+            types = self._types(args)
+            if words is Words.CHECKED:  # a core can then treat an argument as unsigned
+                types = list(map(with_sign, types, args))
+            call = self.calls[key] = self._call(types, format, per_lane, words)
         return call
 
     def _types(self, args: tuple[Any, ...]) -> list[Type]:
@@ -104,7 +110,9 @@ class Builds:
                 raise type(error)(f"{place}: `{name}`: {error}") from None
         return types
 
-    def _call(self, given: list[Type], format: Format, per_lane: tuple[bool, ...] | None) -> Call:
+    def _call(
+        self, given: list[Type], format: Format, per_lane: tuple[bool, ...] | None, words: Words
+    ) -> Call:
         arguments = given
         if per_lane:
             pairs = list(zip(given, per_lane, strict=True))
@@ -122,9 +130,9 @@ class Builds:
             lanes += [
                 kind if is_each else None for kind, is_each in zip(given, per_lane, strict=True)
             ]
-        code_key = tuple(map(signature, given)), format, per_lane
+        code_key = tuple(map(signature, given)), format, per_lane, words
         if code_key not in self.code:
-            self.code[code_key] = compiler.compiled(tally, format, lanes)
+            self.code[code_key] = compiler.compiled(tally, format, words, lanes)
         run, extras, allocations = self.code[code_key]
         if (typing, extras) not in self.profiles:
             self.profiles[typing, extras] = Profile((*tally.blocks, *extras))

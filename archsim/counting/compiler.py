@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import as_strided
 from archsim.counting import cache, library, native
 from archsim.counting.formats import Format
 from archsim.counting.sources import Source
-from archsim.counting.values import Array, ArrayType, TupleType, Type, parts, signature
+from archsim.counting.values import Array, ArrayType, TupleType, Type, Words, parts, signature
 from archsim.counting.work import Block
 
 if TYPE_CHECKING:
@@ -26,7 +26,9 @@ class Compiled(NamedTuple):
     allocations: dict[int, np.dtype[Any]]  # the extras that hold the size of an array, by position
 
 
-def compiled(tally: "Tally", format: Format, lanes: Sequence[Type | None] | None) -> Compiled:
+def compiled(
+    tally: "Tally", format: Format, words: Words, lanes: Sequence[Type | None] | None
+) -> Compiled:
     """Return the code that runs a kernel once or, if `lanes` has types, in every lane."""
     program = tally.typing.program
     types = [signature(kind) for kind in tally.typing.arguments]
@@ -35,9 +37,9 @@ def compiled(tally: "Tally", format: Format, lanes: Sequence[Type | None] | None
     def lowered(name: str) -> "Module":
         from archsim.counting.lowering.entry import lower  # a run from the cache needs none of it
 
-        return lower(tally, format, name, lanes)
+        return lower(tally, format, words, name, lanes)
 
-    identity = program, types, lane_types, format, library.MAX_TRIPS
+    identity = program, types, lane_types, format, words.name, library.MAX_TRIPS
     return _loaded(program.source.function, identity, lowered)
 
 

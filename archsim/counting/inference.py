@@ -304,6 +304,10 @@ class _Expressions:
             case name, [operand] if name in ("float", *library.ELEMENTARY):
                 self.number(operand)
                 return FLOAT
+            case ("bits_of" | "float_of", [_]) | ("high_product", [_, _]):
+                for argument in node.arguments:
+                    self.number(argument)
+                return FLOAT if node.function == "float_of" else ranges.UINT32
             case name, [first, second] if name in library.OF_TWO_FLOATS:
                 self.number(first)
                 self.number(second)
@@ -491,10 +495,15 @@ class Typing(_Expressions):
                     after.types[name] = ranges.widened(before, after.types[name])
             top = after
         self.meet(node, [top])
-        match node:
-            case lang.While(lang.Constant(test)) if test:
-                return node.is_broken
-        return True
+        return node.is_broken or not is_endless(node)
+
+
+def is_endless(loop: lang.For | lang.While) -> bool:
+    """Say whether only a jump can leave a loop."""
+    match loop:
+        case lang.While(lang.Constant(test)):
+            return bool(test)
+    return False
 
 
 def _joined(one: Type, other: Type) -> Type:

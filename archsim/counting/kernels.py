@@ -9,7 +9,7 @@ import numpy as np
 
 from archsim.counting.formats import FLOAT64, Format
 from archsim.counting.sources import KernelError, Source
-from archsim.counting.values import Array, layout
+from archsim.counting.values import Array, Words, layout, signs
 from archsim.counting.work import Profile, Work
 
 if TYPE_CHECKING:
@@ -95,13 +95,23 @@ class Kernel(Generic[P, R]):
         self, args: tuple[Any, ...], format: Format, per_lane: tuple[bool, ...] | None = None
     ) -> "Call":
         """Return how to run on arguments like these, once or, given `per_lane`, in every lane."""
+        builds = self._current()
+        key = layout(args), format, per_lane
+        return builds.calls.get(key) or builds.new_call(key, args, format, per_lane, Words.LONG)
+
+    def call_for_32_bits(self, args: tuple[Any, ...], format: Format) -> "Call":
+        """Return how to run once, and fail if a 32-bit core's integers would not give the same."""
+        builds = self._current()
+        key = layout(args), format, Words.CHECKED, signs(args)
+        return builds.calls.get(key) or builds.new_call(key, args, format, None, Words.CHECKED)
+
+    def _current(self) -> "Builds":
         # A notebook can rebind a constant or a callee while this process lives.
         if self._builds is None or not self._builds.bindings.hold():
             from archsim.counting.builds import Builds  # only now is LLVM needed
 
             self._builds = Builds(self.source)
-        key = layout(args), format, per_lane
-        return self._builds.calls.get(key) or self._builds.new_call(key, args, format, per_lane)
+        return self._builds
 
 
 def kernel(function: Callable[P, R]) -> Kernel[P, R]:

@@ -23,7 +23,26 @@ OF_TWO_FLOATS = ("atan2", "hypot")
 TO_INTEGER = ("int", "round", "floor", "ceil")
 TESTS = ("isnan", "isinf", "isfinite")
 
+
+def bits_of(x: float) -> int:
+    """Return the 32 bits of a float32."""
+    return int(np.float32(x).view(np.uint32))
+
+
+def float_of(bits: int) -> float:
+    """Return the float32 that has these low 32 bits."""
+    return float(np.uint32(bits & 0xFFFFFFFF).view(np.float32))
+
+
+def high_product(x: int, y: int) -> int:
+    """Return the high half of the product of two unsigned 32-bit words."""
+    return (x & 0xFFFFFFFF) * (y & 0xFFFFFFFF) >> 32
+
+
+# What a core's own floating-point routines need. Each is one instruction.
+OF_BITS: dict[object, str] = {each: each.__name__ for each in (bits_of, float_of, high_product)}
 PYTHON: dict[object, str] = {
+    **OF_BITS,
     **{function: function.__name__ for function in (abs, min, max, int, float, bool, round, len)},
     **{getattr(math, name): name for name in (*ELEMENTARY, *OF_TWO_FLOATS, *TESTS)},
     math.floor: "floor",

@@ -143,10 +143,11 @@ def widened(before: Type, after: Type) -> Type:
 
 
 def general(outer: Type) -> Type:
-    """Return an argument's type with its ranges forgotten, so that calls can share machine code."""
+    """Return an argument's type with only its sign known, so that calls can share machine code."""
     match outer:
         case IntType(boolean=None):
-            return UINT64 if outer.is_wide and outer.within(UINT64) else holding(outer)
+            room = UINT64 if outer.is_wide and outer.within(UINT64) else holding(outer)
+            return room._replace(low=0) if outer.low >= 0 and not outer.wraps else room
         case IntType(boolean=boolean):
             return IntType(0, 1, boolean)
         case TupleType(items):

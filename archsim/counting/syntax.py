@@ -5,9 +5,9 @@ import builtins
 import itertools
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from types import FunctionType, ModuleType
+from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -19,6 +19,8 @@ from archsim.counting.values import ELEMENTS
 
 MAX_UNROLLED_TRIPS = 2048  # of all the loops of one kernel
 ADAPTERS: list[object] = [enumerate, zip, reversed]  # that make one iterable from others
+
+KNOWABLE = type, FunctionType, BuiltinFunctionType, np.ufunc, type(np.zeros_like)  # callables
 
 OPERATORS: dict[type, str] = {
     ast.Add: "+",
@@ -186,8 +188,11 @@ class _Expressions:
         function = self.outside(node.func)
         line = node.lineno
         callee = getattr(function, "source", None)
-        known = function if callable(function) and isinstance(function, Hashable) else None
-        is_own = isinstance(function, FunctionType) and known not in library.ALLOCATORS
+        known = function if isinstance(function, KNOWABLE) else None
+        is_own = isinstance(function, FunctionType) and known not in (
+            *library.ALLOCATORS,
+            *library.OF_BITS,
+        )
         if known and is_own and self.source.is_plain:
             callee = Source.plain(known)
         if isinstance(callee, Source):
@@ -268,7 +273,7 @@ class _Expressions:
     def dtype(self, node: ast.expr, given: Any) -> np.dtype[Any]:
         """Return the element type that a class, a dtype or a name stands for."""
         if isinstance(given, type | str | np.dtype):
-            with suppress(TypeError, ValueError):
+            with suppress(SyntaxError, TypeError, ValueError):
                 if np.dtype(given) in ELEMENTS:
                     return np.dtype(given)
         self.refuse(node, "name a type of real number, such as `np.int64` or `np.float32`")

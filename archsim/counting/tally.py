@@ -453,11 +453,10 @@ class Tally(_Arithmetic):
                 self.add(*code.operations, self.write(code.kind))
             case lang.Tuple(targets) if isinstance(value, ArrayType):
                 self.add(*code.operations)
-                item = ELEMENTS[value.dtype]
+                number = ELEMENTS[value.dtype]
                 for inner in targets:
-                    self.assign(
-                        inner, Code(kind_of(item), self.ops(f"{element_of(value)}_load")), item
-                    )
+                    loaded = Code(kind_of(number), self.ops(f"{element_of(value)}_load"))
+                    self.assign(inner, loaded, number)
             case lang.Tuple(targets):
                 assert isinstance(value, TupleType)
                 self.add(*code.operations)

@@ -1,5 +1,6 @@
 """The types of the values inside a kernel."""
 
+from enum import Enum, auto
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -9,6 +10,7 @@ Array: TypeAlias = NDArray[Any]
 """A NumPy array of any shape and type. A workload's parameter with this annotation is an input."""
 
 MAX_ELEMENTS = 2**47  # of an array, so that sums of a few lengths need no check for overflow
+INTEGERS = int, np.integer
 
 
 class IntType(NamedTuple):
@@ -113,6 +115,19 @@ ELEMENTS: dict[np.dtype[Any], Number] = {
 }
 
 
+class Words(Enum):
+    """The integers that code is compiled for."""
+
+    LONG = auto()  # the host's
+    CHECKED = auto()  # the host's, with checks that a 32-bit core would agree
+    SHORT = auto()  # a 32-bit core's
+
+
+def held(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """Return the type in which a 32-bit core holds the elements of an array."""
+    return np.dtype(f"{dtype.kind}4") if dtype.kind == "f" or dtype.itemsize > 4 else dtype
+
+
 class Conflict(Exception):
     """No type holds the values of both of two types."""
 
@@ -175,6 +190,24 @@ def layout(values: tuple[Any, ...]) -> tuple[object, ...]:
         else:
             keys.append(kind)
     return tuple(keys)
+
+
+def signs(values: tuple[Any, ...]) -> tuple[object, ...]:
+    """Return which of some arguments, and of the items in them, are negative integers."""
+    return tuple(
+        signs(value) if isinstance(value, tuple) else isinstance(value, INTEGERS) and value < 0
+        for value in values
+    )
+
+
+def with_sign(kind: Type, value: Any) -> Type:
+    """Return an argument's type, with no negative values unless the argument is one."""
+    match kind:
+        case IntType() if value >= 0:
+            return kind._replace(low=0)
+        case TupleType(items):
+            return kind._replace(items=tuple(map(with_sign, items, value)))
+    return kind
 
 
 def type_of_constant(value: Any) -> Type:

@@ -109,6 +109,24 @@ def aligned(addresses, mask):
     return int(addresses[0]) + 1 & mask
 
 
+def up_to_a_zero(values):
+    total = 0
+    for i in range(10**18):
+        if values[i] == 0:
+            break
+        total += values[i]
+    return total
+
+
+def endless(n):
+    x = 0
+    if n:
+        x = 1.5
+        while True:
+            return x
+    return x
+
+
 def reused_names(pairs, values):
     total = 0.0
     for row in pairs:
@@ -126,6 +144,8 @@ def reused_names(pairs, values):
         (powers, [-3]),
         (powers, [70]),
         (power, [3, 39]),
+        (up_to_a_zero, [np.array([1, 2, 0], np.int32)]),
+        (endless, [1]),
         (power, [-1, 10**12 + 1]),
         (aligned, [np.array([2**63 + 9], np.uint64), -4]),
         (reused_names, [np.arange(6).reshape(3, 2), np.ones(2)]),

@@ -68,3 +68,13 @@ def test_fixed_point_is_exact_fractions_rounded_and_saturated(integer, fraction)
         held = [min(max(number, -end), end - 1) for number in nearest]
         assert (row * 2**fraction).tolist() == held
         assert work.overflows[__file__, "arithmetic", line] == sum(map(operator.ne, held, nearest))
+
+
+def test_fixed_point_takes_an_integer_operand_exactly():
+    @kernel
+    def mixed(x, n):
+        return x / n, x * 2, x < 1
+
+    result, call, counts = mixed.execute((0.25, 256), format_named("q1.15"))
+    assert result == (2**-10, 0.5, True)
+    assert not Work({call.profile: counts}).overflows

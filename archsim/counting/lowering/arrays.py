@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from archsim.counting.formats import FLOAT16, FLOAT64, FLOATING_POINT
-from archsim.counting.lowering import integers, numbers, rounding
+from archsim.counting.formats import FLOAT64, FLOATING_POINT
+from archsim.counting.lowering import integers, numbers, rounding, short_words
 from archsim.counting.lowering.builder import Builder, literal
 from archsim.counting.lowering.values import (
     Array,
@@ -39,14 +39,15 @@ class Slice(NamedTuple):
     step: str | None
 
 
-def word_of_element(dtype: np.dtype[Any]) -> str:
+def word_of_element(b: Builder, dtype: np.dtype[Any]) -> str:
     """Return LLVM's type for an element in memory."""
+    dtype = b.held(dtype)
     return {"float32": "float", "float64": "double"}.get(dtype.name, f"i{8 * dtype.itemsize}")
 
 
-def strides_of(array: Array) -> tuple[str, ...]:
+def strides_of(b: Builder, array: Array) -> tuple[str, ...]:
     if array.type.dense:
-        return *array.strides[:-1], str(array.type.dtype.itemsize)
+        return *array.strides[:-1], str(b.held(array.type.dtype).itemsize)
     return array.strides
 
 
@@ -55,7 +56,7 @@ def part(b: Builder, array: Array, indices: Sequence[str | Slice], kind: ArrayTy
     data = array.data
     shape: list[str] = []
     strides: list[str] = []
-    all_strides = strides_of(array)
+    all_strides = strides_of(b, array)
     for index, length, stride in zip(indices, array.shape, all_strides, strict=False):
         if isinstance(index, Slice):
             first, count = _clipped(b, index, length)
@@ -138,7 +139,7 @@ def resident_item(b: Builder, resident: Pointer, name: str) -> Value:
 def load(b: Builder, place: Array) -> Int | Float:
     """Return an element as Python's number of the same value."""
     dtype = place.type.dtype
-    word = word_of_element(dtype)
+    word = word_of_element(b, dtype)
     ref = b.op(f"load {word}, ptr {place.data}, align 1")  # NumPy's arrays need not be aligned
     element = ELEMENTS[dtype]
     if not isinstance(element, IntType):
@@ -172,7 +173,7 @@ def cast(b: Builder, x: Number, dtype: np.dtype[Any]) -> Int | Float:
     element = ELEMENTS[dtype]
     if not isinstance(element, IntType):
         ref = numbers.as_float(b, x)
-        return Float(rounding.to_floating_point(b, ref, FLOATING_POINT[dtype.name]))
+        return Float(rounding.to_floating_point(b, ref, FLOATING_POINT[b.held(dtype).name]))
     if element.boolean:
         return numbers.flag(b, numbers.truth(b, x), element)
     return numbers.as_integer(b, x, element, _misfit(dtype))
@@ -185,15 +186,16 @@ def _misfit(dtype: np.dtype[Any]) -> str:
 
 def encoded(b: Builder, x: Number, dtype: np.dtype[Any]) -> str:
     """Return a number as an element in memory, after its type."""
-    word = word_of_element(dtype)
+    word = word_of_element(b, dtype)
     element = cast(b, x, dtype)
     ref = element.ref
     if isinstance(element, Int):
+        short_words.check(b, element, short_words.EITHER)
         if element.word != word:
             ref = b.op(f"trunc {element.word} {ref} to {word}")
-    elif dtype.name == FLOAT16.name:
+    elif word == "i16":
         ref = rounding.to_half(b, ref)
-    elif dtype.name != FLOAT64.name:
+    elif word == "float":
         ref = b.op(f"fptrunc double {ref} to float")
     return f"{word} {ref}"
 
@@ -233,6 +235,9 @@ def copy(b: Builder, target: Array, source: Array) -> None:
         b.raise_if(b.op(f"icmp ne i64 {one}, {other}"), ValueError, "the two shapes differ")
     dtype = target.type.dtype
     is_unchanged = source.type.dtype == dtype and (dtype.kind != "f" or b.format == FLOAT64)
+    if b.is_target:
+        _move(b, target, source)
+        return
     if is_unchanged and len(target.shape) == 1 and target.type.dense and source.type.dense:
         count = b.op(f"mul i64 {target.shape[0]}, {dtype.itemsize}")
         places = f"ptr {target.data}", f"ptr {source.data}"
@@ -241,10 +246,24 @@ def copy(b: Builder, target: Array, source: Array) -> None:
     between = allocate(b, target.type._replace(dense=True), target.shape)
     with _each_element(b, between, source) as (to, origin):
         store(b, to, rounded_load(b, origin))
-    word = word_of_element(dtype)
+    word = word_of_element(b, dtype)
     with _each_element(b, target, between) as (to, origin):
         element = b.op(f"load {word}, ptr {origin.data}, align 1")
         b.do(f"store {word} {element}, ptr {to.data}, align 1")
+
+
+def _move(b: Builder, target: Array, source: Array) -> None:
+    """Copy in one pass, as C would, from whichever end is safe for two views with one layout."""
+    backwards = b.op(f"icmp ugt ptr {target.data}, {source.data}")
+    step = b.select(backwards, "i64", "-1", "1")
+    with ExitStack() as loops:
+        indices = []
+        for length in target.shape:
+            first = b.select(backwards, "i64", b.op(f"sub i64 {length}, 1"), "0")
+            trip = loops.enter_context(b.repeat(length))
+            indices.append(b.op(f"add i64 {first}, {b.op(f'mul i64 {trip}, {step}')}"))
+        to, origin = (part(b, array, indices, array.type) for array in (target, source))
+        store(b, to, load(b, origin))
 
 
 def lengths(b: Builder, written: Sequence[Int]) -> list[str]:
@@ -262,7 +281,7 @@ def lengths(b: Builder, written: Sequence[Int]) -> list[str]:
 
 def allocate(b: Builder, kind: ArrayType, shape: Sequence[str]) -> Array:
     """Return a new array, whose memory belongs to the call's arena."""
-    strides = [str(kind.dtype.itemsize)]
+    strides = [str(b.held(kind.dtype).itemsize)]
     for length in reversed(shape):
         strides.insert(0, b.op(f"mul i64 {strides[0]}, {length}"))
     header = b.call("ptr", "allocate", "ptr %arena", f"i64 {strides[0]}")

@@ -5,10 +5,13 @@ import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from archsim.counting.formats import Format
 from archsim.counting.sources import Source
+from archsim.counting.values import Words
 
 # A function returns a status: one of these, or the number of an error in `Module.errors`.
 SUCCEEDED = 0
@@ -16,10 +19,13 @@ RAISED = -1  # Python has an exception already
 GAVE_NONE = -2  # in place of the value that it gives on other paths
 
 RARELY = "!prof !0"
-PARTS = (Path(__file__).parent / "runtime.ll").read_text("utf-8").split("\n\n")
-RUNTIME = {
-    found[1]: part for part in PARTS if (found := re.search(r"^de\w+ .*?@(\w+)\(", part, re.M))
-}
+
+
+def routines_in(file: str) -> dict[str, str]:
+    """Return the text of each function in a file of LLVM's, by name."""
+    parts = (Path(__file__).parent / file).read_text("utf-8").split("\n\n")
+    named = ((re.search(r"^de\w+ .*?@(\w+)\(", part, re.M), part) for part in parts)
+    return {found[1]: part for found, part in named if found}
 
 
 def literal(number: float) -> str:
@@ -40,18 +46,25 @@ class Extra(NamedTuple):
 class Module:
     """The text of some functions, with the errors and the overflows that they can report."""
 
-    def __init__(self, format: Format) -> None:
+    runtime = routines_in("runtime.ll")
+
+    def __init__(self, format: Format, words: Words = Words.LONG) -> None:
         self.format = format
+        self.words = words
         self.definitions: list[str] = ['!0 = !{!"branch_weights", i32 1, i32 100000}']
         self.declared: dict[str, str] = {}
         self.errors: dict[tuple[str, str], int] = {}  # the status of each exception and message
         self.extras: dict[object, Extra] = {}  # the counters that follow the blocks'
 
+    def builder(self, source: Source) -> "Builder":
+        """Return what writes a new function of this module."""
+        return Builder(self, source)
+
     def include(self, name: str) -> None:
         """Add a function of `runtime.ll`, and those that it calls."""
         if name not in self.declared:
-            self.declared[name] = RUNTIME[name]
-            for callee in re.findall(r"@(\w+)", RUNTIME[name]):
+            self.declared[name] = self.runtime[name]
+            for callee in re.findall(r"@(\w+)\b(?!\.)", self.runtime[name]):
                 self.include(callee)
 
     def text(self) -> str:
@@ -64,6 +77,7 @@ class Builder:
     def __init__(self, module: Module, source: Source) -> None:
         self.module = module
         self.format = module.format
+        self.words = module.words
         self.source = source
         self.line = source.line  # that an error or an overflow names
         self.opening: list[str] = []
@@ -72,6 +86,15 @@ class Builder:
         self.block: str | None = "entry"  # None after a jump
         self.failures: list[str] = []
         self.counters: dict[tuple[str, int], str] = {}  # slots, by where they are written out
+
+    @property
+    def is_target(self) -> bool:
+        """Whether the code is for a 32-bit core, and not for the host."""
+        return self.words is Words.SHORT
+
+    def held(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
+        """Return the type in which memory holds the elements of an array."""
+        return dtype
 
     def name(self) -> str:
         """Return a new name for a block or, after a `%`, a register."""
@@ -84,7 +107,7 @@ class Builder:
     def op(self, instruction: str) -> str:
         """Add an instruction that has a result, and return that."""
         self.names += 1
-        self.lines.append(f"%v{self.names} = {instruction}")
+        self.do(f"%v{self.names} = {instruction}")
         return f"%v{self.names}"
 
     def select(self, condition: str, word: str, then: str, otherwise: str) -> str:
@@ -104,10 +127,10 @@ class Builder:
             self.opening.append(f"store {word} {initial}, ptr {address}")
         return address
 
-    def table(self, word: str, refs: Sequence[str]) -> str:
+    def table(self, word: str, refs: Sequence[str], changes: bool = False) -> str:
         """Return the address of an array of some words."""
         kind = f"[{len(refs)} x {word}]"
-        if any(ref.startswith("%") for ref in refs):
+        if changes or any(ref.startswith("%") for ref in refs):
             table = self.slot(kind)
             for position, ref in enumerate(refs):
                 address = self.op(f"getelementptr {word}, ptr {table}, i64 {position}")
@@ -120,7 +143,7 @@ class Builder:
 
     def call(self, result: str, name: str, *arguments: str) -> str:
         """Call a function of the runtime, of LLVM or of libm. Each argument has its type first."""
-        if name in RUNTIME:
+        if name in self.module.runtime:
             self.module.include(name)
         elif name not in self.module.declared:
             words = ", ".join(argument.rsplit(" ", 1)[0] for argument in arguments)
@@ -140,7 +163,7 @@ class Builder:
     def end(self, instruction: str) -> None:
         """Finish the block with a jump or a return, unless it is finished."""
         if self.block:
-            self.lines.append(instruction)
+            self.do(instruction)
             self.block = None
 
     def branch(self, condition: str, then: str, otherwise: str, rarely: bool = False) -> None:
@@ -244,7 +267,7 @@ class Builder:
         self.do(f"store i64 {total}, ptr {address}")
         return total
 
-    def define(self, heading: str) -> None:
+    def define(self, heading: str, attributes: str = "nounwind") -> None:
         """Add the finished function to the module."""
-        lines = [f"define {heading} nounwind {{", "entry:", *self.opening, *self.lines, "}"]
+        lines = [f"define {heading} {attributes} {{", "entry:", *self.opening, *self.lines, "}"]
         self.module.definitions.append("\n".join(lines))

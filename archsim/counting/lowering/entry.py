@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from archsim.counting.formats import FLOAT64, Format
 from archsim.counting.inference import Typing
 from archsim.counting.lowering import arrays, integers
-from archsim.counting.lowering.builder import GAVE_NONE, RAISED, SUCCEEDED, Builder, Module
+from archsim.counting.lowering.builder import GAVE_NONE, RAISED, SUCCEEDED, Module
 from archsim.counting.lowering.functions import Functions, call
 from archsim.counting.lowering.junctions import converted
 from archsim.counting.lowering.values import (
@@ -34,6 +34,7 @@ from archsim.counting.values import (
     ResidentType,
     TupleType,
     Type,
+    Words,
 )
 
 PY_BUFFER = "{ptr, ptr, i64, i64, i32, i32, ptr, ptr, ptr, ptr, ptr}"
@@ -41,14 +42,16 @@ BUFFER_FIELDS = {"data": 0, "shape": 7, "strides": 8}
 PYBUF_STRIDES = 0x18
 
 
-def lower(tally: Tally, format: Format, name: str, lanes: Sequence[Type | None] | None) -> Module:
+def lower(
+    tally: Tally, format: Format, words: Words, name: str, lanes: Sequence[Type | None] | None
+) -> Module:
     """Return a module whose function of this name runs a kernel.
 
     If `lanes` is given, it has the type of the array of results, and then that of the array that
     holds each argument for every lane, or None if the argument is the same in all. The function
     then takes the results after the counts, which have a row for each lane.
     """
-    entry = _Entry(Module(format), tally.typing, tally)
+    entry = _Entry(Module(format, words), tally.typing, tally)
     if lanes:
         return entry.finish(name, entry.run_lanes(lanes))
     counts, _, _ = entry.buffer(entry.argument(0), ndim=0)
@@ -66,7 +69,7 @@ def lower_uncounted(typing: Typing, name: str) -> Module:
 
 class _Entry:
     def __init__(self, module: Module, typing: Typing, tally: Tally | None) -> None:
-        self.b = Builder(module, typing.program.source)
+        self.b = module.builder(typing.program.source)
         self.typing = typing
         self.blocks = len(tally.blocks) if tally else 0
         self.kernel = Functions(module).name(typing, tally, is_outermost=True)
@@ -226,7 +229,7 @@ class _Entry:
                 start, _, _ = self.buffer(value.owner, ndim=0)
                 first, origin = (b.op(f"ptrtoint ptr {ref} to i64") for ref in (value.data, start))
                 offset = b.op(f"sub i64 {first}, {origin}")
-                refs = offset, *value.shape, *arrays.strides_of(value)
+                refs = offset, *value.shape, *arrays.strides_of(b, value)
                 places = [self.packed(Int(INT64, ref)) for ref in refs]
                 return self.tuple_of([self.borrowed(value.owner), *places])
         return self.borrowed(self.item("%self", 0))

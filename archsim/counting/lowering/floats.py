@@ -1,7 +1,7 @@
 """Float arithmetic and `math`, with Python's errors. Operands and results are refs of doubles."""
 
 from archsim.counting.formats import FLOAT64
-from archsim.counting.lowering import integers
+from archsim.counting.lowering import integers, short_words
 from archsim.counting.lowering.builder import Builder, literal
 from archsim.counting.lowering.rounding import intrinsic, is_finite, is_infinite, is_nan, rounded
 from archsim.counting.lowering.values import Int, word_of
@@ -26,7 +26,9 @@ def from_integer(b: Builder, x: Int) -> str:
     x = integers.exact(b, x)
     if x.type.low == x.type.high:
         return literal(x.type.low)
-    if not x.type.is_wide:
+    if short_words.are_unsigned(b, x) and b.is_target:
+        return b.op(f"uitofp i64 {x.ref} to double")
+    if not x.type.is_wide or b.is_target:
         return b.op(f"sitofp i64 {x.ref} to double")
     limit, instruction = (UINT64, "uitofp") if x.type.low >= 0 else (INT64, "sitofp")
 
@@ -45,6 +47,8 @@ def from_integer(b: Builder, x: Int) -> str:
 
 def to_integer(b: Builder, ref: str, wanted: IntType, reason: str) -> Int:
     """Return a double's whole part, or fail if that is out of a range."""
+    if b.is_target:
+        return Int(wanted, b.op(f"{'fptoui' if wanted.low >= 0 else 'fptosi'} double {ref} to i64"))
     limit = UINT64 if wanted == UINT64 else INT64
     # The double below -2**63 is 2048 away, so subtracting 1 would not move that bound.
     above = b.op(f"fcmp oge double {ref}, {literal(limit.low or -1 + 2**-53)}")
@@ -54,8 +58,13 @@ def to_integer(b: Builder, ref: str, wanted: IntType, reason: str) -> Int:
         b.fail(b.select(is_nan(b, ref), "i32", not_a_number, b.error(OverflowError, reason)))
     if limit == UINT64:
         bits = b.op(f"fptoui double {ref} to i64")
-        return Int(UINT64, b.op(f"zext i64 {bits} to {word_of(UINT64)}"))
-    return integers.converted(b, Int(INT64, b.op(f"fptosi double {ref} to i64")), wanted, reason)
+        whole = Int(UINT64, b.op(f"zext i64 {bits} to {word_of(UINT64)}"))
+    else:
+        whole = integers.converted(
+            b, Int(INT64, b.op(f"fptosi double {ref} to i64")), wanted, reason
+        )
+    short_words.are_unsigned(b, whole)
+    return whole
 
 
 def binary(b: Builder, operator: str, x: str, y: str) -> str:
@@ -115,7 +124,7 @@ def ratio(b: Builder, x: Int, y: Int) -> str:
         return rounded(b, b.call("double", "true_divide", *operands))
 
     only_scales = y.type.low == y.type.high and y.type.low.bit_count() == 1
-    if only_scales or (x.type.within(EXACT) and y.type.within(EXACT)):
+    if b.is_target or only_scales or (x.type.within(EXACT) and y.type.within(EXACT)):
         return in_doubles()
     is_large = b.op(f"or i1 {integers.outside(b, x, EXACT)}, {integers.outside(b, y, EXACT)}")
     return b.unless(is_large, "double", by_python, in_doubles)

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 
 from archsim.counting import language as lang
 from archsim.counting import library
-from archsim.counting.inference import Typing, constant_slice, multiplications
-from archsim.counting.lowering import arrays, integers, numbers, rounding
+from archsim.counting.inference import Typing, constant_slice, is_endless, multiplications
+from archsim.counting.lowering import arrays, integers, numbers, rounding, short_words
 from archsim.counting.lowering.builder import GAVE_NONE, RAISED, SUCCEEDED, Builder, Module
 from archsim.counting.lowering.junctions import Junction, LoopTop, converted
 from archsim.counting.lowering.loops import Sum, closing_store, sums_of
@@ -18,6 +18,7 @@ from archsim.counting.lowering.values import (
     Array,
     Float,
     Int,
+    Mixed,
     Nothing,
     Number,
     Pointer,
@@ -34,6 +35,7 @@ from archsim.counting.lowering.values import (
 from archsim.counting.tally import Tally
 from archsim.counting.values import (
     ELEMENTS,
+    INT32,
     INT64,
     LENGTH,
     NONE,
@@ -47,6 +49,7 @@ from archsim.counting.values import (
 )
 
 TRIPS_BETWEEN_POLLS = 2**20
+PAST_THE_END = IntType(INT32.low - 1, INT32.high + 1)  # of a range: its stop and one more step
 
 
 def result_word(result: Type) -> str:
@@ -91,7 +94,7 @@ class _Expressions:
         self.tally = tally
         self.typing = typing
         self.types = typing.types
-        self.b = Builder(functions.module, typing.program.source)
+        self.b = functions.module.builder(typing.program.source)
         self.variables: dict[str, Value] = {}
         self.kept: dict[lang.Kept, Value] = {}
         doubtful = sorted(set(self.typing.doubtful.values()))
@@ -130,6 +133,12 @@ class _Expressions:
         value = self.value(node)
         assert isinstance(value, Int)
         return integers.narrow(self.b, value)
+
+    def limit(self, node: lang.Expression) -> Int:
+        """Return the start, the stop or the step of a range or a slice."""
+        value = self.whole(node)
+        short_words.check(self.b, value, INT32)
+        return value
 
     def _value(self, node: lang.Expression) -> Value:
         b = self.b
@@ -299,7 +308,7 @@ class _Expressions:
         for index, length in zip(node.indices, owner.shape, strict=False):
             if isinstance(index, lang.Slice):
                 written = index.start, index.stop, index.step
-                refs = [self.whole(part).ref if part else None for part in written]
+                refs = [self.limit(part).ref if part else None for part in written]
                 indices.append(arrays.Slice(*refs))
                 continue
             ref = self.whole(index).ref
@@ -396,6 +405,7 @@ class _Function(_Expressions):
     def define(self, name: str, is_outermost: bool) -> None:
         b = self.b
         typing = self.typing
+        self.is_outermost = is_outermost
         parameters = ["ptr noalias %counts", "ptr noalias %extras", "ptr %arena"]
         for parameter, kind in zip(b.source.parameters, typing.arguments, strict=True):
             argument = assembled(kind, iter(lambda: f"%{b.name()}", None))
@@ -511,7 +521,10 @@ class _Function(_Expressions):
             case lang.Jump(label, to_end):
                 (self.ends if to_end else self.next_trips)[label].arrive(self.variables)
             case lang.Return(expression):
-                self.leave(self.value(expression))
+                value = self.value(expression)
+                if self.is_outermost:
+                    _check_result(b, value)
+                self.leave(value)
             case lang.Raise(exception, message):
                 b.fail(b.status(exception, message))
 
@@ -578,6 +591,8 @@ class _Function(_Expressions):
         """Lower the ways on from a loop's test, and open the block that ends a trip."""
         b = self.b
         b.start(outside)
+        if is_endless(node):
+            b.end("unreachable")
         self.ends[node.label].arrive(self.variables)
         b.start(inside)
         if isinstance(node, lang.For):
@@ -592,9 +607,9 @@ class _Function(_Expressions):
 
     def for_loop(self, node: lang.For) -> None:
         b = self.b
-        start = self.whole(node.start).ref if node.start else "0"
-        stop = self.whole(node.stop).ref
-        step = self.whole(node.step).ref if node.step else "1"
+        start = self.limit(node.start).ref if node.start else "0"
+        stop = self.limit(node.stop).ref
+        step = self.limit(node.step).ref if node.step else "1"
         if node.step:
             b.raise_if(b.op(f"icmp eq i64 {step}, 0"), ValueError, "range() step must not be zero")
         trips = arrays.trips(b, start, stop, step)
@@ -603,19 +618,23 @@ class _Function(_Expressions):
             self.count(first_block, trips)
             self.counted_ahead.add(first_block)
 
-        closing = self.closing_store = closing_store(node)
-        sums = sums_of(node, self.typing)
+        closing = self.closing_store = None if b.is_target else closing_store(node)
+        sums = [] if b.is_target else sums_of(node, self.typing)
         before = [self.start_sum(each, trips) for each in sums]
 
-        # A longer step could take the counter past the largest integer, so its trips are counted.
+        # A longer step could take the counter past the largest integer. The host counts the trips,
+        # and checks that a core need not.
         is_unit = step in ("1", "-1")
-        own: dict[str, Value] = {" counter": Int(INT64, start)}
         if not is_unit:
+            short_words.check(b, Int(INT64, b.op(f"add i64 {stop}, {step}")), PAST_THE_END)
+        is_compared = is_unit or b.is_target
+        own: dict[str, Value] = {" counter": Int(INT64, start)}
+        if not is_compared:
             own[" left"] = Int(INT64, trips)
         top = self.enter_loop(node, own)
         (counter,) = words(self.variables[" counter"])
-        if is_unit:
-            goes_on = b.op(f"icmp {'slt' if step == '1' else 'sgt'} i64 {counter}, {stop}")
+        if is_compared:
+            goes_on = self.is_before(node, counter, stop, step)
         else:
             (left,) = words(self.variables[" left"])
             goes_on = b.op(f"icmp ne i64 {left}, 0")
@@ -623,9 +642,9 @@ class _Function(_Expressions):
         b.branch(goes_on, inside, outside)
         self.run_trip(node, inside, outside)
         if b.block:
-            add = "add nsw" if is_unit else "add"
+            add = "add nsw" if is_compared else "add"
             self.variables[" counter"] = Int(INT64, b.op(f"{add} i64 {counter}, {step}"))
-            if not is_unit:
+            if not is_compared:
                 self.variables[" left"] = Int(INT64, b.op(f"sub i64 {left}, 1"))
         self.leave_loop(node, top)
         if closing in self.misfits:
@@ -633,6 +652,18 @@ class _Function(_Expressions):
             b.fail_if(b.op(f"load i1, ptr {flag}"), status)
         for each, old in zip(sums, before, strict=True):
             self.finish_sum(each, old)
+
+    def is_before(self, node: lang.For, counter: str, stop: str, step: str) -> str:
+        """Return whether a loop's counter has yet to reach its stop, from either side."""
+        b = self.b
+        steps = self.types[node.step] if node.step else None
+        if not isinstance(steps, IntType) or steps.low >= 0:
+            return b.op(f"icmp slt i64 {counter}, {stop}")
+        if steps.high < 0:
+            return b.op(f"icmp sgt i64 {counter}, {stop}")
+        sign = b.op(f"sext i1 {b.op(f'icmp slt i64 {step}, 0')} to i64")
+        left, right = (b.op(f"xor i64 {ref}, {sign}") for ref in (counter, stop))
+        return b.op(f"icmp slt i64 {left}, {right}")
 
     def start_sum(self, each: Sum, trips: str) -> Number:
         """Set a loop's sum to 0, and return its old value."""
@@ -671,6 +702,15 @@ class _Function(_Expressions):
             b.fail_if(b.op(f"icmp ne i32 {b.call('i32', 'PyErr_CheckSignals')}, 0"), str(RAISED))
             reason = f"this loop went round {library.MAX_TRIPS:,} times, and may never end"
             b.raise_if(b.op(f"icmp sgt i64 {trips}, {library.MAX_TRIPS}"), RuntimeError, reason)
+
+
+def _check_result(b: Builder, value: Value) -> None:
+    match value:
+        case (Int() as whole) | Mixed(integer=whole):
+            short_words.check(b, whole, short_words.EITHER)
+        case Tuple():
+            for item in value.items:
+                _check_result(b, item)
 
 
 def _assigned(node: lang.Node) -> Iterator[str]:

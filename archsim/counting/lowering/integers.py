@@ -1,9 +1,10 @@
 """Integer arithmetic that gives Python's value or fails."""
 
 from archsim.counting import ranges
+from archsim.counting.lowering import short_words
 from archsim.counting.lowering.builder import Builder
-from archsim.counting.lowering.values import Int, word_of
-from archsim.counting.values import INT64, INT128, UINT64, WRAPPING, IntType
+from archsim.counting.lowering.values import Int, integer, word_of
+from archsim.counting.values import INT32, INT64, INT128, UINT64, WRAPPING, IntType
 
 INSTRUCTIONS = {"+": "add", "-": "sub", "*": "mul", "&": "and", "|": "or", "^": "xor"}
 PREDICATES = {"==": "eq", "!=": "ne", "<": "slt", "<=": "sle", ">": "sgt", ">=": "sge"}
@@ -55,12 +56,18 @@ def narrow(b: Builder, x: Int) -> Int:
 def compare(b: Builder, operator: str, x: Int, y: Int) -> str:
     x, y = exact(b, x), exact(b, y)
     word = "i128" if x.type.is_wide or y.type.is_wide else "i64"
-    return b.op(f"icmp {PREDICATES[operator]} {word} {resized(b, x, word)}, {resized(b, y, word)}")
+    predicate = PREDICATES[operator]
+    if short_words.are_unsigned(b, x, y) and b.is_target:
+        predicate = predicate.replace("s", "u")
+    return b.op(f"icmp {predicate} {word} {resized(b, x, word)}, {resized(b, y, word)}")
 
 
 def binary(b: Builder, operator: str, x: Int, y: Int, result: IntType) -> Int:
     """Return the result of any operator but `/` and `**`."""
+    short_words.check_operands(b, operator, x, y)
     needed = ranges.bounds(operator, x.type, y.type)
+    if b.is_target:
+        return Int(result, _in_32_bits(b, operator, x, y, may_wrap=not needed.within(INT32)))
     room = INT128 if x.type.is_wide or y.type.is_wide or result.is_wide else INT64
     operation = _Operation(b, word_of(room), may_overflow=not needed.within(room))
     if operator in ("+", "-", "*"):
@@ -75,6 +82,26 @@ def binary(b: Builder, operator: str, x: Int, y: Int, result: IntType) -> Int:
     if room.is_wide and not held.is_wide:
         ref = b.op(f"trunc i128 {ref} to i64")
     return converted(b, Int(held, ref, operation.lost if held.wraps else "0"), result)
+
+
+def _in_32_bits(b: Builder, operator: str, x: Int, y: Int, may_wrap: bool) -> str:
+    low, high, _ = y.type
+    if short_words.is_mask(operator, y):
+        return b.op(f"and i64 {x.ref}, {low - 1}")
+    if operator == "//" and low == high > 0 and low.bit_count() == 1:
+        operator, y = ">>", integer(low.bit_length() - 1)
+    if operator in ("//", "%"):
+        return _divided(b, operator, x, y)
+    shifts = {"<<": "shl", ">>": "lshr" if x.type.low >= 0 else "ashr"}
+    instruction = shifts.get(operator) or INSTRUCTIONS[operator]
+    if (
+        operator in ("+", "-", "*")
+        and not may_wrap
+        and x.type.within(INT32)
+        and y.type.within(INT32)
+    ):
+        instruction += " nsw"
+    return b.op(f"{instruction} i64 {x.ref}, {y.ref}")
 
 
 def power(b: Builder, x: Int, exponent: int, result: IntType) -> Int:
@@ -248,13 +275,19 @@ def _divided(b: Builder, operator: str, x: Int, y: Int) -> str:
     if x.type.low >= 0 and y.type.low >= 0:
         return b.op(f"{'urem' if operator == '%' else 'udiv'} i64 {x.ref}, {y.ref}")
     divisor = y.ref
-    if operator == "%" and x.type.low == INT64.low and y.type.low < 0:
-        # The processor would trap on the quotient, and 1 gives the same remainder.
+    if operator == "%" and x.type.low == INT64.low and y.type.low < 0 and not b.is_target:
+        # The host would trap on the quotient, and 1 gives the same remainder.
         divisor = b.select(b.op(f"icmp eq i64 {divisor}, -1"), "i64", "1", divisor)
     rest = b.op(f"srem i64 {x.ref}, {divisor}")
-    signs_differ = b.op(f"icmp slt i64 {b.op(f'xor i64 {rest}, {divisor}')}, 0")
-    rounded_up = b.both(b.op(f"icmp ne i64 {rest}, 0"), signs_differ)
-    if operator == "%":
-        return b.op(f"add i64 {rest}, {b.select(rounded_up, 'i64', divisor, '0')}")
-    quotient = b.op(f"sdiv i64 {x.ref}, {divisor}")
-    return b.op(f"add i64 {quotient}, {b.op(f'sext i1 {rounded_up} to i64')}")
+    truncated = rest if operator == "%" else b.op(f"sdiv i64 {x.ref}, {divisor}")
+
+    def floored() -> str:
+        moved = b.op(f"add i64 {truncated}, {divisor if operator == '%' else -1}")
+        return b.select(b.op(f"icmp eq i64 {rest}, 0"), "i64", truncated, moved)
+
+    # Testing the dividend of a quotient spares a core the remainder, unless the signs differ.
+    signed = rest if operator == "%" else x.ref
+    signs_differ = b.op(f"icmp slt i64 {b.op(f'xor i64 {signed}, {divisor}')}, 0")
+    if b.is_target:
+        return b.unless(signs_differ, "i64", floored, lambda: truncated)
+    return b.select(signs_differ, "i64", floored(), truncated)

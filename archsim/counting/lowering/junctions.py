@@ -106,7 +106,7 @@ class LoopTop(Junction):
             if name in changing
         }
         self.place = len(b.lines)
-        b.do("")
+        b.lines.append("")
         return first | self.changing
 
     def close(self) -> None:

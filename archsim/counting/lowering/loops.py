@@ -27,9 +27,9 @@ class Sum(NamedTuple):
 
 
 def sums_of(loop: lang.For, typing: Typing) -> list[Sum]:
-    """Return the sums of a loop that has no loop inside it."""
+    """Return the sums of a loop that has no loop and no jump inside it."""
     nodes = list(lang.walk(loop.body))
-    if any(isinstance(node, lang.For | lang.While) for node in nodes):
+    if any(isinstance(node, lang.For | lang.While | lang.Jump | lang.Return) for node in nodes):
         return []
     uses = Counter(node.name for node in nodes if isinstance(node, lang.Variable))
     sums = []

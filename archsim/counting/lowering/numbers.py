@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from archsim.counting import library, ranges
-from archsim.counting.formats import FLOAT64
+from archsim.counting.formats import FLOAT64, FixedPoint
 from archsim.counting.inference import is_two
 from archsim.counting.lowering import floats, integers, rounding
 from archsim.counting.lowering.builder import Builder
@@ -23,6 +23,7 @@ from archsim.counting.lowering.values import (
 from archsim.counting.values import BOOL, FLOAT, FloatType, IntType, Type, integer_part
 
 RICH_COMPARISONS = {"<": 0, "<=": 1, "==": 2, "!=": 3, ">": 4, ">=": 5}  # as Python numbers them
+DOUBLE_WORD = "i064"  # spelt so that it keeps its 64 bits on a 32-bit core
 WHOLE_PARTS = {"round": "rint", "floor": "floor", "ceil": "ceil"}
 
 
@@ -53,6 +54,13 @@ def as_float(b: Builder, x: Number) -> str:
     if isinstance(x, Float):
         return x.ref
     return rounded(b, x.ref if isinstance(x, Mixed) else floats.from_integer(b, x))
+
+
+def as_operand(b: Builder, x: Number) -> str:
+    """Return a float's partner in an operation. Fixed point takes an integer as it is."""
+    if isinstance(b.format, FixedPoint):
+        return floats.from_integer(b, x) if isinstance(x, Int) else x.ref
+    return as_float(b, x)
 
 
 def as_integer(b: Builder, x: Number, wanted: IntType, reason: str, whole: str = "int") -> Int:
@@ -86,10 +94,11 @@ def compare(b: Builder, operator: str, x: Number, y: Number) -> str:
         return integers.compare(b, operator, x, y)
 
     def in_doubles() -> str:
-        return b.op(f"fcmp {floats.PREDICATES[operator]} double {as_float(b, x)}, {as_float(b, y)}")
+        left, right = as_operand(b, x), as_operand(b, y)
+        return b.op(f"fcmp {floats.PREDICATES[operator]} double {left}, {right}")
 
     parts = [part for part in (integer_part(x.type), integer_part(y.type)) if part]
-    if b.format == FLOAT64 and all(part.within(floats.EXACT) for part in parts):
+    if b.is_target or (b.format == FLOAT64 and all(part.within(floats.EXACT) for part in parts)):
         return in_doubles()
     if isinstance(x, Mixed) or isinstance(y, Mixed):
         outcome = by_kind(b, [x, y], BOOL, lambda x, y: flag(b, compare(b, operator, x, y)))
@@ -112,7 +121,7 @@ def compare(b: Builder, operator: str, x: Number, y: Number) -> str:
 def binary(b: Builder, operator: str, x: Number, y: Number, result: Type) -> Value:
     """Return the result of any operator but `**`."""
     if isinstance(x, Float) or isinstance(y, Float):
-        return Float(floats.binary(b, operator, as_float(b, x), as_float(b, y)))
+        return Float(floats.binary(b, operator, as_operand(b, x), as_operand(b, y)))
     if isinstance(x, Mixed) or isinstance(y, Mixed):
         return by_kind(b, [x, y], result, lambda x, y: binary(b, operator, x, y, result))
     if operator == "/":
@@ -205,6 +214,22 @@ def absolute(b: Builder, x: Number, result: Type) -> Value:
     return by_kind(b, [x], result, apply)
 
 
+def _of_bits(b: Builder, name: str, arguments: list[Number]) -> Value:
+    """Return the result of one of `library.OF_BITS`. These are the same on the host and a core."""
+    x = arguments[0]
+    if name == "bits_of":
+        single = b.op(f"fptrunc double {x.ref} to float")
+        word = b.op(f"bitcast float {single} to i32")
+        return Int(ranges.UINT32, b.op(f"zext i32 {word} to i64"))
+    words = [b.op(f"trunc {word_types(each.type)[0]} {each.ref} to i32") for each in arguments]
+    if name == "float_of":
+        return Float(b.op(f"fpext float {b.op(f'bitcast i32 {words[0]} to float')} to double"))
+    left, right = (b.op(f"zext i32 {word} to {DOUBLE_WORD}") for word in words)
+    product = b.op(f"lshr {DOUBLE_WORD} {b.op(f'mul {DOUBLE_WORD} {left}, {right}')}, 32")
+    high = b.op(f"trunc {DOUBLE_WORD} {product} to i32")
+    return Int(ranges.UINT32, b.op(f"zext i32 {high} to i64"))
+
+
 def library_call(
     b: Builder, name: str, arguments: list[Number], result: Type, raises: bool
 ) -> Value:
@@ -224,6 +249,8 @@ def library_call(
     if name in library.TO_INTEGER:
         reason = "this float is too large for a 64-bit integer"
         return as_integer(b, x, _integer_result(result), reason, name)
+    if name in library.OF_BITS.values():
+        return _of_bits(b, name, arguments)
     if name == "bool":
         return flag(b, truth(b, x), result)
     refs = [as_float(b, argument) for argument in arguments]

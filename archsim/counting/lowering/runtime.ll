@@ -59,11 +59,9 @@ declare ptr @PyNumber_TrueDivide(ptr, ptr)
 
 declare ptr @PyNumber_Remainder(ptr, ptr)
 
-; Make room for an array in a bytearray, and return its header, or null. The arena is a list of
-; headers, newest first. Each holds the next header and its own bytearray.
-define internal ptr @allocate(ptr %arena, i64 %bytes) nounwind noinline {
+; Return a bytearray's memory, with the bytearray in its second word; or null.
+define internal ptr @acquire(ptr %arena, i64 %size) nounwind {
 entry:
-  %size = add i64 %bytes, 16
   %owner = call ptr @PyByteArray_FromStringAndSize(ptr null, i64 %size)
   %failed = icmp eq ptr %owner, null
   br i1 %failed, label %none, label %made
@@ -71,11 +69,30 @@ none:
   ret ptr null
 made:
   %header = call ptr @PyByteArray_AsString(ptr %owner)
-  %next = load ptr, ptr %arena
-  store ptr %next, ptr %header
   %field = getelementptr ptr, ptr %header, i64 1
   store ptr %owner, ptr %field
+  ret ptr %header
+}
+
+define internal void @release(ptr %arena, ptr %owner) nounwind {
+  call void @Py_DecRef(ptr %owner)
+  ret void
+}
+
+; Make room for an array, and return its header, or null. The arena starts with a list of headers,
+; newest first. Each holds the next header and its own memory's owner.
+define internal ptr @allocate(ptr %arena, i64 %bytes) nounwind noinline {
+entry:
+  %size = add i64 %bytes, 16
+  %header = call ptr @acquire(ptr %arena, i64 %size)
+  %failed = icmp eq ptr %header, null
+  br i1 %failed, label %done, label %made
+made:
+  %next = load ptr, ptr %arena
+  store ptr %next, ptr %header
   store ptr %header, ptr %arena
+  br label %done
+done:
   ret ptr %header
 }
 
@@ -105,7 +122,7 @@ compare:
 release:
   %next = load ptr, ptr %header
   store ptr %next, ptr %link
-  call void @Py_DecRef(ptr %owner)
+  call void @release(ptr %arena, ptr %owner)
   br label %walk
 done:
   ret void
