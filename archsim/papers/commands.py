@@ -39,6 +39,7 @@ class StudyName(StrEnum):
     COMPARISON = "comparison"
     MESH_MAPPINGS = "mesh-mappings"
     REAL_TIME = "real-time"
+    WORD_LENGTH = "word-length"
 
 
 def reproduce(
@@ -78,15 +79,16 @@ def reproduce(
 def study(
     name: Annotated[StudyName, typer.Argument(metavar="NAME")], out: shared.Out = None
 ) -> None:
-    """Regenerate a study: comparison, mesh-mappings or real-time. Each takes minutes."""
+    """Regenerate a study: comparison, mesh-mappings, real-time or word-length."""
     from archsim.papers import comparison
-    from archsim.papers.cohen_cooper import realtime
+    from archsim.papers.cohen_cooper import realtime, word_length
     from archsim.papers.ducksbury import mappings_report, mappings_study
 
     studies: dict[StudyName, MakePage] = {
         StudyName.COMPARISON: comparison.page,
         StudyName.MESH_MAPPINGS: lambda say: mappings_report.page(mappings_study.Measurements(say)),
         StudyName.REAL_TIME: lambda say: realtime.page(realtime.simulate_designs(say)),
+        StudyName.WORD_LENGTH: word_length.page,
     }
     folder = out or REPORTS / name
     _write([Report(folder, f"study {name}", studies[name])])
