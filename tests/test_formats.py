@@ -160,10 +160,20 @@ def test_an_integer_layer_is_work_in_results_and_reports(tmp_path):
     assert "14,000,000" in str(archsim.compare(result, result))
 
 
+def test_a_sweep_shows_the_operations_of_integer_work(tmp_path):
+    scenario = {"machine": "t800", "workload": {"name": integer_layer}}
+    sweep = archsim.sweep(scenario, {"workload.rows": [3, 7]}, jobs=1)
+    sweep.save(tmp_path / "sweep")
+    for shown in str(sweep), (tmp_path / "sweep" / "report.html").read_text():
+        for words in "int_mul", "int_add", "30,000", "70,000":
+            assert words in shown
+
+
 def test_a_sweep_can_be_searched_by_its_integer_work():
     sweep = archsim.sweep("jacobi", {"workload.steps": [3, 1, 2]}, minimise="int_add", jobs=1)
     alone = archsim.run("jacobi", steps=1)
     assert sweep.best["int_add"] == alone.operations["int_add"] > 0
+    assert "int_add" not in str(sweep.search(minimise="seconds"))  # they are only subscripts
 
 
 @archsim.kernel
@@ -190,3 +200,124 @@ def test_a_level_shows_integers_only_if_it_has_no_floats():
     table = run_tables.levels(Usage(result))
     assert table.rows[0][table.header.index("int_mul")] == "5"
     assert b"5 integer" in files(result)["figures/pyramid.svg"]
+
+
+@archsim.kernel
+def scaled(x, gain=2.0, offset=0.0):
+    return x * gain + offset
+
+
+def test_a_node_and_a_bank_take_keywords_and_defaults():
+    async def actor(node):
+        return [await node.run(scaled, 3.0), await node.run(scaled, x=3.0, gain=4.0)]
+
+    async def cell(lanes):
+        products = await lanes.run(scaled, offset=0.5, x=PerLane(np.arange(2.0)))
+        return products.values.tolist()
+
+    system = System(plain())
+    started = system.start(0, actor), system.start(system.bank("cells", 2), cell)
+    system.run()
+    assert [each.result for each in started] == [[6, 12], [0.5, 2.5]]
+
+
+def test_each_node_and_bank_rounds_to_its_own_format():
+    async def actor(node):
+        return await node.run(square, 1.1)
+
+    async def cell(lanes):
+        return (await lanes.run(square, PerLane(np.array([1.1])))).values.item()
+
+    machine = plain(
+        processor={"format": "float16"},
+        nodes=2,
+        processors={"1": {"format": "q4.4"}},
+        host={"processor": {"format": "float64"}},
+    )
+    system = System(machine)
+    started = [system.start(node, actor) for node in range(3)]
+    started.append(system.start(system.bank("cells", 1), cell))
+    system.run()
+    half = float(np.float16(1.1) * np.float16(1.1))
+    assert [each.result for each in started] == [half, 20 / 16, 1.1 * 1.1, half]  # 18² / 16 ≈ 20
+
+
+def squares(system):
+    async def actor(node):
+        for x in 2.0, 300.0, 400.0:
+            await node.run(square, x)
+
+    for node in range(system.machine.size):
+        system.start(node, actor)
+    system.run()
+
+
+SQUARES = {"machine": {"model": "t800-grid", "nodes": 3}, "workload": squares}
+
+
+@pytest.mark.parametrize("format", ["float16", "q12.4"])
+def test_overflows_are_counted_and_shown_by_line(format, tmp_path):
+    narrow = {"machine.processors.1-2.format": format}
+    result = archsim.run(SQUARES, overrides=narrow, explain=True)
+    line = square.__wrapped__.__code__.co_firstlineno + 2
+    source = {"kernel": "square", "file": "test_formats.py", "line": line, "text": "return x * x"}
+    assert (result.overflows, result.overflow_lines) == (4, [source | {"count": 4}])
+    result.save(tmp_path)
+    comparison = archsim.compare(archsim.run(SQUARES), archsim.load(tmp_path))
+    for shown in str(result), (tmp_path / "report.html").read_text(), str(comparison):
+        for words in "4 overflows", f"test_formats.py:{line}", format:
+            assert words in " ".join(shown.split())
+    assert csv_rows(tmp_path / "summary.csv")[0]["overflows"] == "4"
+
+
+@archsim.kernel
+def inverse_square(x):
+    return 1.0 / (x * x)
+
+
+@pytest.mark.parametrize(
+    ("format", "x", "advice"),
+    [
+        ("float16", 1e-4, "float16 holds magnitudes from 6e-08 to 65504."),
+        ("q8.8", 0.01, "q8.8 holds magnitudes from 0.0039 to 128."),
+        ("float64", 0.0, ""),
+    ],
+)
+def test_an_error_of_arithmetic_names_a_narrow_format(format, x, advice):
+    async def actor(node):
+        await node.run(inverse_square, x)
+
+    def workload(system):
+        system.start(0, actor)
+        system.run()
+
+    with pytest.raises(archsim.SimulationError, match="division by zero") as failure:
+        archsim.run({"machine": plain(processor={"format": format}), "workload": workload})
+    assert isinstance(failure.value.__cause__, ZeroDivisionError)
+    assert advice in str(failure.value)
+    assert ("number format" in str(failure.value)) == bool(advice)
+
+
+def test_a_sweep_shows_overflows_and_can_rule_them_out():
+    vary = {"machine.cell.format": "q8.4,q24.4,float32"}
+    sweep = archsim.sweep(SMALL_PYRAMID, vary, minimise="cost", jobs=1)
+    assert [row["overflows"] for row in sweep.rows] == [
+        on_pyramid(cell__format="q8.4").overflows,
+        0,
+        0,
+    ]
+    assert "1 of 3 designs had overflows, the one named among them" in str(sweep)
+    assert sweep.search("overflows==0", minimise="cost").best["machine.cell.format"] == "float32"
+
+
+def test_a_mesh_is_compared_with_one_processor_of_its_own_format():
+    image = np.random.default_rng(0).integers(0, 256, (24, 24))
+
+    def mesh(format, mapping):
+        machine = {"model": "t800-grid", "nodes": 4, "processor": {"format": format}}
+        scenario = {"machine": machine, "workload": "markov-mesh"}
+        return archsim.run(scenario, image=image, mapping=mapping, iterations=0)
+
+    serial, wavefront = mesh("bfloat16", "serial"), mesh("bfloat16", "wavefront")
+    assert not np.array_equal(serial.labels, mesh("float64", "serial").labels)
+    assert wavefront.metrics["labels_differing"] == np.mean(wavefront.labels != serial.labels)

@@ -10,10 +10,10 @@ from typing import Any, NoReturn
 import numpy as np
 from pydantic import Field, field_validator
 
-from archsim.counting import KernelError
+from archsim.counting import FLOAT64, FixedPoint, Format, KernelError
 from archsim.engine import DEFAULT_SPANS, Record, System
 from archsim.errors import InputError, SimulationError, blaming, located, users_line
-from archsim.hardware import Machine, load_machine
+from archsim.hardware import Machine, Processor, load_machine
 from archsim.scenario.inputs import ARRAYS, Inputs, load_inputs, reader_of
 from archsim.scenario.results import Result
 from archsim.scenario.scenarios import Scenario
@@ -109,7 +109,11 @@ class Job:
         try:
             with blaming(self.scenario.origin):
                 outputs = self.workload(system, **copy.deepcopy(self.arguments))
-        except (InputError, SimulationError):
+        except InputError:
+            raise
+        except SimulationError as error:
+            if advice := _rounding_advice(error.__cause__, system.machine):
+                raise SimulationError(f"{error}{advice}") from error.__cause__
             raise
         except Exception as error:
             if isinstance(error, ValueError | KernelError) and not system.started:
@@ -117,7 +121,8 @@ class Job:
                 cause = f"{error}{users_line(error)}" if is_plain else located(error)
                 with blaming(self.scenario.origin):
                     raise InputError(cause, "workload") from error
-            raise SimulationError(f"workload {self.name} failed: {located(error)}") from error
+            cause = located(error) + _rounding_advice(error, system.machine)
+            raise SimulationError(f"workload {self.name} failed: {cause}") from error
         if not system.started:
             raise SimulationError(f"workload {self.name} returned without calling system.run()")
         if not isinstance(outputs, Mapping | None):
@@ -125,6 +130,26 @@ class Job:
                 f"workload {self.name} should return a dict of arrays and metrics"
             )
         return outputs or {}
+
+
+def _rounding_advice(error: BaseException | None, machine: Machine) -> str:
+    """Return a further line for an error that a narrow format can cause, if the machine has one."""
+    formats = {part.rounding for part in machine.models if isinstance(part, Processor)} - {FLOAT64}
+    if not formats or not (isinstance(error, ArithmeticError) or type(error) is ValueError):
+        return ""
+    ranges = "; ".join(sorted(map(_range_of, formats)))
+    return (
+        f"\n  The number format may be the cause: {ranges}. A smaller number can become 0, and a "
+        "larger one overflows. Try float64, or a format with more range."
+    )
+
+
+def _range_of(format: Format) -> str:
+    if isinstance(format, FixedPoint):
+        smallest = 2.0**-format.fraction
+    else:
+        smallest = 2.0 ** (2 - format.max_exponent - format.significand)  # the least subnormal
+    return f"{format.name} holds magnitudes from {smallest:.2g} to {format.largest:.5g}"
 
 
 def _outcome(record: Record, outputs: Mapping[str, Any]) -> tuple[object, ...]:

@@ -12,7 +12,7 @@ from archsim.report.pages import render
 from archsim.report.tables import Table
 from archsim.scenario.grids import SEED, Row
 from archsim.sweeps import finding
-from archsim.sweeps.columns import RESERVED, SD, grouped, has_values, is_key, shown
+from archsim.sweeps.columns import OPERATIONS, RESERVED, SD, grouped, has_values, is_key, shown
 
 if TYPE_CHECKING:
     from archsim.sweeps.results import Sweep
@@ -185,7 +185,10 @@ def _designs_table(sweep: Sweep, designs: Sequence[Row], *, brief: bool = False)
 
 
 def _measures_to_show(sweep: Sweep, brief: bool) -> list[str]:
-    """Return those asked about, any overflows and, unless `brief`, some in which designs vary."""
+    """Return those asked about, any overflows, and the operations of integer work.
+
+    Unless `brief`, add some in which designs differ.
+    """
 
     def differs(column: str) -> bool:
         return len({design[column] for design in sweep.finished}) > 1
@@ -200,6 +203,8 @@ def _measures_to_show(sweep: Sweep, brief: bool) -> list[str]:
     wanted += [*(axis.column for axis in sweep.front_axes), *question.plot]
     if any(design.get("overflows") for design in sweep.finished):
         wanted.append("overflows")
+    if any(map(_works_on_integers, sweep.finished)):
+        wanted += [kind for kind in OPERATIONS if any(design[kind] for design in sweep.finished)]
     if not brief:
         wanted += filter(differs, ("seconds", "processors", "cost", "pixel_error"))
         wanted += [name for name in known if is_metric(name) and differs(name)][:MAX_METRICS]
@@ -210,6 +215,13 @@ def _measures_to_show(sweep: Sweep, brief: bool) -> list[str]:
             if any(design.get(column + SD) for design in sweep.finished):
                 measures.append(column + SD)
     return list(dict.fromkeys(measures))
+
+
+def _works_on_integers(design: Row) -> bool:
+    """Say whether a design's integer arithmetic is more than the subscripts of its floats."""
+    if design.get("int_mul") is None:  # in a sweep that did not count integers
+        return False
+    return bool(design["int_mul"] > design["mul"] or not (design["mul"] or design["add"]))
 
 
 def _failures(sweep: Sweep) -> list[_Failure]:

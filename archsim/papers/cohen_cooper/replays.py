@@ -65,7 +65,7 @@ class Recording(CentringRing):
                         await ring.evidence(node, *step.args)
         return self.answer
 
-    async def run(self, kernel: Kernel[..., Any], *args: Any, **kwargs: Any) -> Any:
+    async def run(self, kernel: Kernel[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Run a kernel on the node."""
         args = kernel.arguments(args, kwargs)
         remembered = _Remembered(kernel)

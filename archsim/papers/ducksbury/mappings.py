@@ -141,7 +141,7 @@ class _RoundingRunner(NamedTuple):
 
     rounding: Format
 
-    async def run(self, kernel: Kernel[..., Any], *args: Any, **kwargs: Any) -> Any:
+    async def run(self, kernel: Kernel[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         result, _, _ = kernel.execute(kernel.arguments(args, kwargs), self.rounding)
         return result
 

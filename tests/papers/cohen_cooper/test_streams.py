@@ -154,6 +154,16 @@ def test_a_repeated_image_is_fed_until_it_gives_a_long_runs_figures(machine, sid
         ("t800", {"classes": 2, "stages": True}),
         ({"model": "t800-grid", "nodes": 3, "processors": {"1": "epiphany"}}, {}),
         ({"model": "pyramid", "controllers": 2}, {"adapt": True}),
+        ({"model": "pyramid", "cell": {"format": "q12.4"}}, {}),
+        (
+            {
+                "model": "t800-grid",
+                "nodes": 3,
+                "processor": {"format": "float32"},
+                "processors": {"1": {"format": "q12.20"}},  # of the same size
+            },
+            {},
+        ),
     ],
 )
 def test_replaying_a_repeated_image_changes_nothing(machine, keys, monkeypatch):
