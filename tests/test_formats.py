@@ -268,6 +268,7 @@ def test_overflows_are_counted_and_shown_by_line(format, tmp_path):
         for words in "4 overflows", f"test_formats.py:{line}", format:
             assert words in " ".join(shown.split())
     assert csv_rows(tmp_path / "summary.csv")[0]["overflows"] == "4"
+    assert str(comparison).count("float64") == 2  # the default is named beside another format
 
 
 @archsim.kernel

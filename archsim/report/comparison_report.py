@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from archsim.analysis.comparison import MESSAGES, WAITING, Part, time_by_part
 from archsim.analysis.usage import float_operations, integer_operations
+from archsim.counting import FLOAT64
 from archsim.report.run import MAX_TITLE_LENGTH, finding_of
 from archsim.report.run_tables import MAX_ROWS, model_figures, where
 from archsim.report.tables import Table
@@ -189,10 +190,13 @@ class ComparisonReport:
         return Table(header, rows)
 
     def _totals(self, run: Entry) -> dict[str, str | None]:
+        formats = run["formats"]
+        if not formats and any(other["formats"] for other in self._runs):
+            formats = [FLOAT64.name]
         return {
             "Run": clipped(run["name"]),
             "Mapping": _if_known(shown, run["mapping"]),
-            "Format": clipped(", ".join(run["formats"])),
+            "Format": clipped(", ".join(formats)),
             "Time": seconds(run["seconds"]),
             "Speed-up": _if_known(times, run["speed_up"]),
             "Efficiency": _if_known(percent, run["efficiency"]),
