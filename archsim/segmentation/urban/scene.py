@@ -53,7 +53,8 @@ class _Land:
         self.pen.rectangle([FINE * edge for edge in box], round(grey))
 
     def line(self, points: Array, grey: int, width: float) -> None:
-        self.pen.line((FINE * points).ravel().tolist(), grey, round(FINE * width), "curve")
+        # No rounded joints: they vary with the version of Pillow, and a seed must give one image.
+        self.pen.line((FINE * points).ravel().tolist(), grey, round(FINE * width))
 
     def tree(self, x: float, y: float) -> None:
         radius = self.rng.uniform(1.5, 3)
