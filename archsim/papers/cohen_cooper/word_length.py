@@ -59,7 +59,7 @@ BY_INTEGER_BITS = tuple(f"q{bits}.{AMPLE_FRACTION_BITS}" for bits in range(8, 29
 BY_FRACTION_BITS = tuple(f"q{AMPLE_INTEGER_BITS}.{bits}" for bits in range(17))
 FORMATS = (*FLOATS, *BY_INTEGER_BITS, *BY_FRACTION_BITS)
 # The formats in which the first case's overflows are listed by line.
-TRACED = ("float16", *(f"q{bits}.{AMPLE_FRACTION_BITS}" for bits in (8, 10, 16, 20)))
+TRACED = ("float16", *(f"q{bits}.{AMPLE_FRACTION_BITS}" for bits in (12, 16, 18, 20)))
 # The fraction bits at which rounding everything is set beside rounding only the parameters.
 COARSE_FRACTION_BITS = range(3, 10)
 
