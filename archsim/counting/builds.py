@@ -46,6 +46,7 @@ class Call:
     # For each expression that makes an array, the count that holds its most elements, and its type.
     allocations: tuple[tuple[int, np.dtype[Any]], ...]
     footprints: dict[object, int] = field(default_factory=dict)  # in bytes, by word size
+    cores: dict[object, Any] = field(default_factory=dict)  # its machine code for other processors
 
     @cached_property
     def writes(self) -> tuple[bool, ...]:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 P = ParamSpec("P")
 R = TypeVar("R")
+T = TypeVar("T")
 SIMULATING = ContextVar("simulating", default=False)  # true while a system runs
 
 
@@ -76,6 +77,10 @@ class Kernel(Generic[P, R]):
         call = self.call_for(args, format)
         counts = np.zeros(len(call.profile.blocks), np.int64)
         return call.run(counts, *args), call, counts
+
+    def executed_by(self, execute: Callable[..., T], args: tuple[Any, ...]) -> T:
+        """Have a processor that runs its own code execute this. A subclass may remember that."""
+        return execute(self, args)
 
     def measure_lanes(
         self, lanes: int, *args: Any, format: Format = FLOAT64

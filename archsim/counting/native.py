@@ -2,7 +2,7 @@
 
 import ctypes
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -28,9 +28,10 @@ def _machine() -> Any:
     return llvm.Target.from_triple(triple).create_target_machine(cpu, features, opt=2, jit=True)
 
 
-_compiling_machine = _machine()
+MACHINE = _machine()
 _engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
 _lock = threading.Lock()
+_addresses: dict[str, int] = {}
 
 
 class _Method(ctypes.Structure):
@@ -51,33 +52,39 @@ _new_function = ctypes.PYFUNCTYPE(
 
 
 def object_code(text: str) -> bytes:
-    """Optimise a module, and return its machine code."""
-    machine = _compiling_machine
+    """Optimise a kernel's module, and return its machine code."""
+    level = 3 if text.count("\n") < MAX_LINES_AT_LEVEL_3 else 2
+    options = llvm.create_pipeline_tuning_options(speed_level=level)
+    options.loop_interleaving = False
+    return optimised_code(text, MACHINE, options)
+
+
+def optimised_code(text: str, machine: Any, options: Any) -> bytes:
+    """Return a module's machine code, for one of LLVM's machines and its pipeline's options."""
     with _lock:
-        module = llvm.parse_assembly(text)
+        module = llvm.parse_assembly(f'target datalayout = "{machine.target_data}"\n{text}')
         module.verify()
         module.triple = machine.triple
-        module.data_layout = str(machine.target_data)
-        level = 3 if text.count("\n") < MAX_LINES_AT_LEVEL_3 else 2
-        options = llvm.create_pipeline_tuning_options(speed_level=level)
-        options.loop_interleaving = False
         passes = llvm.create_pass_builder(machine, options)
         passes.getModulePassManager().run(module, passes)
         return bytes(machine.emit_object(module))
 
 
-def function(name: str, code: bytes, imports: list[str], own: object) -> Callable[..., Any]:
-    """Load machine code that calls these functions of Python's, and return one that it defines.
-
-    `own` is what it gets as `self`.
-    """
+def address_of(name: str, code: bytes, imports: Sequence[str] = ()) -> int:
+    """Load machine code that calls these functions of Python's, and find one that it defines."""
     with _lock:
-        if name not in _methods:
+        if name not in _addresses:
             for symbol in imports:
                 address = ctypes.cast(ctypes.pythonapi[symbol], ctypes.c_void_p).value
                 llvm.add_symbol(symbol, address)
             _engine.add_object_file(llvm.ObjectFileRef.from_data(code))
             _engine.finalize_object()
-            _methods[name] = _Method(b"kernel", _engine.get_function_address(name), METH_FASTCALL)
-    made: Callable[..., Any] = _new_function(_methods[name], own, None)
+            _addresses[name] = _engine.get_function_address(name)
+    return _addresses[name]
+
+
+def function(name: str, code: bytes, imports: list[str], own: object) -> Callable[..., Any]:
+    """Return a function of some machine code as a built-in one. `own` is what it gets as `self`."""
+    method = _Method(b"kernel", address_of(name, code, imports), METH_FASTCALL)
+    made: Callable[..., Any] = _new_function(_methods.setdefault(name, method), own, None)
     return made

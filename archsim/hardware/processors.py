@@ -3,8 +3,8 @@
 import functools
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import (
@@ -22,24 +22,34 @@ from archsim.counting import (
     Array,
     Block,
     Format,
-    Kernel,
     Operation,
-    PerLane,
     Profile,
     Work,
     format_named,
+    kernel,
 )
+from archsim.counting.work import ONE_OF_EACH
 from archsim.errors import suggestion
 from archsim.hardware.catalogue import Model, NotedValue, Part
+from archsim.hardware.executors import Executor
 from archsim.hardware.quantities import Frequency, Size, parse
+from archsim.hardware.riscv.cores import Cache, Core, Cycles, DataCache, Pipeline
 from archsim.schema import Schema, key_error
 
 if TYPE_CHECKING:
-    from archsim.counting.builds import Call
+    from archsim.hardware.riscv.listings import Listing
 
-R = TypeVar("R")
 Placement = Literal["on-chip", "arrays-off-chip", "data-off-chip", "off-chip", "fit"]
 AS_NEEDED = BeforeValidator(lambda size: None if size == "as needed" else size)
+NONE = BeforeValidator(lambda cache: None if cache == "none" else cache)
+CORE_KEYS = ("pipeline", "instruction_cache", "data_cache", "word_cycles")
+# The only values that some keys can have with an `isa`.
+RV32_KEYS: dict[str, list[object]] = {
+    "precision": ["single"],
+    "format": ["float64", "float32"],
+    "memory": ["on-chip"],
+    "scale": [1],
+}
 OFF_CHIP = {
     "on-chip": (),
     "arrays-off-chip": ("arrays",),
@@ -110,25 +120,6 @@ class _Priced(NamedTuple):
     prefixes: int = 0  # instructions, each of one byte and one cycle
 
 
-class Executor:
-    """Runs the kernels of one node, and counts what its processor prices."""
-
-    has_state = False  # whether a call's counts depend on the calls before it
-
-    def __init__(self, rounding: Format) -> None:
-        self.rounding = rounding
-
-    def execute(self, kernel: Kernel[..., R], args: tuple[Any, ...]) -> tuple[R, "Call", Array]:
-        """Return a kernel's result, how it ran, and the count of each block of its profile."""
-        return kernel.execute(args, self.rounding)
-
-    def execute_lanes(
-        self, kernel: Kernel[..., Any], lanes: int, args: tuple[Any, ...]
-    ) -> tuple[PerLane, Profile, Array]:
-        """Run once for each lane. Return the results, the profile, and each lane's counts."""
-        return kernel.measure_lanes(lanes, *args, format=self.rounding)
-
-
 class Processor(Model):
     """A clock, and a price in cycles for each kind of operation. `archsim.processor` makes one.
 
@@ -152,6 +143,12 @@ class Processor(Model):
     scheduler: Scheduler = Scheduler()
     parts: dict[Literal["chip", "memory", "multiplier", "adder"], Part] = {}
     multiplier_bits: int = Field(24, ge=1, le=128)  # of the significand that its price is for
+    # With an `isa`, kernels are timed from their machine code, and `costs` serves declared work.
+    isa: Literal["rv32im", "rv32imf"] | None = None
+    pipeline: Pipeline = Pipeline()
+    instruction_cache: Annotated[Cache | None, NONE] = None
+    data_cache: Annotated[DataCache | None, NONE] = None
+    word_cycles: Cycles = 1  # for the memory to read or write a word
 
     @model_validator(mode="after")
     def _check_costs(self) -> Self:
@@ -166,7 +163,32 @@ class Processor(Model):
             raise key_error("on_chip", 'this size is required when memory is "fit"')
         if self.word.value not in (1, 2, 4, 8, 16):
             raise key_error("word", "should be 1, 2, 4, 8 or 16 bytes")
+        if self.isa:
+            self._check_for_isa()
         return self
+
+    def _check_for_isa(self) -> None:
+        hints = {
+            "format": ". Write fixed point with integers, as the core would run it",
+            "memory": ". Set word_cycles, or a cache",
+            "scale": ". Change the clock or the pipeline",
+        }
+        for key, allowed in RV32_KEYS.items():
+            if getattr(self, key) not in allowed:
+                choices = " or ".join(map(repr, allowed))
+                raise key_error(
+                    key, f"{self.isa} code is timed only with {choices}{hints.get(key, '')}"
+                )
+        if self.word.value != 4:
+            raise key_error("word", f"{self.isa} has a word of 4 bytes")
+
+    @functools.cached_property
+    def core(self) -> Core | None:
+        """What times its machine code, if it has an `isa`."""
+        if not self.isa:
+            return None
+        caches = self.instruction_cache, self.data_cache
+        return Core(self.isa == "rv32imf", self.pipeline, *caches, self.word_cycles)
 
     @functools.cached_property
     def int_bytes(self) -> int:
@@ -211,7 +233,59 @@ class Processor(Model):
 
     def executor(self) -> Executor:
         """Return what runs kernels for one node that has this processor."""
-        return Executor(self.rounding)
+        if not self.core:
+            return Executor(self.rounding)
+        from archsim.hardware.riscv.executors import CoreExecutor  # which loads LLVM
+
+        return CoreExecutor(self.rounding, self.core)
+
+    def count(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Work:
+        """Run a kernel on this processor, with any caches empty, and return its `Work`.
+
+        >>> import archsim
+        >>> def line(x, slope, offset):
+        ...     return slope * x + offset
+        >>> ibex = archsim.processor("ibex")
+        >>> ibex.cycles(ibex.count(line, 2, 3, 1))  # a call, a product, a sum and a return
+        8
+        """
+        compiled = kernel(function)
+        _, call, counts = self.executor().execute(compiled, compiled.arguments(args, kwargs))
+        return Work({call.profile: counts})
+
+    def assembly(self, work: Work) -> str:
+        """Return the machine code that some `Work` ran, with each instruction's runs and cycles."""
+        if not self.core:
+            raise ValueError(f"{self.model} has no machine code: it is timed from its `costs`")
+        listed = self._listings(work)
+        return "\n\n".join("\n".join(listing.assembly(counts)) for listing, counts in listed)
+
+    def totals(self, work: Work) -> Counter[str]:
+        """Return the instructions of some `Work`, and its hits and misses, if it has an `isa`."""
+        totals: Counter[str] = Counter()
+        for listing, counts in self._listings(work):
+            totals.update(listing.totals(counts))
+        return totals
+
+    def _listings(self, work: Work) -> list[tuple["Listing", Array]]:
+        if not self.core:
+            return []
+        ran = work.executions.items()
+        return [
+            (self._listing(profile), counts)
+            for profile, counts in ran
+            if profile is not ONE_OF_EACH
+        ]
+
+    def _listing(self, profile: Profile) -> "Listing":
+        from archsim.hardware.riscv.listings import Listing
+
+        if not isinstance(profile, Listing) or profile.core != self.core:
+            raise ValueError(
+                f"{self.model} is timed from its own machine code, and this work did not run on "
+                "it: count it with the processor's `count(kernel, ...)`"
+            )
+        return profile
 
     def cycles(self, work: Work, footprint: int = 0) -> int:
         """Return the cycles that some `Work` takes. `footprint` is the bytes of its arrays."""
@@ -229,7 +303,11 @@ class Processor(Model):
     def prices(self, profile: Profile, placement: Placement) -> Array:
         """Return the cycles of each straight run of a kernel's code."""
         key = profile, placement
-        if key not in self._prices:
+        if key in self._prices:
+            return self._prices[key]
+        if self.core and profile is not ONE_OF_EACH:
+            self._prices[key] = self._listing(profile).prices
+        else:
             cycles = [sum(self._delays(block, placement)) for block in profile.blocks]
             self._prices[key] = np.array(cycles)
         return self._prices[key]
@@ -237,6 +315,10 @@ class Processor(Model):
     def lines(self, work: Work, placement: Placement) -> Counter[tuple[str, str, int]]:
         """Return the cycles of some `Work` by file, kernel and source line."""
         lines: Counter[tuple[str, str, int]] = Counter()
+        if self.core:
+            for listing, counts in self._listings(work):
+                lines += listing.lines(counts)
+            return lines
         for block, times in work.blocks():
             delays = self._delays(block, placement)
             for operation, cycles in zip(block.operations, delays, strict=True):
@@ -256,7 +338,11 @@ class Processor(Model):
         return self.model_construct(**fields | keys)
 
     def _idle_keys(self) -> dict[str, str]:
-        idle = {}
+        idle: dict[str, str] = {}
+        if not self.isa:
+            idle |= dict.fromkeys(CORE_KEYS, "it matters only to a processor that has an isa")
+        elif self.isa == "rv32im":
+            idle |= dict.fromkeys(["pipeline.fpu", "pipeline.fdiv"], "rv32im has no FPU")
         if self.memory != "fit":
             idle["on_chip"] = 'it matters only if memory is "fit"'
         if not any(cost.prefixed for cost in self._costs_in_use(WITH_CONSTANT)):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from archsim.counting import FLOAT64, Array
 from archsim.engine import Record
 from archsim.hardware import Link, Machine, Processor
+from archsim.hardware.processors import CORE_KEYS
 from archsim.scenario import accounts, timing
 from archsim.scenario.answers import scored
 from archsim.scenario.results import FORMAT, Result
@@ -96,12 +97,15 @@ def _machine(machine: Machine) -> dict[str, Any]:
 def _definition(part: Processor | Link) -> str:
     """Return the text from which a model's version is hashed.
 
-    It has the keys for rounding only if they are in use, so that a processor keeps the version
-    that stored results give it.
+    It has the keys for rounding and for machine code only if they are in use, so that a processor
+    keeps the version that stored results give it.
     """
+    unused: set[str] = set()
     if isinstance(part, Processor) and part.format == FLOAT64.name:
-        return part.model_dump_json(exclude={"format", "multiplier_bits"})
-    return part.model_dump_json()
+        unused |= {"format", "multiplier_bits"}
+    if isinstance(part, Processor) and not part.isa:
+        unused |= {"isa", *CORE_KEYS}
+    return part.model_dump_json(exclude=unused)
 
 
 @functools.cache

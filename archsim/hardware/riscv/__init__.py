@@ -1,0 +1,1 @@
+"""Time kernels on RISC-V cores, from their own machine code."""

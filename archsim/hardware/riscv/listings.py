@@ -1,0 +1,146 @@
+"""What the counts of a translated program mean: cycles, source lines, instructions and misses."""
+
+import linecache
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+import numpy as np
+
+from archsim.counting import Array, Block, Profile
+from archsim.hardware.riscv.cores import Core
+from archsim.hardware.riscv.flow import Flow
+from archsim.hardware.riscv.linking import Function, Line
+from archsim.hardware.riscv.pipeline import Passage
+from archsim.hardware.riscv.translation import Event
+
+NO_OPERATIONS = Block("", "", ())
+
+
+@dataclass(frozen=True, eq=False)
+class Listing(Profile):
+    """A kernel's profile, with more counts at the end: its program's edges, then its events."""
+
+    source: Profile
+    kernel: Line  # where it is defined
+    core: Core
+    flow: Flow
+    passages: list[Passage]
+    events: list[Event]
+    prices: Array  # of each count
+
+    @classmethod
+    def of(
+        cls,
+        source: Profile,
+        kernel: Line,
+        core: Core,
+        flow: Flow,
+        passages: list[Passage],
+        events: list[Event],
+    ) -> "Listing":
+        caches = {"fetch_miss": core.instruction_cache, "load_miss": core.data_cache}
+        prices = [passage.cycles for passage in passages]
+        for event in events:
+            cache = caches.get(event.kind)
+            prices.append(core.miss_cycles(cache) if cache else 1)
+        blocks = *source.blocks, *[NO_OPERATIONS] * len(prices)
+        padded = np.array([0] * len(source.blocks) + prices, float)
+        return cls(blocks, source, kernel, core, flow, passages, events, padded)
+
+    def _split(self, counts: Array) -> tuple[list[int], list[int]]:
+        """Return the counts of the edges and those of the events."""
+        own = counts[len(self.source.blocks) :].tolist()
+        return own[: len(self.passages)], own[len(self.passages) :]
+
+    def totals(self, counts: Array) -> Counter[str]:
+        """Return the instructions that ran, and the hits and misses of each cache."""
+        taken, happened = self._split(counts)
+        events: Counter[str] = Counter()
+        for event, times in zip(self.events, happened, strict=True):
+            events[event.kind] += times
+        instructions = taken[0]  # the call
+        loads = 0
+        for edge, times in zip(self.flow.edges, taken, strict=True):
+            instructions += times * len(edge.target.instructions)
+            loads += times * sum(each.kind == "load" for each in edge.target.instructions)
+        totals = Counter(instructions=instructions)
+        if self.core.instruction_cache:
+            misses = events["fetch_miss"]
+            totals.update(instruction_hits=instructions - misses, instruction_misses=misses)
+        if self.core.data_cache:
+            totals.update(data_hits=loads - events["load_miss"], data_misses=events["load_miss"])
+        return totals
+
+    def _by_address(self, counts: Array) -> tuple[Counter[int], Counter[int]]:
+        """Return how often each instruction ran, and its cycles."""
+        taken, happened = self._split(counts)
+        runs: Counter[int] = Counter()
+        cycles: Counter[int] = Counter()
+        for edge, passage, times in zip(self.flow.edges, self.passages, taken, strict=True):
+            jumper = edge.source.last.address if edge.number else edge.target.start
+            cycles[jumper] += times * passage.jump
+            for instruction, own in zip(
+                edge.target.instructions, passage.instructions, strict=True
+            ):
+                runs[instruction.address] += times
+                cycles[instruction.address] += times * own
+        prices = self.prices[len(self.prices) - len(self.events) :].tolist()
+        for event, times, price in zip(self.events, happened, prices, strict=True):
+            cycles[event.address] += times * round(price)
+        return runs, cycles
+
+    def source_lines(self) -> dict[int, Line]:
+        """Return the line of each instruction, other than a routine's."""
+        program = self.flow.program
+        lines = {}
+        for function in program.functions:
+            line = self.kernel
+            for address in () if function.is_routine else range(function.start, function.end, 4):
+                line = lines[address] = program.lines.get(address, line)
+        return lines
+
+    def lines(self, counts: Array) -> Counter[Line]:
+        """Return the cycles of each source line. A routine's are shared equally among its calls."""
+        runs, own = self._by_address(counts)
+        cycles = {address: float(spent) for address, spent in own.items()}
+        sites: dict[Function, list[int]] = {}
+        callees: dict[Function, set[Function]] = {}
+        for block in self.flow.blocks.values():
+            if block.callee and block.callee.function.is_routine:
+                sites.setdefault(block.callee.function, []).append(block.last.address)
+                callees.setdefault(block.function, set()).add(block.callee.function)
+        for routine in TopologicalSorter(callees).static_order():
+            if calls := sum(runs[site] for site in sites.get(routine, ())):
+                spent = sum(
+                    cycles.get(address, 0) for address in range(routine.start, routine.end, 4)
+                )
+                for site in sites[routine]:
+                    cycles[site] += spent * runs[site] / calls
+        lines: Counter[Line] = Counter()
+        for address, line in self.source_lines().items():
+            lines[line] += round(cycles.get(address, 0))
+        return lines
+
+    def assembly(self, counts: Array) -> Iterator[str]:
+        """Yield the lines of the program's assembly, with how often each ran and its cycles."""
+        runs, cycles = self._by_address(counts)
+        lines = self.source_lines()
+        file, kernel, first_line = self.kernel
+        yield f"# {kernel}, from {Path(file).name}:{first_line}: {cycles.total():,} cycles"
+        yield f"#{'runs':>11} {'cycles':>12}  address"
+        line = None
+        for block in self.flow.blocks.values():
+            if block.start == block.function.start:
+                yield f"{block.function.name}:"
+            for instruction in block.instructions:
+                address = instruction.address
+                if address in lines and lines[address] != line:
+                    file, _, number = line = lines[address]
+                    yield f"{'':27}# {number}: {linecache.getline(file, number).strip()}"
+                text = f"{runs[address]:12,} {cycles[address]:12,}  {address:7x}  {instruction}"
+                if block.callee and instruction is block.last:
+                    text += f"  # {block.callee.function.name}"
+                yield text

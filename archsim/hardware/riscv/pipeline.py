@@ -1,0 +1,90 @@
+"""The cycles of each edge of a program, as far as they do not depend on its data."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from archsim.hardware.riscv.cores import Core, Timing
+from archsim.hardware.riscv.flow import Block, Edge, Flow
+from archsim.hardware.riscv.instructions import Instruction
+
+FPU = -1  # stands among the registers for the unit, which a division holds
+
+# For each register that was written lately, when it is ready, counted from the next issue.
+Pending = dict[int, int]
+
+
+class Passage(NamedTuple):
+    """The cycles from the end of one block to the end of the next."""
+
+    jump: int  # that the branch adds
+    instructions: list[int]  # each one's own, with its stall
+
+    @property
+    def cycles(self) -> int:
+        return self.jump + sum(self.instructions)
+
+
+def passages(flow: Flow, core: Core) -> list[Passage]:
+    """Return the passage of each edge.
+
+    A result may still be pending when a block ends. It is followed on through blocks that have one
+    way in, and into the first that has several.
+    """
+    ways_in = Counter(edge.target for edge in flow.edges)
+    left_by: dict[Block, Pending] = {}
+    found = []
+    for edge in flow.edges:
+        if edge.source not in left_by:
+            _, left_by[edge.source] = _issue(core, edge.source.instructions, {})
+        jump = _jump(core, edge)
+        pending = {} if edge.is_return else left_by[edge.source]
+        pending = {register: ready - jump for register, ready in pending.items()}
+        cycles, left = _issue(core, edge.target.instructions, pending)
+        if ways_in[edge.target] == 1:
+            left_by[edge.target] = left
+        found.append(Passage(jump, cycles))
+    return found
+
+
+def _jump(core: Core, edge: Edge) -> int:
+    pipeline = core.pipeline
+    last = edge.source.last
+    if edge.number == 0:
+        return pipeline.jal.cycles
+    if last.kind != "branch":
+        return 0
+    if (last.immediate or 0) <= last.address:
+        return pipeline.backward_taken if edge.is_taken else pipeline.backward_not_taken
+    return pipeline.forward_taken if edge.is_taken else 0
+
+
+def _issue(
+    core: Core, instructions: list[Instruction], pending: Pending
+) -> tuple[list[int], Pending]:
+    """Return the cycles of each of some instructions, and what they leave pending."""
+    pipeline = core.pipeline
+    ready = dict(pending)
+    now = 0
+    cycles = []
+    for instruction in instructions:
+        kind = instruction.kind
+        timing: Timing = getattr(pipeline, kind, pipeline.alu)
+        needed = [instruction.rs1, instruction.rs2]
+        if kind in ("fpu", "fdiv"):
+            needed.append(FPU)
+        elif pipeline.overwrite_stalls:
+            needed.append(instruction.rd)
+        later = 0
+        if kind == "jalr":
+            later = pipeline.jalr_stall + pipeline.call_stall * (instruction.rd == instruction.rs1)
+        start = max([now, *(ready[register] + later for register in needed if register in ready)])
+        end = start + timing.cycles
+        if kind in ("load", "store") and not core.data_cache:
+            end += core.word_cycles - 1
+        if instruction.rd:
+            ready[instruction.rd] = end + timing.stall
+        if kind == "fdiv":
+            ready[FPU] = end + timing.stall
+        cycles.append(end - now)
+        now = end
+    return cycles, {register: time - now for register, time in ready.items() if time - now > -4}
