@@ -13,6 +13,8 @@ MAX_LINES_AT_LEVEL_3 = 400
 
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
+# The optimiser can make a 128-bit division, which would call a C library that may not be loaded.
+llvm.set_option("archsim", "--expand-div-rem-bits=64")
 
 # All that machine code depends on, besides its text.
 HOST = (

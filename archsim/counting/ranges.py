@@ -22,7 +22,7 @@ MODULAR = ("+", "-", "*", "<<", "&", "|", "^")
 BITWISE = ("&", "|", "^")
 UINT32 = IntType(0, 2**32 - 1)
 SHIFTS = IntType(0, 256)  # a longer shift moves every bit out of range, just as this does
-WORD = IntType(INT64.low, UINT64.high)  # 64 bits, signed or not
+SUM_OF_WORDS = IntType(-(2**72), 2**72)  # holds a sum of 64-bit words, and not their product
 
 
 def clamped(integer: IntType, limit: IntType) -> IntType:
@@ -96,7 +96,12 @@ def result(symbol: str, x: IntType, y: IntType, masked: bool) -> IntType:
         return WRAPPING if needed.wraps else needed
     if symbol in ("*", "<<") and x.within(UINT32) and y.within(UINT32) and needed.within(UINT64):
         return needed  # two halves make an unsigned word
-    if symbol == "&" and x.is_wide != y.is_wide and needed.low < 0 and not needed.within(WORD):
+    if (
+        symbol == "&"
+        and x.is_wide != y.is_wide
+        and needed.low < 0
+        and not needed.within(SUM_OF_WORDS)
+    ):
         return INT64  # a mask in a variable, which is hardly ever negative
     return clamped(needed, INT128 if x.is_wide or y.is_wide else INT64)
 

@@ -308,3 +308,14 @@ def test_a_returned_view_is_of_the_argument():
 def test_a_read_only_array_is_not_written():
     with pytest.raises(KernelError, match="read-only"):
         kernel(brighten)(np.frombuffer(b"a", np.uint8))
+
+
+def test_a_wide_sum_needs_no_c_library():
+    @kernel
+    def accumulate(totals, j, n):
+        for _ in range(n):
+            totals[0] += (j & 0xFFFFFFFF) | 3
+
+    totals = np.zeros(1, np.uint64)
+    accumulate(totals, np.int64(4), 3)
+    assert totals[0] == 21

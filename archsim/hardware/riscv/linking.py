@@ -74,6 +74,8 @@ def program_of(typing: Typing, has_fpu: bool, are_disjoint: bool) -> Program:
 
 
 def _routine_code(name: str, has_fpu: bool) -> bytes:
+    if name not in ROUTINES:
+        raise NotImplementedError(f"LLVM's code calls {name}, for which there is no routine")
     routine: Callable[..., Any] = ROUTINES[name]
 
     def build(_: str) -> tuple[dict[str, Any], bytes]:
