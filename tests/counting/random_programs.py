@@ -276,6 +276,9 @@ class Program:
             for left, right in ("x", "u[0]"), ("y", "i"), ("j", "a[0]"):
                 self.result += f", {left} {self.pick(*COMPARISONS)} {right}"
         lines = ["w = 0", "h = 17", "v = u"]
+        if self.chance(0.3):  # if the first array were freed too soon, the second would overlay it
+            made = f"np.full(4, {{}}, np.{self.dtypes[2]})"
+            lines += [f"v = {made.format('y')}", f"t = {made.format('x')}"]
         lines += ["if extra is not None:", "    k += extra"] if defaults else ["k = 3", "z = 0.5"]
         lines += [*self.suite(length, 2, in_loop=False), self.result]
         heading = f"def {name}({PARAMETERS}, {defaults}):"
