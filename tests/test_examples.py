@@ -8,6 +8,7 @@ import archsim
 MACHINES = [
     "t800-grid",
     "epiphany-16",
+    "riscv-mesh",
     {"model": "t800-grid", "topology": "tree", "nodes": 10, "host": {}},
     {"model": "ideal", "topology": "crossbar", "nodes": 4},
 ]

@@ -10,6 +10,7 @@ from archsim.errors import InputError
 from archsim.papers.cohen_cooper import pyramid
 from archsim.papers.cohen_cooper.feeds import Feed
 from archsim.papers.cohen_cooper.frames import Stream
+from archsim.papers.cohen_cooper.replays import allows_replays
 from archsim.papers.cohen_cooper.stages import StageLabels
 from archsim.papers.cohen_cooper.windows import WindowJobs
 from archsim.papers.workloads import chosen_mapping, scenario_keys
@@ -59,7 +60,7 @@ def hierarchical(
     is_repeated = bool(frames) and len(pictures) == 1
     feed = Feed(len(frames) or 1, can_repeat=is_repeated, can_overlap=chosen != "serial")
     window_jobs = WindowJobs(image.shape, classes, options, stage_labels)
-    can_replay = is_repeated and feed.most > 1 and _has_like_numbers(system)
+    can_replay = is_repeated and feed.most > 1 and allows_replays(system.machine)
     stream = Stream(pictures, feed, window_jobs, seams, can_replay=can_replay)
     if chosen == "serial":
         system.start(system.machine.root, alone, stream, fit)
@@ -95,12 +96,6 @@ async def dispatcher(node: Actor, stream: Stream, fit: Fit | None, farm: Farm) -
 async def _fit_to_first_frame(node: Actor, stream: Stream, fit: Fit | None) -> None:
     if fit:
         await stream.use(node, await fit(node, stream.pictures[0]))
-
-
-def _has_like_numbers(system: System) -> bool:
-    """Say whether numbers have the same sizes and format on every node, as a replay assumes."""
-    processors = map(system.machine.processor_at, system.machine.processors)
-    return len({(each.format, each.float_bytes, each.int_bytes) for each in processors}) == 1
 
 
 def _pyramid_workers(system: System, stream: Stream, options: Options) -> list[tuple[int, Task]]:

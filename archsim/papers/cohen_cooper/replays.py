@@ -11,9 +11,20 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from archsim.counting import FLOAT64, Array, Format, Kernel, Runner
+from archsim.hardware import Machine
 from archsim.segmentation.hierarchy import CentringRing, Evidence, Models, Options, Ring
 
 Job = Callable[[Runner, Ring], Awaitable[Array]]
+
+
+def allows_replays(machine: Machine) -> bool:
+    """Say whether a job has the same counts on every node, whatever that node did before.
+
+    Numbers must have the same sizes and format, and any machine code the same core, with no cache.
+    """
+    processors = {id(each): each for each in map(machine.processor_at, machine.processors)}.values()
+    kinds = {(each.format, each.float_bytes, each.int_bytes, each.core) for each in processors}
+    return len(kinds) == 1 and not any(each.executor().has_state for each in processors)
 
 
 class _Remembered(Kernel[..., Any]):
@@ -30,6 +41,11 @@ class _Remembered(Kernel[..., Any]):
     def execute(self, args: tuple[Any, ...], format: Format = FLOAT64) -> Any:
         if self.outcome is None:
             self.outcome = self.kernel.execute(args, format)
+        return self.outcome
+
+    def executed_by(self, execute: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+        if self.outcome is None:
+            self.outcome = self.kernel.executed_by(execute, args)
         return self.outcome
 
 
@@ -54,7 +70,7 @@ class Recording(CentringRing):
         return self.answer
 
     async def replay(self, node: Runner, ring: Ring) -> Array:
-        """Make the job's calls again, on a node whose numbers have the same sizes and format."""
+        """Make the job's calls again, on any node of a machine that `allows_replays`."""
         for phase, steps in groupby(self.steps, key=lambda step: step.phase):
             with node.phase(phase) if phase else nullcontext():
                 for step in steps:

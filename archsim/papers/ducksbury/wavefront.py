@@ -6,13 +6,15 @@ Small blocks start the last node sooner. Large ones need fewer calls and message
 """
 
 import math
+from contextlib import AbstractContextManager, nullcontext
 from itertools import cycle, islice, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from archsim.counting import Array, counted, directly
+from archsim.counting import FLOAT64, Array, Kernel, Work, directly
 from archsim.engine import Actor, Machine, System
+from archsim.hardware import Processor
 from archsim.papers.ducksbury.subimages import Subimages, cuts
 from archsim.segmentation import mesh
 
@@ -97,19 +99,14 @@ class BlockPlanner:
     """
 
     def __init__(self, machine: Machine, states: int, method: mesh.Method) -> None:
-        model = directly(mesh.start, np.zeros((1, 1), np.uint8), states)
-        work = {}
-        for shape in (1, 1), (2, 2), (2, 3), (3, 2), (3, 3):
-            _, phases = counted(mesh.label_image, np.zeros(shape, np.uint8), method, model)
-            work[shape] = phases["label"]
         self.pixel_seconds: dict[int, float] = {}  # on each node, for a pixel inside a block
         self.call_seconds: dict[int, float] = {}  # and for a block, apart from its pixels
+        estimates: dict[int, tuple[float, float]] = {}  # by the processor's id
         for node in machine.workers:
             processor = machine.processor_at(node)
-            first, small, wide, tall, large = map(processor.seconds, work.values())
-            cycle_time = float(1 / processor.clock.value)
-            self.pixel_seconds[node] = max(large - wide - tall + small, cycle_time)
-            self.call_seconds[node] = first + 2 * processor.messages.start * cycle_time
+            if id(processor) not in estimates:
+                estimates[id(processor)] = _pixel_and_call_seconds(processor, states, method)
+            self.pixel_seconds[node], self.call_seconds[node] = estimates[id(processor)]
         link = machine.link.timing(machine.clock)
         self.startup = float(link.startup)
         self.latency = float(link.latency)
@@ -148,6 +145,42 @@ class BlockPlanner:
             first = start + work + edge + self.latency
             last = max(free_at[node] + edge + self.latency, first + (across - 1) * edge)
         return free_at[bands[-1].node]
+
+
+class _CountingRunner:
+    """A runner outside the simulation, which counts work as a node with some processor would."""
+
+    def __init__(self, processor: Processor) -> None:
+        self.executor = processor.changed(format=FLOAT64.name).executor()
+        self.work = Work()
+
+    async def run(self, kernel: Kernel[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        result, call, counts = self.executor.execute(kernel, kernel.arguments(args, kwargs))
+        self.work += Work({call.profile: counts})
+        return result
+
+    def phase(self, name: str) -> AbstractContextManager[None]:
+        return nullcontext()
+
+
+def _pixel_and_call_seconds(
+    processor: Processor, states: int, method: mesh.Method
+) -> tuple[float, float]:
+    """Return the time of a pixel inside a block, and that of a block apart from its pixels."""
+    model = directly(mesh.start, np.zeros((1, 1), np.uint8), states)
+    runner = _CountingRunner(processor)
+
+    def seconds(shape: tuple[int, int]) -> float:
+        runner.work = Work()
+        directly(lambda _: mesh.label_image(runner, np.zeros(shape, np.uint8), method, model))
+        return processor.seconds(runner.work)
+
+    if runner.executor.has_state:
+        seconds((3, 3))  # to warm the caches
+    first, small, wide, tall, large = map(seconds, [(1, 1), (2, 2), (2, 3), (3, 2), (3, 3)])
+    cycle_time = float(1 / processor.clock.value)
+    pixel = max(large - wide - tall + small, cycle_time)
+    return pixel, first + 2 * processor.messages.start * cycle_time
 
 
 def _sides(length: int, sharers: int) -> set[int]:

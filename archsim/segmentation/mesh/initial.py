@@ -118,7 +118,10 @@ async def start(runner: Runner, levels: Array, states: int, noise: float = 0.0) 
     fit = Gaussians(*np.zeros((3, states)))
     with runner.phase("start"):
         await runner.run(count_levels, np.ascontiguousarray(levels), histogram)
-        await runner.run(fit_gaussians, histogram, cuts, fit)
+        try:
+            await runner.run(fit_gaussians, histogram, cuts, fit)
+        except OverflowError:  # on a 32-bit core, if 33,026 pixels or more have one level
+            await runner.run(fit_gaussians, histogram.astype(float), cuts, fit)
         await runner.run(fill_tables, fit, float(noise), model)
         for table in model.tables.values():
             await runner.run(normalise, table.reshape(len(table), -1))
