@@ -3,9 +3,11 @@
 Keys are listed from the schemas and the signatures, so a new one is covered as soon as it exists.
 """
 
+import copy
 import dataclasses
 import functools
 import inspect
+import math
 import typing
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +21,7 @@ import archsim
 from archsim import InputError, SimulationError, plugins
 from archsim.counting import KINDS, Block, Operation, Profile, Work
 from archsim.hardware import Cost, Link, Processor, catalogue, descriptions
+from archsim.hardware.riscv.cores import Cache
 from archsim.scenario import accounts, jobs, workloads
 from archsim.scenario.scenarios import Scenario
 from archsim.scenario.values import digest
@@ -71,6 +74,8 @@ OPERATIONS = [
 ]
 EVERY_OPERATION = Profile(tuple(Block("", "", (operation,)) for operation in OPERATIONS))
 EACH_MANY_TIMES = Work({EVERY_OPERATION: 1000 + np.arange(len(OPERATIONS))})
+EACH_DECLARED = Work.of(**{kind: 1000 + k for k, kind in enumerate(KINDS)})
+CACHE_SHAPES = {"size": ["64 B", "4 KiB"], "line": ["16 B", "64 B"], "ways": [2, 4]}
 FIELDS = [{"mean": 100, "variance": 60}, {"mean": 120, "variance": 200}]
 
 
@@ -89,6 +94,8 @@ def keys_of(schema, every_kind=False):
             found[name] = ["float16", "q8.8"]
         elif name == "slice":
             found[name] = [1000]  # longer than a switch, or nothing would get done
+        elif name in CACHE_SHAPES and issubclass(schema, Cache):
+            found[name] = CACHE_SHAPES[name]
         elif Cost in tables:
             kinds = (*KINDS, "other") if every_kind else ["mul"]
             found |= {f"{name}.{kind}.cycles": [77] for kind in kinds}
@@ -134,10 +141,58 @@ async def interrupts(node, inside):
     return woken, node.time
 
 
-def prices(machine):
+@archsim.kernel
+def integers(a, b, x):
+    """Its one float needs a call, unless there is an FPU."""
+    for i in range(1, len(a)):
+        v = a[i]
+        if b[i] > 0:
+            v = b[i - 1] // v
+        a[i] = v * v >> 1
+        a[0] = a[b[i - 1] * i] // 7 + 1
+    return int(x[0])
+
+
+@archsim.kernel
+def unread(a, n):
+    """It stores three numbers in a row, and loads one that it may then overwrite."""
+    v = a[0]
+    a[n] = a[1] = a[2] = 0
+    if n > 0:
+        v = 1000 // n
+    return v
+
+
+@archsim.kernel
+def floats(x):
+    return math.cos(x[0] / x[1]) ** x[0] + math.tan(x[1]) ** x[1]
+
+
+def used_processors(machine):
     processors = [model for model in machine.models if isinstance(model, Processor)]
-    used = [each for each in processors if each.model != "latch"]
-    return [each.cycles(EACH_MANY_TIMES, size) for each in used for size in (100, 40_000)]
+    return [each for each in processors if each.model != "latch"]
+
+
+def prices(machine):
+    return [
+        each.cycles(EACH_DECLARED if each.isa else EACH_MANY_TIMES, size)
+        for each in used_processors(machine)
+        for size in (100, 40_000)
+    ]
+
+
+def cycles_on_cores(machine, function, *arguments):
+    cores = [each for each in used_processors(machine) if each.isa]
+    return [core.cycles(core.count(function, *copy.deepcopy(arguments))) for core in cores]
+
+
+def short_code(machine):
+    loop = cycles_on_cores(machine, integers, np.arange(1, 65), np.arange(64) % 2, np.ones(1))
+    return loop, cycles_on_cores(machine, unread, np.arange(4), 3)
+
+
+def long_code(machine):
+    return cycles_on_cores(machine, floats, np.ones(2))
 
 
 def traffic(machine):
@@ -175,7 +230,7 @@ def cells(machine):
     return result.ticks, result.phases, result.link_bytes, result.cost, result.watts
 
 
-PROBES = prices, traffic, sharing, cells
+PROBES = prices, short_code, traffic, sharing, cells, long_code
 
 
 def built(table, changes):
@@ -190,6 +245,10 @@ def machine_verdict(table, key, values, baselines):
     sections = {"host": {"node": 0}, "processors": {"0-2": {}}}
     if section in sections:
         table = table | {section: sections[section]}
+    if key == "processor.pipeline.overwrite_stalls" and built(table, {}).processor.isa:
+        # Optimised code overwrites a result that it has not read only some way further on.
+        slow = {"pipeline": {"load": {"stall": 30}}}
+        table = table | {"processor": table.get("processor", {}) | slow}
     if repr(table) not in baselines:
         machine = built(table, {})
         baselines[repr(table)] = {probe: probe(machine) for probe in PROBES}
@@ -217,6 +276,8 @@ def _each_file_is_read_once(monkeypatch):
 
 READ_ONCE = functools.cache(catalogue.read_toml)
 LIST_ONCE = functools.cache(plugins.catalogue)
+SMALL_CACHES = {"instruction_cache": {"size": "512 B"}, "data_cache": {"size": "128 B"}}
+NO_RESULT = "pipeline.store.stall", "pipeline.branch.stall"
 RING = {"model": "t800-grid", "topology": "ring", "nodes": 5}
 
 
@@ -230,7 +291,10 @@ def cases():
         yield pytest.param(table, keys_of(schema), id=name)
     for name in plugins.catalogue("models/processors"):
         table = RING | {"processor": {"model": name, "links": 2}}
-        yield pytest.param(table, prefixed("processor", keys_of(Processor, True)), id=name)
+        if archsim.processor(name).data_cache:  # ways matter only once a cache is full
+            table["processor"] |= SMALL_CACHES
+        keys = {key: v for key, v in keys_of(Processor, True).items() if key not in NO_RESULT}
+        yield pytest.param(table, prefixed("processor", keys), id=name)
     for name in "instant", "pyramid-cell", "t800-20":  # these keys depend on the format
         table = RING | {"processor": {"model": name, "links": 2, "format": "q12.12"}}
         keys = {key: keys_of(Processor)[key] for key in ("format", "precision", "multiplier_bits")}

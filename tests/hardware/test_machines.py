@@ -188,10 +188,11 @@ def test_a_group_that_would_not_fit_in_memory_is_refused(keys, cause):
 @pytest.mark.parametrize(
     ("typed", "meant"),
     [
-        *((key, None) for key in ("idle_power", "cores", "power", "cache", "speed", "width")),
+        *((key, None) for key in ("idle_power", "cores", "power", "issue", "speed", "width")),
         *(("clcok", "clock"), ("Clock", "clock"), ("clock_rate", "clock"), ("cost", "costs")),
         *(("memroy", "memory"), ("onchip", "on_chip"), ("schedular", "scheduler")),
         *(("wrod", "word"), ("percision", "precision"), ("source", "sources")),
+        ("cache", "data_cache"),
     ],
 )
 def test_a_hint_is_offered_only_if_it_is_near(typed, meant):
