@@ -341,8 +341,13 @@ class Processor(Model):
         idle: dict[str, str] = {}
         if not self.isa:
             idle |= dict.fromkeys(CORE_KEYS, "it matters only to a processor that has an isa")
-        elif self.isa == "rv32im":
-            idle |= dict.fromkeys(["pipeline.fpu", "pipeline.fdiv"], "rv32im has no FPU")
+        else:
+            for kind in "store", "branch":
+                idle[f"pipeline.{kind}.stall"] = f"a {kind} has no result to wait for"
+        if self.isa == "rv32im":
+            idle |= dict.fromkeys(["pipeline.fpu", "pipeline.fdiv", "pipeline.fdiv_ends_early"], "rv32im has no FPU")
+        if self.isa and not self.instruction_cache:
+            idle["pipeline.wrong_path"] = "it matters only to an instruction cache"
         if self.memory != "fit":
             idle["on_chip"] = 'it matters only if memory is "fit"'
         if not any(cost.prefixed for cost in self._costs_in_use(WITH_CONSTANT)):

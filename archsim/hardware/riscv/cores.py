@@ -45,8 +45,9 @@ class Pipeline(Schema):
     backward_not_taken: Delay = 0
     jalr_stall: Delay = 0  # more, when a jalr needs a result
     call_stall: Delay = 0  # more again, when that jalr links into the register that it reads
-    overwrite_stalls: bool = False  # whether writing a register waits, as reading it does
     divisor_zeros: bool = False  # whether a division adds a cycle for each leading zero
+    fdiv_ends_early: bool = False  # whether an exact float quotient or root is ready sooner
+    wrong_path: Annotated[int, Field(ge=0, le=8)] = 0  # instructions fetched past a taken branch
 
 
 class Cache(Schema):

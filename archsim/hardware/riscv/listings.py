@@ -41,11 +41,7 @@ class Listing(Profile):
         passages: list[Passage],
         events: list[Event],
     ) -> "Listing":
-        caches = {"fetch_miss": core.instruction_cache, "load_miss": core.data_cache}
-        prices = [passage.cycles for passage in passages]
-        for event in events:
-            cache = caches.get(event.kind)
-            prices.append(core.miss_cycles(cache) if cache else 1)
+        prices = [passage.cycles for passage in passages] + [event.cycles for event in events]
         blocks = *source.blocks, *[NO_OPERATIONS] * len(prices)
         padded = np.array([0] * len(source.blocks) + prices, float)
         return cls(blocks, source, kernel, core, flow, passages, events, padded)
@@ -87,9 +83,8 @@ class Listing(Profile):
             ):
                 runs[instruction.address] += times
                 cycles[instruction.address] += times * own
-        prices = self.prices[len(self.prices) - len(self.events) :].tolist()
-        for event, times, price in zip(self.events, happened, prices, strict=True):
-            cycles[event.address] += times * round(price)
+        for event, times in zip(self.events, happened, strict=True):
+            cycles[event.address] += times * event.cycles
         return runs, cycles
 
     def source_lines(self) -> dict[int, Line]:

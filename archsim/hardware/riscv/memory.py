@@ -116,7 +116,7 @@ class Layout:
         words: list[int] = []
         arrays: list[Placed] = []
         owners: set[int] = set()
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             self._add(args, words, arrays, owners)
             self.span = min(max(self.span, 4 * (self.end - before)), MAX_BYTES // 2)
             MEMORY.reach(self.end)

@@ -46,6 +46,32 @@ def passages(flow: Flow, core: Core) -> list[Passage]:
     return found
 
 
+def stall_for(core: Core, block: Block, position: int) -> int:
+    """Return the cycles that are spent waiting for the float division at a place in a block."""
+    division, *later = block.instructions[position:]
+    if block.exits and not block.callee:
+        later += block.exits[-1].target.instructions
+    stall = core.pipeline.fdiv.stall
+    waiting, _ = _issue(core, later, {division.rd: stall, FPU: stall})
+    not_waiting, _ = _issue(core, later, {})
+    return sum(waiting) - sum(not_waiting)
+
+
+def hidden_by_fetch(core: Core, block: Block, position: int) -> int:
+    """Return the cycles of earlier work that go on while an instruction's line is fetched."""
+    *earlier, fetched = instructions = block.instructions[max(position - 3, 0) : position + 1]
+    *_, own = _issue(core, instructions, {})[0]
+    hidden = own - _timing(core, fetched).cycles
+    if earlier and earlier[-1].kind == "div":
+        hidden += core.pipeline.div.cycles - 1
+    return hidden
+
+
+def _timing(core: Core, instruction: Instruction) -> Timing:
+    timing: Timing = getattr(core.pipeline, instruction.kind, core.pipeline.alu)
+    return timing
+
+
 def _jump(core: Core, edge: Edge) -> int:
     pipeline = core.pipeline
     last = edge.source.last
@@ -68,12 +94,10 @@ def _issue(
     cycles = []
     for instruction in instructions:
         kind = instruction.kind
-        timing: Timing = getattr(pipeline, kind, pipeline.alu)
+        timing = _timing(core, instruction)
         needed = [instruction.rs1, instruction.rs2]
         if kind in ("fpu", "fdiv"):
             needed.append(FPU)
-        elif pipeline.overwrite_stalls:
-            needed.append(instruction.rd)
         later = 0
         if kind == "jalr":
             later = pipeline.jalr_stall + pipeline.call_stall * (instruction.rd == instruction.rs1)

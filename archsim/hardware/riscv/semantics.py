@@ -7,7 +7,6 @@ from archsim.hardware.riscv.instructions import Instruction
 Op = Callable[[str], str]  # adds one of LLVM's instructions, and returns its result
 
 DECLARATIONS = """
-declare i32 @llvm.ctlz.i32(i32, i1)
 declare i32 @llvm.fptosi.sat.i32.f32(float)
 declare i32 @llvm.fptoui.sat.i32.f32(float)
 declare i1 @llvm.is.fpclass.f32(float, i32)

@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 import llvmlite.binding as llvm
 
 from archsim.counting import cache, native
-from archsim.hardware.riscv import semantics
+from archsim.hardware.riscv import dividers, semantics
 from archsim.hardware.riscv.cores import Cache, Core, DataCache
 from archsim.hardware.riscv.flow import Block, Edge, Flow
 from archsim.hardware.riscv.instructions import A0, FLOAT, SP, Instruction
 from archsim.hardware.riscv.linking import VERSION, Function
 from archsim.hardware.riscv.memory import ARGUMENT_REGISTERS, FIRST_ARGUMENT, STACK
-from archsim.hardware.riscv.pipeline import Passage
+from archsim.hardware.riscv.pipeline import Passage, hidden_by_fetch, stall_for
 
 # What every translated function takes. The two sets of tags are of the code and of the data.
 SHARED = (
@@ -55,8 +55,9 @@ done:
 class Event(NamedTuple):
     """What a counter after the edges' counts, at one instruction."""
 
-    kind: str  # "load_miss", "fetch_miss", or "stall" for cycles
+    kind: str  # "load_miss", "fetch_miss" or "stall"
     address: int
+    cycles: int  # for each count
 
 
 class Translation(NamedTuple):
@@ -83,8 +84,10 @@ def translate(
         code = native.optimised_code(translator.module(name), native.MACHINE, options)
         return {"events": list(translator.events)}, code
 
-    # Only a data cache needs a clock, so the other timings are applied afterwards.
-    timings = core if core.data_cache else (core.instruction_cache, core.pipeline.divisor_zeros)
+    # Sweeping a plain pipeline's timings needs no new code, since they are applied afterwards.
+    pipeline = core.pipeline
+    is_plain = not (core.data_cache or core.instruction_cache or pipeline.fdiv_ends_early)
+    timings = pipeline.divisor_zeros if is_plain else core
     program = flow.program
     identity = program.image, program.entry, timings, native.HOST, VERSION
     name, described, code = cache.built(function, identity, build)
@@ -124,8 +127,8 @@ class _Text:
         self.lines.append(f"store i64 {total}, ptr {place}")
         return total
 
-    def count(self, kind: str, address: int, amount: str | int = 1) -> None:
-        position = self.events.setdefault(Event(kind, address), len(self.events))
+    def count(self, event: Event, amount: str | int = 1) -> None:
+        position = self.events.setdefault(event, len(self.events))
         self.add("%counts", self.edges + position, amount)
 
     def get(self, field: int) -> str:
@@ -161,21 +164,24 @@ class _Caches(_Text):
                 with self.rarely(self.op(look_up)):
                     yield
 
-    def fetch(self, address: int, blamed: int) -> None:
+    def fetch(self, address: int, blamed: Instruction, hidden: int) -> None:
+        """Fetch an instruction. So many cycles of other work go on during a miss."""
         shape = self.core.instruction_cache
         assert shape
         with self.missing("%code_tags", shape, self.op(f"add i32 %code_offset, {address}")):
-            self.count("fetch_miss", blamed)
-            if self.core.data_cache:
-                self.add("%state", CLOCK, self.core.miss_cycles(shape))
+            miss = self.core.miss_cycles(shape)
+            self.delay(Event("fetch_miss", blamed.address, max(miss - hidden, min(miss, 2))))
+
+    def delay(self, event: Event, times: str | int = 1) -> None:
+        self.count(event, times)
+        if self.core.data_cache:
+            self.add("%state", CLOCK, self.op(f"mul i64 {times}, {event.cycles}"))
 
     def now(self, early: int) -> str:
         return self.op(f"sub i64 {self.get(CLOCK)}, {early}")
 
     def stall(self, instruction: Instruction, cycles: str | int) -> None:
-        self.count("stall", instruction.address, cycles)
-        if self.core.data_cache:
-            self.add("%state", CLOCK, cycles)
+        self.delay(Event("stall", instruction.address, 1), cycles)
 
     def wait_for(self, instruction: Instruction, time: str, early: int) -> None:
         cycles = self.op(f"sub i64 {time}, {self.now(early)}")
@@ -198,8 +204,7 @@ class _Caches(_Text):
     ) -> None:
         with self.missing("%data_tags", shape, address):
             self.wait_for(instruction, self.get(QUEUE + shape.store_queue - 1), early - 1)
-            self.count("load_miss", instruction.address)
-            self.add("%state", CLOCK, self.core.miss_cycles(shape))
+            self.delay(Event("load_miss", instruction.address, self.core.miss_cycles(shape)))
         if may_replay and shape.replay:
             wide = self.op(f"zext i32 {address} to i64")
             apart = self.op(f"xor i64 {wide}, {self.get(STORED_TO)}")
@@ -222,7 +227,7 @@ class _Translator(_Caches):
         for function in self.flow.program.functions:
             self.function(function)
         self.entry(name)
-        return "\n".join([semantics.DECLARATIONS, LOOK_UP, *self.lines])
+        return "\n".join([semantics.DECLARATIONS, dividers.DECLARATIONS, LOOK_UP, *self.lines])
 
     def entry(self, name: str) -> None:
         queue = self.core.data_cache.store_queue if self.core.data_cache else 0
@@ -301,11 +306,17 @@ class _Translator(_Caches):
         shape = self.core.instruction_cache
         for position, instruction in enumerate(block.instructions):
             if shape and (position == 0 or instruction.address % shape.line_bytes == 0):
-                self.fetch(instruction.address, instruction.address)
+                hidden = hidden_by_fetch(self.core, block, position)
+                self.fetch(instruction.address, instruction, hidden)
             early -= cycles[position]
             before = block.instructions[max(position - 2, 0) : position]
             may_replay = position < 2 or any(each.kind == "store" for each in before)
+            operands = self.value(instruction.rs1), self.value(instruction.rs2)
             self.instruction(instruction, early + 1, may_replay)
+            if instruction.kind == "div" and self.core.pipeline.divisor_zeros:
+                self.stall(instruction, dividers.leading_zeros(self.op, instruction, operands[1]))
+            if instruction.kind == "fdiv" and self.core.pipeline.fdiv_ends_early:
+                self.end_early(instruction, operands, stall_for(self.core, block, position))
         self.leave(block)
         return top
 
@@ -338,21 +349,25 @@ class _Translator(_Caches):
                     result = self.op(f"{extend} {word} {result} to i32")
             case _:
                 result = semantics.computed(self.op, instruction, x, y)
-        if instruction.kind == "div" and self.core.pipeline.divisor_zeros:
-            self.stall(instruction, self.leading_zeros(instruction, y))
         if instruction.rd:
             self.registers[instruction.rd] = result
 
-    def leading_zeros(self, instruction: Instruction, divisor: str) -> str:
-        """A negative divisor is shifted until just one of its leading ones is left."""
-        zeros = self.op(f"call i32 @llvm.ctlz.i32(i32 {divisor}, i1 false)")
-        if not instruction.name.endswith("u"):
-            ones = self.op(
-                f"call i32 @llvm.ctlz.i32(i32 {self.op(f'xor i32 {divisor}, -1')}, i1 false)"
-            )
-            but_one = self.op(f"sub i32 {ones}, {self.op(f'lshr i32 {divisor}, 31')}")
-            zeros = self.op(f"add i32 {zeros}, {but_one}")
-        return self.op(f"zext i32 {zeros} to i64")
+    def end_early(self, instruction: Instruction, operands: tuple[str, str], stall: int) -> None:
+        """Give back the part of a float division's stall that its operands spare it."""
+        result = self.value(instruction.rd)
+        with self.rarely(dividers.may_end_early(self.op, instruction, *operands, result)):
+            saved = dividers.cycles_saved(self.op, result)
+            used = self.op(f"call i32 @llvm.umin.i32(i32 {saved}, i32 {stall})")
+            self.delay(Event("stall", instruction.address, -1), self.op(f"zext i32 {used} to i64"))
+
+    def fetch_wrong_path(self, branch: Instruction) -> None:
+        """Fetch any new line among the instructions that follow a forward branch that is taken."""
+        shape, pipeline = self.core.instruction_cache, self.core.pipeline
+        if shape and (branch.immediate or 0) > branch.address:
+            for distance in range(1, pipeline.wrong_path + 1):
+                address = branch.address + 4 * distance
+                if address % shape.line_bytes == 0:
+                    self.fetch(address, branch, max(pipeline.forward_taken + 1 - distance, 0))
 
     def leave(self, block: Block) -> None:
         last = block.last
@@ -369,6 +384,8 @@ class _Translator(_Caches):
             self.lines.append(f"br i1 {self.op(test)}, {labels}")
             for edge in block.exits:
                 self.lines.append(f"to{edge.number}:")
+                if edge.is_taken:
+                    self.fetch_wrong_path(last)
                 self.follow(edge)
         elif block.callee and len(block.exits) == 2:
             self.call(block.exits[0])
