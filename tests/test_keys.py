@@ -245,10 +245,6 @@ def machine_verdict(table, key, values, baselines):
     sections = {"host": {"node": 0}, "processors": {"0-2": {}}}
     if section in sections:
         table = table | {section: sections[section]}
-    if key == "processor.pipeline.overwrite_stalls" and built(table, {}).processor.isa:
-        # Optimised code overwrites a result that it has not read only some way further on.
-        slow = {"pipeline": {"load": {"stall": 30}}}
-        table = table | {"processor": table.get("processor", {}) | slow}
     if repr(table) not in baselines:
         machine = built(table, {})
         baselines[repr(table)] = {probe: probe(machine) for probe in PROBES}
@@ -277,7 +273,6 @@ def _each_file_is_read_once(monkeypatch):
 READ_ONCE = functools.cache(catalogue.read_toml)
 LIST_ONCE = functools.cache(plugins.catalogue)
 SMALL_CACHES = {"instruction_cache": {"size": "512 B"}, "data_cache": {"size": "128 B"}}
-NO_RESULT = "pipeline.store.stall", "pipeline.branch.stall"
 RING = {"model": "t800-grid", "topology": "ring", "nodes": 5}
 
 
@@ -293,7 +288,7 @@ def cases():
         table = RING | {"processor": {"model": name, "links": 2}}
         if archsim.processor(name).data_cache:  # ways matter only once a cache is full
             table["processor"] |= SMALL_CACHES
-        keys = {key: v for key, v in keys_of(Processor, True).items() if key not in NO_RESULT}
+        keys = keys_of(Processor, True)
         yield pytest.param(table, prefixed("processor", keys), id=name)
     for name in "instant", "pyramid-cell", "t800-20":  # these keys depend on the format
         table = RING | {"processor": {"model": name, "links": 2, "format": "q12.12"}}

@@ -1,5 +1,6 @@
 """The types of the values inside a kernel."""
 
+import functools
 from enum import Enum, auto
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -123,6 +124,7 @@ class Words(Enum):
     SHORT = auto()  # a 32-bit core's
 
 
+@functools.cache
 def held(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """Return the type in which a 32-bit core holds the elements of an array."""
     return np.dtype(f"{dtype.kind}4") if dtype.kind == "f" or dtype.itemsize > 4 else dtype

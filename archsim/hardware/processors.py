@@ -345,7 +345,9 @@ class Processor(Model):
             for kind in "store", "branch":
                 idle[f"pipeline.{kind}.stall"] = f"a {kind} has no result to wait for"
         if self.isa == "rv32im":
-            idle |= dict.fromkeys(["pipeline.fpu", "pipeline.fdiv", "pipeline.fdiv_ends_early"], "rv32im has no FPU")
+            idle |= dict.fromkeys(
+                ["pipeline.fpu", "pipeline.fdiv", "pipeline.fdiv_ends_early"], "rv32im has no FPU"
+            )
         if self.isa and not self.instruction_cache:
             idle["pipeline.wrong_path"] = "it matters only to an instruction cache"
         if self.memory != "fit":

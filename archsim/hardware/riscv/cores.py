@@ -13,15 +13,10 @@ Delay = Annotated[int, Field(ge=0, le=10_000)]
 
 
 class Timing(Schema):
-    """One kind of instruction. A bare number is its `cycles`."""
+    """One kind of instruction."""
 
     cycles: Cycles = 1
     stall: Delay = 0  # of the next instruction, if that needs its result
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_number(cls, given: object) -> object:
-        return {"cycles": given} if isinstance(given, int | float) else given
 
 
 class Pipeline(Schema):
@@ -96,6 +91,10 @@ class Core(NamedTuple):
     instruction_cache: Cache | None
     data_cache: DataCache | None
     word_cycles: int  # for the memory to read or write one word
+
+    @property
+    def caches(self) -> tuple[Cache | None, DataCache | None]:
+        return self.instruction_cache, self.data_cache
 
     def miss_cycles(self, cache: Cache) -> int:
         """Return the cycles that it takes to fetch a line."""

@@ -33,12 +33,13 @@ def may_end_early(op: Op, instruction: Instruction, x: str, y: str, result: str)
     return op(f"or i1 {is_exact}, {_is_special(op, result)}")
 
 
-def cycles_saved(op: Op, result: str) -> str:
-    """Return how much sooner such a result is ready. The divider finds two bits in a cycle."""
+def cycles_saved(op: Op, result: str, stall: int) -> str:
+    """Return how much of a stall such a result saves. The divider finds two bits in a cycle."""
     significand = op(f"or i32 {op(f'bitcast float {result} to i32')}, {1 << 23}")
     zeros = op(f"call i32 @llvm.cttz.i32(i32 {significand}, i1 false)")
     saved = op(f"lshr i32 {op(f'add i32 {zeros}, 3')}, 1")
-    return op(f"select i1 {_is_special(op, result)}, i32 {SAVED_IF_SPECIAL}, i32 {saved}")
+    saved = op(f"select i1 {_is_special(op, result)}, i32 {SAVED_IF_SPECIAL}, i32 {saved}")
+    return op(f"zext i32 {op(f'call i32 @llvm.umin.i32(i32 {saved}, i32 {stall})')} to i64")
 
 
 def _is_special(op: Op, ref: str) -> str:

@@ -1,5 +1,6 @@
 """Run a kernel on the host for its answer, and its machine code on a copy for its time."""
 
+import ctypes
 import dataclasses
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
@@ -15,7 +16,7 @@ from archsim.hardware.riscv.linking import CODE, Program, program_of
 from archsim.hardware.riscv.listings import Listing
 from archsim.hardware.riscv.memory import MEMORY, STACK, Arguments, Layout
 from archsim.hardware.riscv.pipeline import passages
-from archsim.hardware.riscv.translation import Translation, translate
+from archsim.hardware.riscv.translation import Setting, Translation, translate
 
 R = TypeVar("R")
 # Single precision can take another path than the host did, and may never leave it.
@@ -39,12 +40,17 @@ class CoreExecutor(Executor):
     def __init__(self, rounding: Format, core: Core) -> None:
         super().__init__(rounding)
         self.core = core
-        self.has_state = bool(core.instruction_cache or core.data_cache)
+        self.has_state = any(core.caches)
         self.layout = Layout(int(core.data_cache.size.value) if core.data_cache else 0)
         self.generation = 0
         self.code_tags = _tags(core.instruction_cache)
         self.data_tags = _tags(core.data_cache)
-        self.tags = self.code_tags.ctypes.data, self.data_tags.ctypes.data
+        self.setting = Setting(
+            code_tags=self.code_tags.ctypes.data,
+            data_tags=self.data_tags.ctypes.data,
+            code_set_mask=core.instruction_cache.sets - 1 if core.instruction_cache else 0,
+            data_set_mask=core.data_cache.sets - 1 if core.data_cache else 0,
+        )
         self.code_offsets: dict[bytes, int] = {}  # each program follows the one before
         self.code_end = 0
         self.builds: dict[tuple[Call, bool], Build] = {}
@@ -85,11 +91,15 @@ class CoreExecutor(Executor):
     def run(self, build: Build, counts: Array) -> None:
         """Run the program that is loaded, and put its counts after the host's."""
         listing = build.listing
-        offset = self.warm_up(build) if self.has_state else 0
-        own_counts = counts.ctypes.data + 8 * len(listing.source.blocks)
-        limit = SPARE_TRIPS * (int(counts.sum()) + 100)
-        run = build.translation.run
-        if stopped_at := run(MEMORY.address, MEMORY.mask, own_counts, *self.tags, offset, limit):
+        host_blocks = len(listing.source.blocks)
+        setting = self.setting
+        setting.memory = MEMORY.address
+        setting.mask = MEMORY.mask
+        setting.counts = ctypes.addressof(ctypes.c_char.from_buffer(counts.data, 8 * host_blocks))
+        setting.limit = SPARE_TRIPS * (sum(counts.data[:host_blocks]) + 100)
+        if self.has_state:
+            setting.code_offset = self.warm_up(build)
+        if stopped_at := build.translation.run(ctypes.addressof(setting)):
             _refuse(listing, stopped_at)
 
     def warm_up(self, build: Build) -> int:

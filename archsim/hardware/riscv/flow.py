@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
-from archsim.hardware.riscv.instructions import A0, RA, REGISTERS, SP, Instruction, decode
+from archsim.hardware.riscv.instructions import RA, REGISTERS, SP, Instruction, decode
 from archsim.hardware.riscv.linking import CODE, Function, Program
 
 CALL = 0xE0  # the address of the `jal` that calls a program
@@ -65,7 +65,6 @@ class Flow:
         for block in self.blocks.values():
             self._find_exits(block)
         self.results = {function: frozenset[int]() for function in program.functions}
-        self.results[self.entry.function] = frozenset([A0, 32 + A0])
         self._find_live_registers()
 
     def _join(self, source: Block, target: int, is_taken: bool) -> None:

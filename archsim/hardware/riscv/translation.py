@@ -5,51 +5,57 @@ a power of two, and every address is masked, so no program can reach outside it.
 """
 
 import ctypes
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from string import Template
 from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 
 from archsim.counting import cache, native
 from archsim.hardware.riscv import dividers, semantics
-from archsim.hardware.riscv.cores import Cache, Core, DataCache
+from archsim.hardware.riscv.cores import Core
 from archsim.hardware.riscv.flow import Block, Edge, Flow
 from archsim.hardware.riscv.instructions import A0, FLOAT, SP, Instruction
 from archsim.hardware.riscv.linking import VERSION, Function
 from archsim.hardware.riscv.memory import ARGUMENT_REGISTERS, FIRST_ARGUMENT, STACK
 from archsim.hardware.riscv.pipeline import Passage, hidden_by_fetch, stall_for
 
-# What every translated function takes. The two sets of tags are of the code and of the data.
+# What every translated function takes.
 SHARED = (
     "ptr noalias %memory, i32 %mask, ptr noalias %counts, ptr noalias %state, "
-    "ptr noalias %code_tags, ptr noalias %data_tags, i32 %code_offset"
+    "ptr noalias %code_tags, ptr noalias %data_tags"
 )
-SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 7)
-# The words of `%state`. The times at which the memory finishes each queued store come last.
-STOPPED_AT, LIMIT, CLOCK, STORED_AT, STORED_TO, QUEUE = range(6)
-RARELY = '!prof !{!"branch_weights", i32 1, i32 100}'
-
-# Move a line to the front of its set, and say whether it had to be fetched.
-LOOK_UP = """
-define internal i1 @look_up(ptr %set, i32 %line, i32 %ways) nounwind noinline {
-entry:
-  br label %way
-way:
-  %index = phi i32 [0, %entry], [%next, %way]
-  %moved = phi i32 [%line, %entry], [%tag, %way]
-  %place = getelementptr i32, ptr %set, i32 %index
-  %tag = load i32, ptr %place
-  store i32 %moved, ptr %place
-  %next = add i32 %index, 1
-  %absent = icmp ne i32 %tag, %line
-  %more = icmp ult i32 %next, %ways
-  %again = and i1 %absent, %more
-  br i1 %again, label %way, label %done
-done:
-  ret i1 %absent
+# Fields of the state in `caches.ll`, and those of them that come from a `Setting`.
+STOPPED_AT, LIMIT, CLOCK = range(3)
+GIVEN = {
+    LIMIT: "i64 %limit",
+    6: "i32 %code_offset",
+    7: "i32 %code_set_mask",
+    8: "i32 %data_set_mask",
 }
-"""
+RARELY = '!prof !{!"branch_weights", i32 1, i32 100}'
+# So that a long function with caches compiles soon, it calls their code, and may not be optimised.
+MAX_INLINING_BYTES = 2000
+MAX_OPTIMISED_BYTES = 6000
+
+
+class Setting(ctypes.Structure):
+    """What one run of translated code is given."""
+
+    _fields_ = (
+        ("memory", ctypes.c_void_p),
+        ("counts", ctypes.c_void_p),
+        ("code_tags", ctypes.c_void_p),
+        ("data_tags", ctypes.c_void_p),
+        ("limit", ctypes.c_int64),  # of the trips of any one loop
+        ("mask", ctypes.c_uint32),
+        ("code_offset", ctypes.c_uint32),
+        ("code_set_mask", ctypes.c_uint32),
+        ("data_set_mask", ctypes.c_uint32),
+    )
 
 
 class Event(NamedTuple):
@@ -61,14 +67,9 @@ class Event(NamedTuple):
 
 
 class Translation(NamedTuple):
-    """A program as host code.
+    """A program as host code."""
 
-    `run` takes the memory's address and mask, the counts, the two sets of tags, the distance by
-    which the node's copy of the code is moved, and the most trips of a loop. It returns 0, or the
-    address at which it gave up. It leaves the result in place of the first argument.
-    """
-
-    run: Callable[..., int]
+    run: Callable[[int], int]  # from a `Setting`'s address to 0, or the address where it gave up
     events: list[Event]
 
 
@@ -82,31 +83,47 @@ def translate(
         options = llvm.create_pipeline_tuning_options(speed_level=2)
         options.loop_unrolling = options.loop_vectorization = options.slp_vectorization = False
         code = native.optimised_code(translator.module(name), native.MACHINE, options)
-        return {"events": list(translator.events)}, code
+        return {"events": translator.events}, code
 
-    # Sweeping a plain pipeline's timings needs no new code, since they are applied afterwards.
-    pipeline = core.pipeline
-    is_plain = not (core.data_cache or core.instruction_cache or pipeline.fdiv_ends_early)
-    timings = pipeline.divisor_zeros if is_plain else core
-    program = flow.program
-    identity = program.image, program.entry, timings, native.HOST, VERSION
+    # A cache's size needs no new code. Nor do a plain pipeline's timings, which are applied later.
+    caches = [each and each.model_dump(exclude={"size"}) for each in core.caches]
+    is_plain = not (any(caches) or core.pipeline.fdiv_ends_early)
+    timings = core.pipeline.divisor_zeros if is_plain else (core.pipeline, core.word_cycles, caches)
+    identity = flow.program.image, flow.program.entry, timings, native.HOST, VERSION
     name, described, code = cache.built(function, identity, build)
-    events = [Event(*event) for event in described["events"]]
-    return Translation(SIGNATURE(native.address_of(name, code)), events)
+    run = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)(native.address_of(name, code))
+    return Translation(run, [Event(*event) for event in described["events"]])
+
+
+def _caches_text(core: Core) -> str:
+    code, data = core.caches
+    return Template((Path(__file__).parent / "caches.ll").read_text("utf-8")).substitute(
+        rarely=RARELY,
+        word_cycles=core.word_cycles,
+        code_line=code.line_bytes if code else 1,
+        code_ways=code.ways if code else 1,
+        data_line=data.line_bytes if data else 1,
+        data_ways=data.ways if data else 1,
+        data_miss=core.miss_cycles(data) if data else 0,
+        replay=data.replay if data else 0,
+        backlog=(data.store_queue - 1) * core.word_cycles if data else 0,
+    )
 
 
 def _word(register: int) -> str:
     return "float" if register >= FLOAT else "i32"
 
 
-class _Text:
-    """LLVM's text, and the counters and the state that it changes."""
+class _Timer:
+    """Writes LLVM's text, with the counts of all that depends on the data or on the caches."""
 
-    def __init__(self, edges: int) -> None:
+    def __init__(self, flow: Flow, core: Core) -> None:
+        self.flow = flow
+        self.core = core
         self.lines: list[str] = []
         self.names = 0
-        self.edges = edges
-        self.events: dict[Event, int] = {}
+        self.events: list[Event] = []
+        self.inlining = ""  # the attribute of a call to the caches' code
 
     def op(self, instruction: str) -> str:
         self.names += 1
@@ -121,105 +138,79 @@ class _Text:
         yield
         self.lines += [f"br label %{after}"] * rejoins + [f"{after}:"]
 
-    def add(self, array: str, position: int, amount: str | int) -> str:
-        place = self.op(f"getelementptr i64, ptr {array}, i64 {position}")
+    def field(self, index: int) -> str:
+        return self.op(f"getelementptr %State, ptr %state, i32 0, i32 {index}")
+
+    def add(self, place: str, amount: str | int) -> str:
         total = self.op(f"add i64 {self.op(f'load i64, ptr {place}')}, {amount}")
         self.lines.append(f"store i64 {total}, ptr {place}")
         return total
 
-    def count(self, event: Event, amount: str | int = 1) -> None:
-        position = self.events.setdefault(event, len(self.events))
-        self.add("%counts", self.edges + position, amount)
+    def counter(self, *events: Event) -> str:
+        """Give each of some events a counter, and return the first as an argument."""
+        position = len(self.flow.edges) + len(self.events)
+        self.events += events
+        return "ptr " + self.op(f"getelementptr i64, ptr %counts, i64 {position}")
 
-    def get(self, field: int) -> str:
-        return self.op(f"load i64, ptr {self.op(f'getelementptr i64, ptr %state, i64 {field}')}")
+    def call_caches(self, name: str, *arguments: str) -> None:
+        self.lines.append(f"call void @{name}(ptr %state, {', '.join(arguments)}) {self.inlining}")
 
-    def set(self, field: int, value: str | int) -> None:
-        place = self.op(f"getelementptr i64, ptr %state, i64 {field}")
-        self.lines.append(f"store i64 {value}, ptr {place}")
-
-
-class _Caches(_Text):
-    """Adds the code that follows the caches, and the stores that wait for the memory.
-
-    The clock stands at the end of the block under way. An instruction issues `early` cycles sooner.
-    """
-
-    def __init__(self, edges: int, core: Core) -> None:
-        super().__init__(edges)
-        self.core = core
-
-    @contextmanager
-    def missing(self, tags: str, shape: Cache, address: str) -> Iterator[None]:
-        """Use the line at an address, and run the code of a `with` block if it is missing."""
-        line = self.op(f"lshr i32 {address}, {shape.line_bytes.bit_length() - 1}")
-        index = self.op(f"zext i32 {self.op(f'and i32 {line}, {shape.sets - 1}')} to i64")
-        first = self.op(f"getelementptr [{shape.ways} x i32], ptr {tags}, i64 {index}")
-        with self.rarely(self.op(f"icmp ne i32 {self.op(f'load i32, ptr {first}')}, {line}")):
-            if shape.ways == 1:
-                self.lines.append(f"store i32 {line}, ptr {first}")
-                yield
-            else:
-                look_up = f"call i1 @look_up(ptr {first}, i32 {line}, i32 {shape.ways})"
-                with self.rarely(self.op(look_up)):
-                    yield
+    def stall(self, instruction: Instruction, times: str, cycles: int) -> None:
+        counter = self.counter(Event("stall", instruction.address, cycles))
+        self.lines.append(f"call void @delay(ptr %state, {counter}, i64 {times}, i64 {cycles})")
 
     def fetch(self, address: int, blamed: Instruction, hidden: int) -> None:
         """Fetch an instruction. So many cycles of other work go on during a miss."""
-        shape = self.core.instruction_cache
-        assert shape
-        with self.missing("%code_tags", shape, self.op(f"add i32 %code_offset, {address}")):
-            miss = self.core.miss_cycles(shape)
-            self.delay(Event("fetch_miss", blamed.address, max(miss - hidden, min(miss, 2))))
+        assert self.core.instruction_cache
+        miss = self.core.miss_cycles(self.core.instruction_cache)
+        cycles = max(miss - hidden, min(miss, 2))
+        counter = self.counter(Event("fetch_miss", blamed.address, cycles))
+        self.call_caches("fetch", "ptr %code_tags", f"i32 {address}", counter, f"i64 {cycles}")
 
-    def delay(self, event: Event, times: str | int = 1) -> None:
-        self.count(event, times)
-        if self.core.data_cache:
-            self.add("%state", CLOCK, self.op(f"mul i64 {times}, {event.cycles}"))
+    def fetch_wrong_path(self, branch: Instruction) -> None:
+        """Fetch any new line among the instructions that follow a forward branch that is taken."""
+        shape, pipeline = self.core.instruction_cache, self.core.pipeline
+        if shape and (branch.immediate or 0) > branch.address:
+            for distance in range(1, pipeline.wrong_path + 1):
+                address = branch.address + 4 * distance
+                if address % shape.line_bytes == 0:
+                    self.fetch(address, branch, max(pipeline.forward_taken + 1 - distance, 0))
 
-    def now(self, early: int) -> str:
-        return self.op(f"sub i64 {self.get(CLOCK)}, {early}")
-
-    def stall(self, instruction: Instruction, cycles: str | int) -> None:
-        self.delay(Event("stall", instruction.address, 1), cycles)
-
-    def wait_for(self, instruction: Instruction, time: str, early: int) -> None:
-        cycles = self.op(f"sub i64 {time}, {self.now(early)}")
-        with self.rarely(self.op(f"icmp sgt i64 {cycles}, 0")):
-            self.stall(instruction, cycles)
-
-    def store(self, shape: DataCache, instruction: Instruction, address: str, early: int) -> None:
-        oldest, *others = ends = [self.get(QUEUE + k) for k in range(shape.store_queue)]
-        self.wait_for(instruction, oldest, early)
-        reaches_bus = self.now(early - 1)
-        is_busy = self.op(f"icmp sgt i64 {ends[-1]}, {reaches_bus}")
-        start = self.op(f"select i1 {is_busy}, i64 {ends[-1]}, i64 {reaches_bus}")
-        for k, end in enumerate([*others, self.op(f"add i64 {start}, {self.core.word_cycles}")]):
-            self.set(QUEUE + k, end)
-        self.set(STORED_AT, self.now(early))
-        self.set(STORED_TO, self.op(f"zext i32 {address} to i64"))
-
-    def load(
-        self, shape: DataCache, instruction: Instruction, address: str, early: int, may_replay: bool
-    ) -> None:
-        with self.missing("%data_tags", shape, address):
-            self.wait_for(instruction, self.get(QUEUE + shape.store_queue - 1), early - 1)
-            self.delay(Event("load_miss", instruction.address, self.core.miss_cycles(shape)))
+    def access(self, instruction: Instruction, address: str, early: int, may_replay: bool) -> None:
+        """Follow a load or a store that issues so many cycles before its block ends."""
+        shape = self.core.data_cache
+        if not shape:
+            return
+        where, when = f"i32 {address}", f"i64 {early}"
+        stall = Event("stall", instruction.address, 1)
+        if instruction.kind == "store":
+            self.call_caches("store", where, self.counter(stall), when)
+            return
+        miss = Event("load_miss", instruction.address, self.core.miss_cycles(shape))
+        self.call_caches("load", "ptr %data_tags", where, self.counter(miss, stall), when)
         if may_replay and shape.replay:
-            wide = self.op(f"zext i32 {address} to i64")
-            apart = self.op(f"xor i64 {wide}, {self.get(STORED_TO)}")
-            with self.rarely(self.op(f"icmp ult i64 {apart}, {instruction.bytes}")):
-                age = self.op(f"sub i64 {self.now(early)}, {self.get(STORED_AT)}")
-                with self.rarely(self.op(f"icmp sle i64 {age}, 2")):
-                    self.stall(instruction, shape.replay)
+            counter = self.counter(stall._replace(cycles=shape.replay))
+            self.call_caches("replay", where, f"i32 {instruction.bytes}", counter, when)
+
+    def divide(self, block: Block, position: int, x: str, y: str, result: str) -> None:
+        """Count what a division's operands add to its cycles, or take from its stall."""
+        instruction = block.instructions[position]
+        if instruction.kind == "div" and self.core.pipeline.divisor_zeros:
+            self.stall(instruction, dividers.leading_zeros(self.op, instruction, y), cycles=1)
+        if instruction.kind == "fdiv" and self.core.pipeline.fdiv_ends_early:
+            with self.rarely(dividers.may_end_early(self.op, instruction, x, y, result)):
+                saved = dividers.cycles_saved(
+                    self.op, result, stall_for(self.core, block, position)
+                )
+                self.stall(instruction, saved, cycles=-1)
 
 
-class _Translator(_Caches):
+class _Translator(_Timer):
     def __init__(self, flow: Flow, core: Core, passages: list[Passage]) -> None:
-        super().__init__(len(flow.edges), core)
-        self.flow = flow
+        super().__init__(flow, core)
         self.passages = passages
         self.own_cycles = {edge.target: passages[edge.number].instructions for edge in flow.edges}
+        self.ways_in = Counter(edge.target for edge in flow.edges)
         self.registers: dict[int, str] = {}
         self.arrivals: dict[Block, dict[str, dict[int, str]]] = {}  # the registers, by label
 
@@ -227,28 +218,27 @@ class _Translator(_Caches):
         for function in self.flow.program.functions:
             self.function(function)
         self.entry(name)
-        return "\n".join([semantics.DECLARATIONS, dividers.DECLARATIONS, LOOK_UP, *self.lines])
+        library = semantics.DECLARATIONS, dividers.DECLARATIONS, _caches_text(self.core)
+        return "\n".join([*library, *self.lines])
 
     def entry(self, name: str) -> None:
-        queue = self.core.data_cache.store_queue if self.core.data_cache else 0
-        state = f"[{QUEUE + queue} x i64]"
-        self.lines += (
-            f"define i64 @{name}(ptr %memory, i64 %size, ptr %counts, ptr %code_tags, "
-            "ptr %data_tags, i64 %offset, i64 %limit) nounwind {",
-            f"%state = alloca {state}",
-            f"store {state} zeroinitializer, ptr %state",
-            "%mask = trunc i64 %size to i32",
-            "%code_offset = trunc i64 %offset to i32",
-        )
-        self.set(LIMIT, "%limit")
-        self.set(STORED_TO, -1)
+        """Define the function that Python calls."""
+        self.lines.append(f"define i64 @{name}(ptr %setting) nounwind {{")
+        words = {ctypes.c_void_p: "ptr", ctypes.c_int64: "i64", ctypes.c_uint32: "i32"}
+        for field, kind, *_ in Setting._fields_:
+            place = self.op(f"getelementptr i8, ptr %setting, i64 {getattr(Setting, field).offset}")
+            self.lines.append(f"%{field} = load {words[kind]}, ptr {place}")
+        self.lines += "%state = alloca %State", "store %State zeroinitializer, ptr %state"
+        for index, value in GIVEN.items():
+            self.lines.append(f"store {value}, ptr {self.field(index)}")
         self.registers = {SP: str(STACK)}
         for k in range(ARGUMENT_REGISTERS):
             self.registers[A0 + k] = self.op(f"load i32, ptr {self.place(FIRST_ARGUMENT + 4 * k)}")
         self.call(self.flow.edges[0])
-        for register, address in (A0, FIRST_ARGUMENT), (FLOAT + A0, FIRST_ARGUMENT + 4):
-            self.lines.append(f"store {self.typed(register)}, ptr {self.place(address)}")
         self.lines += f"ret i64 {self.get(STOPPED_AT)}", "}"
+
+    def get(self, index: int) -> str:
+        return self.op(f"load i64, ptr {self.field(index)}")
 
     def value(self, register: int) -> str:
         return self.registers.get(register, "0.0" if register >= FLOAT else "0")
@@ -270,18 +260,25 @@ class _Translator(_Caches):
         self.registers = {register: f"%x{register}" for register in self.flow.parameters(first)}
         parameters = ", ".join([SHARED, *map(self.typed, self.registers)])
         _, word = self.result(function)
-        self.lines += (
-            f"define internal {word} @at{first.start}({parameters}) noinline nounwind {{",
-            "start:",
-        )
+        heading = f"define internal {word} @at{first.start}({parameters}) noinline nounwind"
+        size = function.end - function.start if any(self.core.caches) else 0
+        self.inlining = "alwaysinline" if size <= MAX_INLINING_BYTES else "noinline"
+        self.lines += heading + (" {" if size <= MAX_OPTIMISED_BYTES else " optnone {"), "start:"
         self.arrivals = {}
         self.jump("start", first)
-        blocks = [block for block in self.flow.blocks.values() if block.function == function]
-        tops = [self.block(block) for block in blocks]
-        for block, top in zip(blocks, tops, strict=True):
-            self.lines[top] = "\n".join(
-                self.phi(block, register) for register in sorted(block.live)
-            )
+        joins: dict[Block, int] = {}  # the line that is left for each one's phis
+        for block in self.flow.blocks.values():
+            if block.function != function:
+                continue
+            self.lines += f"at{block.start}:", ""
+            if block is not first and self.ways_in[block] == 1 and block in self.arrivals:
+                (self.registers,) = self.arrivals[block].values()
+            else:
+                joins[block] = len(self.lines) - 1
+                self.registers = {each: f"%x{each}.{block.start}" for each in block.live}
+            self.block(block)
+        for block, line in joins.items():
+            self.lines[line] = "\n".join(self.phi(block, each) for each in sorted(block.live))
         self.lines.append("}")
 
     def phi(self, block: Block, register: int) -> str:
@@ -296,78 +293,46 @@ class _Translator(_Caches):
         self.arrivals.setdefault(target, {})[label] = values
         self.lines.append(f"br label %at{target.start}")
 
-    def block(self, block: Block) -> int:
-        """Translate a block, and return the number of the line that is left for its phis."""
-        self.lines += f"at{block.start}:", ""
-        top = len(self.lines) - 1
-        self.registers = {register: f"%x{register}.{block.start}" for register in block.live}
+    def block(self, block: Block) -> None:
         cycles = self.own_cycles.get(block, [1] * len(block.instructions))
-        early = sum(cycles)
+        later = sum(cycles)
         shape = self.core.instruction_cache
         for position, instruction in enumerate(block.instructions):
             if shape and (position == 0 or instruction.address % shape.line_bytes == 0):
-                hidden = hidden_by_fetch(self.core, block, position)
-                self.fetch(instruction.address, instruction, hidden)
-            early -= cycles[position]
-            before = block.instructions[max(position - 2, 0) : position]
-            may_replay = position < 2 or any(each.kind == "store" for each in before)
-            operands = self.value(instruction.rs1), self.value(instruction.rs2)
-            self.instruction(instruction, early + 1, may_replay)
-            if instruction.kind == "div" and self.core.pipeline.divisor_zeros:
-                self.stall(instruction, dividers.leading_zeros(self.op, instruction, operands[1]))
-            if instruction.kind == "fdiv" and self.core.pipeline.fdiv_ends_early:
-                self.end_early(instruction, operands, stall_for(self.core, block, position))
-        self.leave(block)
-        return top
-
-    def instruction(self, instruction: Instruction, early: int, may_replay: bool) -> None:
-        x, y = self.value(instruction.rs1), self.value(instruction.rs2)
-        shape = self.core.data_cache
-        match instruction.kind:
-            case "branch" | "jal" | "jalr" | "trap":
-                return
-            case "store":
-                address = self.op(f"add i32 {x}, {instruction.immediate}")
-                if shape:
-                    self.store(shape, instruction, address, early)
-                stored = self.typed(instruction.rs2)
-                if instruction.bytes < 4:
-                    word = f"i{8 * instruction.bytes}"
-                    stored = f"{word} {self.op(f'trunc {stored} to {word}')}"
-                self.lines.append(f"store {stored}, ptr {self.place(address)}, align 1")
-                return
-            case "load":
-                address = self.op(f"add i32 {x}, {instruction.immediate}")
-                if shape:
-                    self.load(shape, instruction, address, early, may_replay)
-                word = (
-                    f"i{8 * instruction.bytes}" if instruction.bytes < 4 else _word(instruction.rd)
+                self.fetch(
+                    instruction.address, instruction, hidden_by_fetch(self.core, block, position)
                 )
-                result = self.op(f"load {word}, ptr {self.place(address)}, align 1")
-                if instruction.bytes < 4:
-                    extend = "zext" if instruction.name.endswith("u") else "sext"
-                    result = self.op(f"{extend} {word} {result} to i32")
-            case _:
+            later -= cycles[position]
+            x, y = self.value(instruction.rs1), self.value(instruction.rs2)
+            if instruction.kind in ("load", "store"):
+                address = self.op(f"add i32 {x}, {instruction.immediate}")
+                before = block.instructions[max(position - 2, 0) : position]
+                may_replay = position < 2 or any(each.kind == "store" for each in before)
+                self.access(instruction, address, later + 1, may_replay)
+                self.transfer(instruction, self.place(address))
+            elif instruction.rd and instruction.kind not in ("jal", "jalr"):
                 result = semantics.computed(self.op, instruction, x, y)
-        if instruction.rd:
-            self.registers[instruction.rd] = result
+                self.registers[instruction.rd] = result
+                self.divide(block, position, x, y, result)
+        self.leave(block)
 
-    def end_early(self, instruction: Instruction, operands: tuple[str, str], stall: int) -> None:
-        """Give back the part of a float division's stall that its operands spare it."""
-        result = self.value(instruction.rd)
-        with self.rarely(dividers.may_end_early(self.op, instruction, *operands, result)):
-            saved = dividers.cycles_saved(self.op, result)
-            used = self.op(f"call i32 @llvm.umin.i32(i32 {saved}, i32 {stall})")
-            self.delay(Event("stall", instruction.address, -1), self.op(f"zext i32 {used} to i64"))
-
-    def fetch_wrong_path(self, branch: Instruction) -> None:
-        """Fetch any new line among the instructions that follow a forward branch that is taken."""
-        shape, pipeline = self.core.instruction_cache, self.core.pipeline
-        if shape and (branch.immediate or 0) > branch.address:
-            for distance in range(1, pipeline.wrong_path + 1):
-                address = branch.address + 4 * distance
-                if address % shape.line_bytes == 0:
-                    self.fetch(address, branch, max(pipeline.forward_taken + 1 - distance, 0))
+    def transfer(self, instruction: Instruction, place: str) -> None:
+        is_short = instruction.bytes < 4
+        register = instruction.rd or instruction.rs2
+        word = f"i{8 * instruction.bytes}" if is_short else _word(register)
+        if instruction.kind == "store":
+            value = (
+                self.op(f"trunc {self.typed(register)} to {word}")
+                if is_short
+                else self.value(register)
+            )
+            self.lines.append(f"store {word} {value}, ptr {place}, align 1")
+        elif instruction.rd:
+            value = self.op(f"load {word}, ptr {place}, align 1")
+            extend = "zext" if instruction.name.endswith("u") else "sext"
+            self.registers[register] = (
+                self.op(f"{extend} {word} {value} to i32") if is_short else value
+            )
 
     def leave(self, block: Block) -> None:
         last = block.last
@@ -379,9 +344,9 @@ class _Translator(_Caches):
             self.lines.append(f"ret {word} {result}")
         elif last.kind == "branch":
             operands = f"{self.typed(last.rs1)}, {self.value(last.rs2)}"
-            test = f"icmp {semantics.BRANCHES[last.name]} {operands}"
+            test = self.op(f"icmp {semantics.BRANCHES[last.name]} {operands}")
             labels = ", ".join(f"label %to{edge.number}" for edge in block.exits)
-            self.lines.append(f"br i1 {self.op(test)}, {labels}")
+            self.lines.append(f"br i1 {test}, {labels}")
             for edge in block.exits:
                 self.lines.append(f"to{edge.number}:")
                 if edge.is_taken:
@@ -391,30 +356,32 @@ class _Translator(_Caches):
             self.call(block.exits[0])
             if not block.callee.function.is_routine:
                 with self.rarely(self.op(f"icmp ne i64 {self.get(STOPPED_AT)}, 0"), rejoins=False):
-                    self.give_up(block)
+                    self.return_early(block)
             self.follow(block.exits[1])
         elif block.exits and not block.callee:
             self.follow(block.exits[0])
         else:  # a trap, or a call that can only end in one
-            self.set(STOPPED_AT, last.address)
             self.give_up(block)
 
     def give_up(self, block: Block) -> None:
+        self.lines.append(f"store i64 {block.last.address}, ptr {self.field(STOPPED_AT)}")
+        self.return_early(block)
+
+    def return_early(self, block: Block) -> None:
         _, word = self.result(block.function)
         self.lines.append(f"ret {word} zeroinitializer")
 
     def take(self, edge: Edge) -> str:
         """Count an edge, and return its count."""
         if self.core.data_cache:
-            self.add("%state", CLOCK, self.passages[edge.number].cycles)
-        return self.add("%counts", edge.number, 1)
+            self.add(self.field(CLOCK), self.passages[edge.number].cycles)
+        return self.add(self.op(f"getelementptr i64, ptr %counts, i64 {edge.number}"), 1)
 
     def follow(self, edge: Edge) -> None:
         trips = self.take(edge)
         source = edge.source
         if edge.target.start <= source.start and not source.function.is_routine:
             with self.rarely(self.op(f"icmp sgt i64 {trips}, {self.get(LIMIT)}"), rejoins=False):
-                self.set(STOPPED_AT, source.last.address)
                 self.give_up(source)
         self.lines += f"br label %from{edge.number}", f"from{edge.number}:"
         self.jump(f"from{edge.number}", edge.target)
