@@ -257,8 +257,9 @@ class Processor(Model):
         """Return the machine code that some `Work` ran, with each instruction's runs and cycles."""
         if not self.core:
             raise ValueError(f"{self.model} has no machine code: it is timed from its `costs`")
-        listed = self._listings(work)
-        return "\n\n".join("\n".join(listing.assembly(counts)) for listing, counts in listed)
+        from archsim.hardware.riscv.listings import assembly
+
+        return assembly(self._listings(work))
 
     def totals(self, work: Work) -> Counter[str]:
         """Return the instructions of some `Work`, and its hits and misses, if it has an `isa`."""

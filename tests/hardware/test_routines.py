@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import archsim
-from archsim.hardware.riscv.memory import MEMORY
 
 
 def on_core(name, kernel, *arrays):
@@ -19,7 +18,7 @@ def on_core(name, kernel, *arrays):
     counts[0] = len(arrays[0])  # in place of a run on the host, which would raise at 1 / 0
     executor.load(build, arguments, counts)
     executor.run(build, counts)
-    return arguments.arrays[-1].view(MEMORY.bytes).copy()
+    return arguments.arrays[-1].copy()
 
 
 @archsim.kernel

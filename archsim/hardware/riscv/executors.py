@@ -2,6 +2,8 @@
 
 import ctypes
 import dataclasses
+import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
@@ -15,7 +17,7 @@ from archsim.hardware.riscv.flow import Flow
 from archsim.hardware.riscv.linking import CODE, Program, program_of
 from archsim.hardware.riscv.listings import Listing
 from archsim.hardware.riscv.memory import MEMORY, STACK, Arguments, Layout
-from archsim.hardware.riscv.pipeline import passages
+from archsim.hardware.riscv.pipeline import Passage, passages
 from archsim.hardware.riscv.translation import Setting, Translation, translate
 
 R = TypeVar("R")
@@ -133,15 +135,22 @@ def _tags(cache: Cache | None) -> Array:
 
 def _built(call: Call, core: Core, are_disjoint: bool) -> Build:
     source = call.typing.program.source
-    program: Program = program_of(call.typing, core.has_fpu, are_disjoint)
+    program = program_of(call.typing, core.has_fpu, are_disjoint)
     if len(program.image) > MAX_CODE_BYTES:
         source.refuse(source.line, f"its machine code is over {MAX_CODE_BYTES:,} bytes: split it")
-    flow = Flow(program)
-    timed = passages(flow, core)
-    translation = translate(source.function, flow, core, timed)
+    flow, timed, translation = _translated(source.function, program, core)
     kernel = source.file, source.name, source.line
     listing = Listing.of(call.profile, kernel, core, flow, timed, translation.events)
     return Build(dataclasses.replace(call, profile=listing), listing, translation)
+
+
+@functools.lru_cache(maxsize=1024)  # calls on rows of different lengths share one
+def _translated(
+    function: Callable[..., Any], program: Program, core: Core
+) -> tuple[Flow, list[Passage], Translation]:
+    flow = Flow(program)
+    timed = passages(flow, core)
+    return flow, timed, translate(function, flow, core, timed)
 
 
 def _refuse(listing: Listing, address: int) -> NoReturn:

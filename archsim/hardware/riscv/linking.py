@@ -44,7 +44,7 @@ class Program(NamedTuple):
     image: bytes
     entry: int
     functions: tuple[Function, ...]
-    lines: dict[int, Line]  # from each address at which the source line changes
+    lines: tuple[tuple[int, Line], ...]  # each address at which the source line changes
 
 
 def program_of(typing: Typing, has_fpu: bool, are_disjoint: bool) -> Program:
@@ -69,7 +69,7 @@ def program_of(typing: Typing, has_fpu: bool, are_disjoint: bool) -> Program:
         image=image,
         entry=described["entry"],
         functions=tuple(Function(*fields) for fields in described["functions"]),
-        lines={address: tuple(line) for address, line in described["lines"]},
+        lines=tuple((address, tuple(line)) for address, line in described["lines"]),
     )
 
 

@@ -4,6 +4,7 @@ import linecache
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -46,43 +47,43 @@ class Listing(Profile):
         padded = np.array([0] * len(source.blocks) + prices, float)
         return cls(blocks, source, kernel, core, flow, passages, events, padded)
 
-    def _split(self, counts: Array) -> tuple[list[int], list[int]]:
-        """Return the counts of the edges and those of the events."""
-        own = counts[len(self.source.blocks) :].tolist()
-        return own[: len(self.passages)], own[len(self.passages) :]
+    @cached_property
+    def _amounts(self) -> Array:
+        """For each count, its instructions, loads, fetches that missed, and loads that missed."""
+        rows = [(0, 0, 0, 0)] * len(self.source.blocks)
+        for edge in self.flow.edges:
+            kinds = [instruction.kind for instruction in edge.target.instructions]
+            rows.append((len(kinds) + (edge.number == 0), kinds.count("load"), 0, 0))
+        rows += [
+            (0, 0, each.kind == "fetch_miss", each.kind == "load_miss") for each in self.events
+        ]
+        return np.array(rows)
 
     def totals(self, counts: Array) -> Counter[str]:
-        """Return the instructions that ran, and the hits and misses of each cache."""
-        taken, happened = self._split(counts)
-        events: Counter[str] = Counter()
-        for event, times in zip(self.events, happened, strict=True):
-            events[event.kind] += times
-        instructions = taken[0]  # the call
-        loads = 0
-        for edge, times in zip(self.flow.edges, taken, strict=True):
-            instructions += times * len(edge.target.instructions)
-            loads += times * sum(each.kind == "load" for each in edge.target.instructions)
+        """Return the instructions that ran, with the call, and each cache's hits and misses."""
+        instructions, loads, fetch_misses, load_misses = (counts @ self._amounts).tolist()
         totals = Counter(instructions=instructions)
         if self.core.instruction_cache:
-            misses = events["fetch_miss"]
-            totals.update(instruction_hits=instructions - misses, instruction_misses=misses)
+            hits = max(instructions - fetch_misses, 0)  # a fetch on a wrong path can miss too
+            totals.update(instruction_hits=hits, instruction_misses=fetch_misses)
         if self.core.data_cache:
-            totals.update(data_hits=loads - events["load_miss"], data_misses=events["load_miss"])
+            totals.update(data_hits=loads - load_misses, data_misses=load_misses)
         return totals
 
     def _by_address(self, counts: Array) -> tuple[Counter[int], Counter[int]]:
         """Return how often each instruction ran, and its cycles."""
-        taken, happened = self._split(counts)
+        own = counts[-len(self.passages) - len(self.events) :].tolist()
+        taken, happened = own[: len(self.passages)], own[len(self.passages) :]
         runs: Counter[int] = Counter()
         cycles: Counter[int] = Counter()
         for edge, passage, times in zip(self.flow.edges, self.passages, taken, strict=True):
             jumper = edge.source.last.address if edge.number else edge.target.start
             cycles[jumper] += times * passage.jump
-            for instruction, own in zip(
+            for instruction, spent in zip(
                 edge.target.instructions, passage.instructions, strict=True
             ):
                 runs[instruction.address] += times
-                cycles[instruction.address] += times * own
+                cycles[instruction.address] += times * spent
         for event, times in zip(self.events, happened, strict=True):
             cycles[event.address] += times * event.cycles
         return runs, cycles
@@ -90,11 +91,12 @@ class Listing(Profile):
     def source_lines(self) -> dict[int, Line]:
         """Return the line of each instruction, other than a routine's."""
         program = self.flow.program
+        changes = dict(program.lines)
         lines = {}
         for function in program.functions:
             line = self.kernel
             for address in () if function.is_routine else range(function.start, function.end, 4):
-                line = lines[address] = program.lines.get(address, line)
+                line = lines[address] = changes.get(address, line)
         return lines
 
     def lines(self, counts: Array) -> Counter[Line]:
@@ -139,3 +141,16 @@ class Listing(Profile):
                 if block.callee and instruction is block.last:
                     text += f"  # {block.callee.function.name}"
                 yield text
+
+
+def assembly(listed: list[tuple[Listing, Array]]) -> str:
+    """Return the assembly of each program that some listings share, the costliest first."""
+    listings = {listing.flow: listing for listing, _ in listed}
+    totals: dict[Flow, Array] = {}
+    cycles: Counter[Flow] = Counter()
+    for listing, counts in listed:
+        flow = listing.flow
+        totals[flow] = totals.get(flow, 0) + counts[len(listing.source.blocks) :]
+        cycles[flow] += round(listing.prices.dot(counts))
+    texts = ["\n".join(listings[flow].assembly(totals[flow])) for flow, _ in cycles.most_common()]
+    return "\n\n".join(texts)

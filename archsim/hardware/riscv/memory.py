@@ -6,6 +6,7 @@ view is inside the array that it is of.
 """
 
 import struct
+import sys
 import threading
 import weakref
 from typing import Any, NamedTuple
@@ -21,6 +22,7 @@ ALIGNMENT = 32
 MAX_BYTES = 2**31
 ARGUMENT_REGISTERS = 8
 FIRST_ARGUMENT = STACK - 4 * ARGUMENT_REGISTERS  # so that the rest are on the stack
+FLOATS = float, np.floating
 MIN_SPAN = 2**22  # of the addresses that a node uses before it starts again
 
 
@@ -53,25 +55,22 @@ class Memory(threading.local):
 MEMORY = Memory()
 
 
-class Placed(NamedTuple):
-    """An array as a core sees it."""
-
-    array: Array
-    dtype: np.dtype[Any]
-    address: int
-    strides: tuple[int, ...]
-
-    def view(self, memory: Array) -> Array:
-        """Return the array's elements in a core's memory."""
-        return np.ndarray(self.array.shape, self.dtype, memory, self.address, self.strides)
-
-
 class Arguments(NamedTuple):
-    """The words that a program is called with, and the arrays that they point to."""
+    """The words that a program is called with, and the arrays in memory that they point to."""
 
     words: list[int]
-    arrays: list[Placed]
+    arrays: list[Array]
     are_disjoint: bool
+
+
+class _Place(NamedTuple):
+    """Where a node has an array, or a view of one."""
+
+    array: weakref.ref[Array]
+    host_address: int
+    words: tuple[int, ...]  # the address, the shape and the strides, as a program takes them
+    elements: Array  # in the memory, in the core's own type
+    owner: int  # the address of the whole array
 
 
 class Layout:
@@ -82,21 +81,21 @@ class Layout:
     """
 
     def __init__(self, cache_bytes: int) -> None:
-        self.remembers = cache_bytes > 0  # with no cache, a place cannot matter
         self.span = max(MIN_SPAN, 16 * cache_bytes)
         self.generation = 0
         self.clear()
 
     def clear(self) -> None:
         self.end = DATA
-        self.places: dict[int, tuple[weakref.ref[Array], int]] = {}  # by the array's id
+        self.places: dict[int, _Place] = {}  # by the array's id
         self.heap = 0, 0
 
     def reserve(self, size: int) -> int:
         start = self.end
-        self.end += size + -size % ALIGNMENT
-        if self.end > MAX_BYTES:
+        if start + size > MAX_BYTES:
             raise MemoryError("these arrays do not fit in the 2 GiB that a 32-bit core is given")
+        self.end += size + -size % ALIGNMENT
+        MEMORY.reach(self.end)
         return start
 
     def heap_of(self, size: int) -> tuple[int, int]:
@@ -104,61 +103,75 @@ class Layout:
         start, end = self.heap
         if end - start < size:
             self.heap = self.reserve(2 * size), self.end
-            MEMORY.reach(self.end)
         return self.heap
 
     def copy_in(self, args: tuple[Any, ...]) -> Arguments:
-        """Place a call's arrays, and copy them into the memory in the core's own types."""
-        if not self.remembers or self.end > DATA + self.span:
+        """Place a call's arrays, and copy them into the memory."""
+        if self.end > DATA + self.span:
             self.clear()
             self.generation += 1
         before = self.end
         words: list[int] = []
-        arrays: list[Placed] = []
-        owners: set[int] = set()
-        with np.errstate(over="ignore", invalid="ignore"):
-            self._add(args, words, arrays, owners)
-            self.span = min(max(self.span, 4 * (self.end - before)), MAX_BYTES // 2)
+        placed: list[tuple[Array, _Place]] = []
+        with np.errstate(over="ignore", invalid="ignore"):  # for doubles that no single holds
+            self._add(args, words, placed)
             MEMORY.reach(self.end)
-            for placed in arrays:
-                placed.view(MEMORY.bytes)[...] = placed.array
-        return Arguments(words, arrays, are_disjoint=len(owners) == len(arrays))
+            memory = MEMORY.bytes
+            copies = []
+            for array, place in placed:
+                copy = place.elements
+                if copy.base is not memory:  # which has grown since
+                    copy = np.ndarray(copy.shape, copy.dtype, memory, place.words[0], copy.strides)
+                    self.places[id(array)] = place._replace(elements=copy)
+                copy[...] = array
+                copies.append(copy)
+        if 4 * (self.end - before) > self.span:
+            self.span = min(4 * (self.end - before), MAX_BYTES // 2)
+        owners = {place.owner for _, place in placed}
+        return Arguments(words, copies, are_disjoint=len(owners) == len(placed))
 
     def _add(
-        self, values: tuple[Any, ...], words: list[int], arrays: list[Placed], owners: set[int]
+        self, values: tuple[Any, ...], words: list[int], placed: list[tuple[Array, _Place]]
     ) -> None:
         for value in values:
             if isinstance(value, np.ndarray):
-                owner = _owner(value)
-                placed = self._placed(value, owner)
-                passed = placed.strides[:-1] if value.flags.c_contiguous else placed.strides
-                words += placed.address, *value.shape, *[stride & 0xFFFFFFFF for stride in passed]
-                arrays.append(placed)
-                owners.add(id(owner))
+                place = self._place(value)
+                words += place.words
+                placed.append((value, place))
             elif isinstance(value, tuple):
-                self._add(value, words, arrays, owners)
-            elif isinstance(value, float | np.floating):
-                words.append(int.from_bytes(np.float32(value).tobytes(), "little"))
+                self._add(value, words, placed)
+            elif isinstance(value, FLOATS):
+                words.append(int.from_bytes(np.float32(value).data, sys.byteorder))
             elif value is not None:
                 words.append(int(value) & 0xFFFFFFFF)
 
-    def _placed(self, array: Array, owner: Array) -> Placed:
+    def _place(self, array: Array) -> _Place:
+        known = self.places.get(id(array))
+        if known and known.array() is array and known.elements.shape == array.shape:
+            return known
         dtype = held(array.dtype)
-        known, address = self.places.get(id(owner), (None, 0))
-        if not known or known() is not owner:
-            address = self.reserve(owner.size * dtype.itemsize)
-            self.places[id(owner)] = weakref.ref(owner), address
-        if array is not owner:
-            address += (array.ctypes.data - owner.ctypes.data) // array.itemsize * dtype.itemsize
-        elif not array.flags.forc:
-            array = np.ascontiguousarray(array)
+        host_address = array.ctypes.data
+        base = array.base
+        is_view = isinstance(base, np.ndarray) and base.dtype == array.dtype and base.flags.forc
+        is_whole_steps = array.flags.aligned and array.size > 0
         strides = [stride // array.itemsize * dtype.itemsize for stride in array.strides]
-        return Placed(array, dtype, address, tuple(strides))
-
-
-def _owner(array: Array) -> Array:
-    """Return the whole array that a view is of, or else the array itself."""
-    base = array.base
-    if not isinstance(base, np.ndarray) or base.dtype != array.dtype or not base.flags.forc:
-        return array
-    return base if array.flags.aligned and array.size else array
+        if base is not None and is_view and is_whole_steps:
+            whole = self._place(base)
+            owner = whole.owner
+            address = (
+                whole.words[0]
+                + (host_address - whole.host_address) // array.itemsize * dtype.itemsize
+            )
+        else:
+            owner = address = self.reserve(array.size * dtype.itemsize)
+            if not array.flags.forc:
+                strides = list(np.empty(array.shape, dtype).strides)
+        passed = strides[:-1] if array.flags.c_contiguous else strides
+        place = self.places[id(array)] = _Place(
+            array=weakref.ref(array),
+            host_address=host_address,
+            words=(address, *array.shape, *[stride & 0xFFFFFFFF for stride in passed]),
+            elements=np.ndarray(array.shape, dtype, MEMORY.bytes, address, strides),
+            owner=owner,
+        )
+        return place

@@ -49,8 +49,8 @@ def passages(flow: Flow, core: Core) -> list[Passage]:
 def stall_for(core: Core, block: Block, position: int) -> int:
     """Return the cycles that are spent waiting for the float division at a place in a block."""
     division, *later = block.instructions[position:]
-    if block.exits and not block.callee:
-        later += block.exits[-1].target.instructions
+    if block.exits:
+        later += block.exits[0 if block.callee else -1].target.instructions
     stall = core.pipeline.fdiv.stall
     waiting, _ = _issue(core, later, {division.rd: stall, FPU: stall})
     not_waiting, _ = _issue(core, later, {})
@@ -103,6 +103,8 @@ def _issue(
             later = pipeline.jalr_stall + pipeline.call_stall * (instruction.rd == instruction.rs1)
         start = max([now, *(ready[register] + later for register in needed if register in ready)])
         end = start + timing.cycles
+        if kind == "jalr" and not instruction.rd:  # a caller is taken to use a quotient at once
+            end = max(end, ready.get(FPU, 0))
         if kind in ("load", "store") and not core.data_cache:
             end += core.word_cycles - 1
         if instruction.rd:
