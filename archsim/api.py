@@ -11,10 +11,11 @@ from archsim.hardware import Machine
 from archsim.report.comparison import Comparison
 from archsim.report.run import summary
 from archsim.report.traces import Trace
+from archsim.scenario import accounts
 from archsim.scenario.grids import axes_of
 from archsim.scenario.jobs import Progress, prepare, tables_of
 from archsim.scenario.rerun import RERUN, rerun_files
-from archsim.scenario.results import DOCUMENT, Result, folder_of
+from archsim.scenario.results import ASSEMBLY, DOCUMENT, Result, folder_of
 from archsim.scenario.scenarios import Scenario, from_here, installed_scenarios, named_files
 from archsim.scenario.workloads import Workload
 
@@ -68,6 +69,16 @@ def attach_traces(result: Result) -> str:
     traced = Trace(result.record)
     result.attachments |= traced.files()
     return traced.warning
+
+
+def attach_assembly(result: Result) -> str:
+    """Add its machine code to a run that has just been made. Return a warning, if it had none."""
+    assert result.record
+    text = accounts.assembly(result.record)
+    if not text:
+        return f"There is no {ASSEMBLY}, since no kernel ran on a processor that has an isa."
+    result.attachments[ASSEMBLY] = f"{text}\n".encode()
+    return ""
 
 
 def load(folder: str | Path) -> Result:

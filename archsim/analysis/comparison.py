@@ -63,6 +63,7 @@ def compared(runs: Sequence[Run]) -> dict[str, Any]:
                 "dropped_mapping": run.dropped_mapping,
                 **{key: result[key] for key in TOTALS},
                 "overflows": usage.overflows,
+                **usage.code_counts,
                 "formats": formats_of(result),
                 "speed_up": baseline.seconds / result.seconds if result.seconds else None,
                 "efficiency": efficiency.value,

@@ -10,6 +10,7 @@ import numpy as np
 
 from archsim.counting import FLOAT64, FLOAT_KINDS, INT_KINDS, Array
 from archsim.hardware import SWITCH
+from archsim.scenario.accounts import code_counts
 from archsim.scenario.results import Result
 
 Entry = dict[str, Any]  # of a node, a bank or a link in result.json
@@ -69,6 +70,18 @@ class LevelUsage(NamedTuple):
         return float_operations(self.operations) or self.operations.total()
 
 
+class CacheUsage(NamedTuple):
+    """The accesses to one kind of cache, on all the nodes that have it."""
+
+    hits: int
+    misses: int
+
+    @property
+    def miss_rate(self) -> float:
+        """The share of the accesses that missed."""
+        return self.misses / (self.hits + self.misses or 1)
+
+
 class Usage:
     """A view of a result for analysis. Times are in seconds, and a share is of the whole run.
 
@@ -80,6 +93,7 @@ class Usage:
         self.result = result
         self.seconds = float(result.seconds)
         self.overflows: int | None = result.document.get("overflows")  # an older result has none
+        self.code_counts = code_counts([result.document])
         self.cycle = self.seconds / (result.cycles or 1)
         # In a machine with cells, the topology's nodes are controllers and the others are ports.
         self.has_cells: bool = result.machine["topology"] == CELL_TOPOLOGY
@@ -134,6 +148,28 @@ class Usage:
     def worker_computing(self) -> Array:
         """The seconds for which each of `workers` computed."""
         return self.states.computing[self.workers]
+
+    @property
+    def caches(self) -> dict[str, CacheUsage]:
+        """The `instruction` and `data` caches, if any processor has them."""
+        counts = self.code_counts
+        return {
+            name: CacheUsage(counts[f"{name}_hits"], counts[f"{name}_misses"])
+            for name in ("instruction", "data")
+            if f"{name}_hits" in counts
+        }
+
+    @property
+    def miss_share(self) -> float:
+        """The share of the nodes' computing that was spent fetching lines into caches."""
+        return float(self.code_counts.get("miss_seconds", 0) / (self.states.computing.sum() or 1))
+
+    @property
+    def soft_float_operations(self) -> int:
+        """The floating-point operations of the cores that have no FPU."""
+        soft = [node for node in self.nodes if node.get("isa") == "rv32im"]
+        phases = [phase for node in soft for phase in node["phases"].values()]
+        return sum(float_operations(phase["operations"]) for phase in phases)
 
     @property
     def port_computing(self) -> float:

@@ -20,6 +20,9 @@ Explain = Annotated[
 Traced = Annotated[
     bool, typer.Option("--trace", help="Write trace.json for Perfetto, and trace.vcd.")
 ]
+Assembly = Annotated[
+    bool, typer.Option("--assembly", help="Write the RISC-V code that was timed to assembly.txt.")
+]
 
 
 def run(
@@ -34,24 +37,29 @@ def run(
     as_json: shared.AsJson = False,
     explain: Explain = False,
     trace: Traced = False,
+    assembly: Assembly = False,
 ) -> None:
     """Simulate a scenario, and write its result and report."""
     from archsim import api
     from archsim.report.run import RESULT_FILES, output
     from archsim.scenario.rerun import rerun_files
-    from archsim.scenario.results import TRACE_FILES
+    from archsim.scenario.results import ASSEMBLY, TRACE_FILES
     from archsim.scenario.values import digest
 
     overrides = shared.overrides_of(settings, unset, image, train, truth)
     given = api.as_scenario(scenario, machine, overrides)
-    if not out and (trace or not as_json):  # each variation gets a folder of its own
+    if not out and (trace or assembly or not as_json):  # each variation gets a folder of its own
         out = Path("results", f"{given.name}-{digest(given.table)[:6]}")
     if out:
         names = RESULT_FILES + TRACE_FILES if trace else RESULT_FILES
+        if assembly:
+            names += (ASSEMBLY,)
         output(out, given.files(), rerun_files(given)).check(names)
     with redirect_stdout(sys.stderr), shared.working(f"Simulating {given.name}") as say:
         result = api.run(given, explain=explain, progress=lambda time: say(f"{time:.4g} s so far"))
         if trace and (warning := api.attach_traces(result)):
+            print(warning)
+        if assembly and (warning := api.attach_assembly(result)):
             print(warning)
         if out:
             say("writing the report")

@@ -10,7 +10,7 @@ from archsim.analysis.comparison import MESSAGES, WAITING, Part, time_by_part
 from archsim.analysis.usage import float_operations, integer_operations
 from archsim.counting import FLOAT64
 from archsim.report.run import MAX_TITLE_LENGTH, finding_of
-from archsim.report.run_tables import MAX_ROWS, model_figures, where
+from archsim.report.run_tables import CODE_HEADINGS, MAX_ROWS, model_figures, where
 from archsim.report.tables import Table
 from archsim.report.text import (
     MISSING,
@@ -55,9 +55,12 @@ class ComparisonReport:
 
     def summary(self) -> str:
         """Return the verdict and the main tables, for a terminal."""
+        omitted = ["Utilisation", "Messages"]
+        if any("instructions" in run for run in self._runs):  # which takes their room
+            omitted += "Float ops", "Integer ops"
         blocks = [
             paragraph(" ".join([self.verdict(), self.agreement(), *self.cautions()])),
-            self.table(leaving_out=("Utilisation", "Messages")).text(),
+            self.table(leaving_out=omitted).text(),
             self.differences().text(),
             "\n".join(map(paragraph, self.notes())),
         ]
@@ -204,6 +207,7 @@ class ComparisonReport:
             "Processors": number(run["processors"]),
             "Float ops": number(float_operations(run["operations"])),
             "Integer ops": _if_known(number, integer_operations(run["operations"])),
+            **{heading: _if_known(number, run.get(key)) for key, heading in CODE_HEADINGS.items()},
             "Messages": number(run["messages"]),
             "Traffic": size(run["link_bytes"]),
             "Error": _if_known(percent, run["answer"]["pixel_error"]),

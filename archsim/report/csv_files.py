@@ -25,6 +25,7 @@ def totals(usage: Usage) -> dict[str, Any]:
         "pixel_error": result.answer["pixel_error"],
         **result.operations,
         "overflows": usage.overflows,
+        **usage.code_counts,
         **{f"answer.{name}": value for name, value in further_answers(result).items()},
         **{f"metrics.{name}": value for name, value in result.metrics.items()},
     }
@@ -54,6 +55,7 @@ def _nodes(usage: Usage) -> Table:
         {key: node.get(key) for key in keys}
         | {f"{state}_cycles": node["cycles"][state] for state in StateSeconds._fields}
         | {"format": node.get("format")}
+        | {key: node.get(key) for key in usage.code_counts}
         for node in usage.result.nodes
     ]
     return table_of(records)

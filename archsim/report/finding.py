@@ -13,6 +13,8 @@ from archsim.report.text import clipped, listed, percent, plural, seconds, size,
 MOSTLY_COMPUTING = 2 / 3  # the even share above which a run is "mostly compute-bound"
 SATURATED = 0.5  # the share of the run for which a link is busy when its rate is what matters
 CHIEF_PHASE = 0.2  # the least share of the computing for which a phase is named
+COSTLY_MISSES = 0.1  # the least share of the computing for which cache misses are named
+SOFT_FLOAT_INSTRUCTIONS = 200  # a run with fewer for each float in software is told of them
 UNTIMED = "untimed"  # the metric that names work on a run's own input that was not simulated
 MAX_UNTIMED_LENGTH = 200
 
@@ -49,6 +51,7 @@ class _Loss(NamedTuple):
 def finding(usage: Usage) -> Finding:
     """Name what limits a run, with the evidence and some advice, and what its time leaves out."""
     found = _limit_finding(usage)
+    found = found._replace(advice=" ".join([found.advice, *_core_advice(usage)]))
     untimed = usage.result.metrics.get(UNTIMED)
     if not (untimed and isinstance(untimed, str)):
         return found
@@ -71,6 +74,24 @@ def _limit_finding(usage: Usage) -> Finding:
     if diagnosis.limit == "computing":
         return _computing_finding(usage, diagnosis)
     return _loss_finding(usage, diagnosis)
+
+
+def _core_advice(usage: Usage) -> list[str]:
+    """Say what would speed up cores that wait for their caches, or that do floats in software."""
+    advice = []
+    if usage.miss_share >= COSTLY_MISSES:
+        worst = max(usage.caches, key=lambda name: usage.caches[name].misses)
+        advice.append(
+            f"Cache misses take {percent(usage.miss_share)} of the computing, and most are in the "
+            f"{worst} cache: try another size, line or ways for machine.processor.{worst}_cache."
+        )
+    floats = usage.soft_float_operations
+    if floats and usage.result.instructions < SOFT_FLOAT_INSTRUCTIONS * floats:
+        advice.append(
+            f"The run does {plural(floats, 'float operation')} in software: use integers, or a "
+            "core with an FPU."
+        )
+    return advice
 
 
 def explanation(usage: Usage) -> str:

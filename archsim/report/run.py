@@ -18,7 +18,7 @@ from archsim.report.tables import Table
 from archsim.report.text import TERMINAL_WIDTH, clipped, listed, paragraph
 from archsim.scenario.folders import Output
 from archsim.scenario.rerun import RERUN, toml
-from archsim.scenario.results import DOCUMENT, TRACE_FILES, Result
+from archsim.scenario.results import ASSEMBLY, DOCUMENT, TRACE_FILES, Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -48,7 +48,7 @@ def output(folder: Path, inputs: Collection[Path], attachments: Mapping[str, byt
     rerun = folder / RERUN
     if os.path.isfile(rerun) and rerun.read_bytes() == attachments.get(RERUN):
         inputs = [path for path in inputs if os.path.realpath(path) != os.path.realpath(rerun)]
-    return Output(folder, "run", (*RESULT_FILES, *PNG_FILES, *TRACE_FILES), inputs)
+    return Output(folder, "run", (*RESULT_FILES, *PNG_FILES, *TRACE_FILES, ASSEMBLY), inputs)
 
 
 def files(result: Result, *, with_png: bool = False) -> dict[str, bytes]:
@@ -94,6 +94,8 @@ def summary(result: Result) -> str:
     ]
     if usage.overflows:
         blocks += [paragraph(overflow_warning(usage)), run_tables.overflow_lines(usage).text()]
+    if usage.caches:
+        blocks.append(run_tables.caches(usage).text())
     if len(result.phases) > 1:
         blocks.append(run_tables.phase_times(usage, MAX_SUMMARY_PHASES).text())
     added = additions(result, with_figures=False)

@@ -44,6 +44,11 @@ NEGLIGIBLE_SHARE = 1e-6
 # The entries of `answer` that archsim itself defines. Any other is from a plug-in's scorer.
 STANDARD_ANSWERS = ("sha256", "pixel_error", "matched", "pixel_error_if_matched", SCORER_ERROR)
 SOURCE_HEADINGS = ("Kernel", "Where", "Line")
+CODE_HEADINGS = {
+    "instructions": "Instructions",
+    "instruction_misses": "Code misses",
+    "data_misses": "Data misses",
+}
 LOSS_NAMES = {
     "idle processors": "processors with no work",
     "serial phase": "serial phases",
@@ -72,6 +77,8 @@ def headlines(usage: Usage) -> dict[str, str]:
     }
     if (integers := integer_operations(result.operations)) is not None:
         figures["Integer operations"] = number(integers)
+    if "instructions" in usage.code_counts:
+        figures["Instructions"] = number(result.instructions)
     if usage.overflows or formats_of(result):
         figures["Overflows"] = _if_known(usage.overflows)
     figures["Messages"] = number(result.messages)
@@ -189,6 +196,7 @@ def nodes(usage: Usage) -> Table:
     if len(places) > MAX_NODES:
         ranked = np.argsort(-states.computing, kind="stable").tolist()
         places = ranked[:10] + ranked[-5:]
+    counts = {key: heading for key, heading in CODE_HEADINGS.items() if key in usage.code_counts}
     rows = [
         (
             clipped(usage.name(place)),
@@ -199,11 +207,12 @@ def nodes(usage: Usage) -> Table:
             size(usage.nodes[place]["bytes_sent"]),
             size(usage.nodes[place]["bytes_received"]),
             size(usage.nodes[place]["memory"]),
+            *(_if_known(usage.nodes[place].get(key)) for key in counts),
         )
         for place in places
     ]
     state_headings = [state.capitalize() for state in StateSeconds._fields]
-    return Table(("Node", *state_headings, "Sent", "Received", "Memory"), rows)
+    return Table(("Node", *state_headings, "Sent", "Received", "Memory", *counts.values()), rows)
 
 
 def busiest_links(usage: Usage) -> Table:
@@ -218,6 +227,15 @@ def busiest_links(usage: Usage) -> Table:
         for link in usage.busiest_links[:MAX_LINKS]
     ]
     return Table(("Busiest links", "Busy", "Carried", "Messages"), rows)
+
+
+def caches(usage: Usage) -> Table:
+    """Tabulate the hits and misses of each kind of cache, over all nodes."""
+    rows = [
+        (name, number(cache.hits), number(cache.misses), percent(cache.miss_rate))
+        for name, cache in usage.caches.items()
+    ]
+    return Table(("Cache", "Hits", "Misses", "Miss rate"), rows)
 
 
 def costliest_lines(usage: Usage) -> Table:
@@ -257,8 +275,11 @@ def machine_facts(usage: Usage) -> dict[str, str]:
     facts = {
         "Processors": listed(f"{count:,} × {kind}" for kind, count in kinds.most_common(8)),
         "Clock": machine["clock"],
-        "Memory placement": machine["memory"],
     }
+    if isas := sorted({entry["isa"] for entry in processors if "isa" in entry}):
+        facts["Instruction set"] = listed(isas)
+    if any("isa" not in entry for entry in processors):
+        facts["Memory placement"] = machine["memory"]
     if len(usage.nodes) > 1:
         facts["Topology"] = _topology(machine)
         facts["Switching"] = machine["switching"]

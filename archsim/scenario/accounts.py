@@ -3,7 +3,7 @@
 import linecache
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,6 +24,11 @@ BILL_LINES = {
     "adder": "adders",
     "memory": "memory_mib",
 }
+# What a result says of machine code. It has each only if some processor has an isa, or that cache.
+CODE_COUNTS = (
+    *("instructions", "instruction_hits", "instruction_misses"),
+    *("data_hits", "data_misses", "miss_seconds"),
+)
 _NO_FIGURES = Part()
 
 
@@ -42,6 +47,7 @@ def nodes(record: Record) -> list[dict[str, Any]]:
             "memory": node.memory,
             "bytes_sent": node.bytes_sent,
             "bytes_received": node.bytes_received,
+            **_machine_code(node),
             "phases": {
                 account.phase: {
                     "cycles": {state: ticks / period for state, ticks in account.states.items()},
@@ -52,6 +58,52 @@ def nodes(record: Record) -> list[dict[str, Any]]:
         }
         for node in record.nodes
     ]
+
+
+def _machine_code(node: NodeRecord) -> dict[str, Any]:
+    """Return the isa of a node that has one, with those of `CODE_COUNTS` that apply to it."""
+    core = node.processor.core
+    if not core:
+        return {}
+    totals = node.processor.totals(_work_of(node))
+    entry: dict[str, Any] = {"isa": node.processor.isa, "instructions": totals["instructions"]}
+    miss_cycles = []
+    for name, cache in ("instruction", core.instruction_cache), ("data", core.data_cache):
+        if cache:
+            entry |= {key: totals[key] for key in (f"{name}_hits", f"{name}_misses")}
+            miss_cycles.append(totals[f"{name}_misses"] * core.miss_cycles(cache))
+    if miss_cycles:
+        entry["miss_seconds"] = float(sum(miss_cycles) / node.processor.clock.value)
+    return entry
+
+
+def code_counts(entries: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Add up each of `CODE_COUNTS` that any of some nodes or results has."""
+    present = [key for key in CODE_COUNTS if any(key in entry for entry in entries)]
+    return {key: sum(entry.get(key, 0) for entry in entries) for key in present}
+
+
+def assembly(record: Record) -> str:
+    """Return the machine code that ran, for each kind of core, with the costliest program first."""
+    by_core: dict[object, list[NodeRecord]] = defaultdict(list)
+    for node in record.nodes:
+        if node.processor.core:
+            by_core[node.processor.model, node.processor.core].append(node)
+    sections = []
+    for alike in by_core.values():
+        processor = alike[0].processor
+        work = sum(map(_work_of, alike), Work())
+        programs = [Work({profile: counts}) for profile, counts in work.executions.items()]
+        programs.sort(key=processor.cycles, reverse=True)
+        if programs:
+            others = f" and {len(alike) - 1:,} more, added together" if len(alike) > 1 else ""
+            sections.append(f"# {processor.model} ({processor.isa}), on {alike[0].name}{others}")
+            sections += map(processor.assembly, programs)
+    return "\n\n".join(sections)
+
+
+def _work_of(node: NodeRecord) -> Work:
+    return sum((account.work for account in node.accounts.values()), Work())
 
 
 def _whole_cycles(node: NodeRecord, period: int, overrun: int) -> dict[str, int]:

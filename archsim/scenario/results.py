@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 DOCUMENT = "result.json"
+ASSEMBLY = "assembly.txt"
 TRACE_FILES = ("trace.json", "trace.vcd")
 
 
@@ -47,7 +48,7 @@ class Result:
     arrays: dict[str, Array] = field(repr=False)
     pictures: dict[str, Array] = field(repr=False)  # from readers and scorers, as bytes
     record: Record | None = field(default=None, repr=False)  # only of a run just made
-    attachments: dict[str, bytes] = field(default_factory=dict)  # its scenario and its traces
+    attachments: dict[str, bytes] = field(default_factory=dict)  # scenario, assembly and traces
     input_files: set[Path] = field(default_factory=set)  # which saving never replaces
 
     def __getattr__(self, key: str) -> Any:
@@ -129,7 +130,7 @@ class Result:
         except (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile) as error:
             raise InputError(f"{folder}: this result cannot be read: {error}") from None
         result = cls(document, details, arrays, pictures)
-        for name in RERUN, *TRACE_FILES:
+        for name in RERUN, ASSEMBLY, *TRACE_FILES:
             if (folder / name).is_file():
                 result.attachments[name] = (folder / name).read_bytes()
         return result

@@ -26,6 +26,7 @@ def summarise(job: "Job", record: Record, outputs: Mapping[str, Any]) -> Result:
     arrays, metrics, notes, answer, pictures = scored(outputs, job.inputs)
     path = record.critical_path()
     work = record.work
+    nodes = accounts.nodes(record)
     document = {
         "format": FORMAT,
         "archsim": _version(),
@@ -39,6 +40,7 @@ def summarise(job: "Job", record: Record, outputs: Mapping[str, Any]) -> Result:
         "link_bytes": record.link_bytes,
         "operations": work.operations,
         **accounts.overflows(work),
+        **accounts.code_counts(nodes),
         "declared": accounts.declared(record),
         "phases": accounts.phases(record),
         "answer": answer,
@@ -56,7 +58,7 @@ def summarise(job: "Job", record: Record, outputs: Mapping[str, Any]) -> Result:
         "inputs": {name: digest(value) for name, value in job.inputs.values.items()},
         "scenario": {"name": job.scenario.name, "table": plain(job.scenario.table)},
         "machine": _machine(job.machine),
-        "nodes": accounts.nodes(record),
+        "nodes": nodes,
         "links": accounts.links(record),
     }
     details = {

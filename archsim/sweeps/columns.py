@@ -14,6 +14,7 @@ from archsim.counting import INT_KINDS
 from archsim.errors import InputError, suggestion
 from archsim.hardware.quantities import UNITS, Quantity, parse
 from archsim.report import text
+from archsim.scenario.accounts import CODE_COUNTS
 from archsim.scenario.grids import SEED, Row
 
 DESIGN = "design"  # the column that names an entry of the list of designs
@@ -24,10 +25,11 @@ BILLED = {"cost": "price", "watts": "power", "joules": "power"}
 OPERATIONS = ("mul", "add", "div", *INT_KINDS)
 PARTS = ("multipliers", "adders", "wires", "memory_mib")
 MEASURES = (
-    *(*TOTALS, "pixel_error", *OPERATIONS, "overflows", *PARTS),
+    *(*TOTALS, "pixel_error", *OPERATIONS, "overflows", *CODE_COUNTS, *PARTS),
     *("mapping", "bottleneck", "bottleneck_busy"),
 )
-OPTIONAL_MEASURES = {*INT_KINDS, "overflows"}  # which an older stored sweep lacks
+# An older stored sweep lacks these, and any sweep has those of machine code only if they apply.
+OPTIONAL_MEASURES = {*INT_KINDS, "overflows", *CODE_COUNTS}
 NOTES = ("answer", "printed", "reason")
 RESERVED = {*MEASURES, *NOTES, *SECTIONS, DESIGN, "status", "replicates", "phases", "metrics"}
 SD = ".sd"  # ends the name of a column of standard deviations
@@ -151,7 +153,7 @@ def on_axis(rows: Iterable[Row], axis: Keys) -> list[Row]:
 def tabulated(rows: Sequence[Row]) -> list[Row]:
     """Give all rows the same columns: keys, status, measures, metrics, phases and notes."""
     found = list(dict.fromkeys(name for row in rows for name in row))
-    present = {*found, "status", *MEASURES, "reason"}
+    present = {*found, "status", "reason"} | set(MEASURES).difference(CODE_COUNTS)
     keys = [name for name in found if is_key(name)]
     measures = [column for name in MEASURES for column in (name, name + SD)]
     leading = [*keys, "status", "replicates", *measures]

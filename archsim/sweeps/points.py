@@ -17,6 +17,7 @@ from archsim.errors import InputError, UnknownKeyError, located
 from archsim.hardware import Machine, load_machine
 from archsim.hardware.catalogue import BY_USER
 from archsim.scenario import jobs
+from archsim.scenario.accounts import code_counts
 from archsim.scenario.grids import Row
 from archsim.scenario.scenarios import Scenario
 from archsim.scenario.scripts import unload
@@ -150,6 +151,7 @@ def _measures(scenario: Scenario) -> Row:
         "pixel_error": scores.pop("pixel_error"),
         **{name: result.operations[name] for name in OPERATIONS},
         "overflows": result.overflows,
+        **code_counts([result.document]),
         **{name: result.parts[name]["count"] for name in PARTS},
         "mapping": result.workload["mapping"],
         "bottleneck": metrics.pop("bottleneck", busiest),

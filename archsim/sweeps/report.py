@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from archsim.errors import printable
 from archsim.report import text
 from archsim.report.pages import render
+from archsim.report.run_tables import CODE_HEADINGS
 from archsim.report.tables import Table
 from archsim.scenario.grids import SEED, Row
 from archsim.sweeps import finding
@@ -185,7 +186,7 @@ def _designs_table(sweep: Sweep, designs: Sequence[Row], *, brief: bool = False)
 
 
 def _measures_to_show(sweep: Sweep, brief: bool) -> list[str]:
-    """Return those asked about, any overflows, and the operations of integer work.
+    """Return those asked about, any overflows, and instructions or else integer operations.
 
     Unless `brief`, add some in which designs differ.
     """
@@ -203,7 +204,9 @@ def _measures_to_show(sweep: Sweep, brief: bool) -> list[str]:
     wanted += [*(axis.column for axis in sweep.front_axes), *question.plot]
     if any(design.get("overflows") for design in sweep.finished):
         wanted.append("overflows")
-    if any(map(_works_on_integers, sweep.finished)):
+    if "instructions" in known:
+        wanted += CODE_HEADINGS
+    elif any(map(_works_on_integers, sweep.finished)):
         wanted += [kind for kind in OPERATIONS if any(design[kind] for design in sweep.finished)]
     if not brief:
         wanted += filter(differs, ("seconds", "processors", "cost", "pixel_error"))
