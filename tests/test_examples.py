@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 import archsim
 
@@ -40,3 +41,28 @@ def test_systolic_product(machine):
     result = archsim.run("systolic", machine, size=13)
     np.testing.assert_allclose(result.arrays["product"], a @ b, atol=1e-12)
     assert result.operations["mul"] == 13**3
+
+
+@pytest.mark.parametrize(("taps", "block"), [(64, 256), (15, 8)])
+def test_audio_against_scipy(taps, block):
+    arrays = archsim.run("audio", taps=taps, block=block, blocks=4).arrays
+    exact = lfilter(arrays["taps"] / 2**15, 1, arrays["samples"])
+    assert np.array_equal(arrays["filtered"], np.floor(exact + 0.5))
+    spectra = np.fft.fft(arrays["filtered"].reshape(4, block)) / block
+    # Each stage adds at most about 1 to the error, and halves that of the stages before it.
+    assert abs(arrays["spectra"] @ [1, 1j] - spectra).max() < 4
+
+
+def test_audio_keeps_the_low_tone_and_removes_the_high_one():
+    spectrum = abs(archsim.run("audio").arrays["spectra"][-1] @ [1, 1j]) / 2**15
+    low, high = (hertz * 256 // 48_000 for hertz in (1500, 15_000))
+    assert spectrum[low] == pytest.approx(0.5 / 2, rel=0.05)
+    assert spectrum[high] < 0.001
+
+
+@pytest.mark.parametrize("core", ["ibex", "vexriscv"])
+def test_audio_just_keeps_up_at_its_least_clock(core):
+    least = archsim.run("audio", {"processor": core}).metrics["least_mhz"]
+    result = archsim.run("audio", {"processor": {"model": core, "clock": f"{least:.4f} MHz"}})
+    heard = len(result.arrays["samples"]) / 48_000
+    assert 0.98 * heard < result.seconds <= 1.00001 * heard

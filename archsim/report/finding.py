@@ -86,7 +86,9 @@ def _core_advice(usage: Usage) -> list[str]:
             f"{worst} cache: try another size, line or ways for machine.processor.{worst}_cache."
         )
     floats = usage.soft_float_operations
-    if floats and usage.result.instructions < SOFT_FLOAT_INSTRUCTIONS * floats:
+    busiest = usage.nodes[usage.states.computing.argmax()]
+    is_soft = busiest.get("isa") == "rv32im"
+    if is_soft and usage.result.instructions < SOFT_FLOAT_INSTRUCTIONS * floats:
         advice.append(
             f"The run does {plural(floats, 'float operation')} in software: use integers, or a "
             "core with an FPU."

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from cohen_cooper import THREE, simulate, three_textures
 
+import archsim
+
 IMAGE = three_textures((32, 32))
 BYTES = np.clip(IMAGE, 0, 255).astype(np.uint8)
 CACHED = {"model": "cv32e40p-fpu", "data_cache": {"size": "32 KiB", "ways": 2, "miss": 10}}
@@ -54,3 +56,8 @@ def test_a_repeated_image_takes_as_long_as_if_nothing_were_replayed(changes, mon
     replayed = simulate("hierarchical", machine, inputs, window=16)
     monkeypatch.setattr("archsim.papers.cohen_cooper.frames.MAX_RECORDINGS", 0)
     assert replayed.document == simulate("hierarchical", machine, inputs, window=16).document
+
+
+def test_a_pyramid_of_cores_is_refused_before_it_runs():
+    with pytest.raises(archsim.InputError, match=r"cell: .* cannot have an isa"):
+        archsim.machine("pyramid", cell="ibex")

@@ -70,6 +70,15 @@ class Pyramid(MachineKind):
     def _subtractor_is_a_cell_unless_given(cls, keys: dict[str, Any]) -> dict[str, Any]:
         return {"subtractor": keys["cell"], **keys} if "cell" in keys else keys
 
+    @field_validator("cell")
+    @classmethod
+    def _cell_is_priced_by_costs(cls, cell: Processor) -> Processor:
+        if cell.isa:
+            raise ValueError(
+                f"a cell is timed from its `costs`, so it cannot have an isa, as {cell.model} does"
+            )
+        return cell
+
     @field_validator("subtractor")
     @classmethod
     def _subtractor_has_the_cells_format_unless_given(
