@@ -283,6 +283,8 @@ def cases():
         schema = type(descriptions._described(table, Path()))
         if archsim.machine(name).size == 1:  # one node has no use for most keys
             table |= {"nodes": 4, "processor": {"links": 4}}
+        if name == "riscv-mesh":  # while any node has no price, the others' cannot show
+            table["processor"] = {"parts": {"chip": {"price": 2, "power": "2 mW"}}}
         yield pytest.param(table, keys_of(schema), id=name)
     for name in plugins.catalogue("models/processors"):
         table = RING | {"processor": {"model": name, "links": 2}}
