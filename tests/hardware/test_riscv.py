@@ -159,6 +159,8 @@ def medley(pair, image, seed, step, out):
             out[i, 2] += max(pair.table[j], 3) * (2, -5, 9)[j % 3] + 3**j
     out[1:, 3] = out[:-1, 2]
     out[1:] = out[:-1]
+    out[2, 1:] = out[2, :-1]
+    out[3] = out[3, ::-1]
 
 
 @pytest.mark.parametrize("step", [1, -1])
@@ -233,3 +235,12 @@ def test_caches_stay_warm_on_a_node_for_the_arrays_that_it_has_used():
 def test_a_core_that_cannot_be_timed_is_refused(keys, words):
     with pytest.raises(archsim.InputError, match=words):
         processor("vexriscv", **keys)
+
+
+def test_a_kernel_that_can_only_fail_raises_the_hosts_error():
+    @kernel
+    def broken(n):
+        return n // 0
+
+    with pytest.raises(ZeroDivisionError, match="in kernel broken"):
+        processor("ibex").count(broken, 1)

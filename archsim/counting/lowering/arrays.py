@@ -9,6 +9,7 @@ import numpy as np
 from archsim.counting.formats import FLOAT64, FLOATING_POINT
 from archsim.counting.lowering import integers, numbers, rounding, short_words
 from archsim.counting.lowering.builder import Builder, literal
+from archsim.counting.lowering.junctions import Junction
 from archsim.counting.lowering.values import (
     Array,
     Float,
@@ -235,34 +236,60 @@ def copy(b: Builder, target: Array, source: Array) -> None:
         b.raise_if(b.op(f"icmp ne i64 {one}, {other}"), ValueError, "the two shapes differ")
     dtype = target.type.dtype
     is_unchanged = source.type.dtype == dtype and (dtype.kind != "f" or b.format == FLOAT64)
-    if b.is_target:
-        _move(b, target, source)
-        return
     if is_unchanged and len(target.shape) == 1 and target.type.dense and source.type.dense:
-        count = b.op(f"mul i64 {target.shape[0]}, {dtype.itemsize}")
+        _move_row(b, target, source)
+        return
+    after = Junction(b, {})
+    with b.rarely(_overlap(b, target, source)):
+        between = allocate(b, target.type._replace(dense=True), target.shape, site=(b, b.line))
+        _copy_each(b, between, source)
+        word = word_of_element(b, dtype)
+        with _each_element(b, target, between) as (to, origin):
+            element = b.op(f"load {word}, ptr {origin.data}, align 1")
+            b.do(f"store {word} {element}, ptr {to.data}, align 1")
+        after.arrive({})
+    _copy_each(b, target, source)
+    after.arrive({})
+    after.open()
+
+
+def _copy_each(b: Builder, target: Array, source: Array) -> None:
+    with _each_element(b, target, source) as (to, origin):
+        store(b, to, rounded_load(b, origin))
+
+
+def _overlap(b: Builder, one: Array, other: Array) -> str:
+    """Return whether the spans of two arrays' addresses meet."""
+    spans = []
+    for array in one, other:
+        low = b.op(f"ptrtoint ptr {array.data} to i64")
+        high = b.op(f"add i64 {low}, {b.held(array.type.dtype).itemsize}")
+        for length, stride in zip(array.shape, strides_of(b, array), strict=True):
+            reach = b.op(f"mul i64 {b.op(f'sub i64 {length}, 1')}, {stride}")
+            is_down = b.op(f"icmp slt i64 {reach}, 0")
+            low = b.op(f"add i64 {low}, {b.select(is_down, 'i64', reach, '0')}")
+            high = b.op(f"add i64 {high}, {b.select(is_down, 'i64', '0', reach)}")
+        spans.append((low, high))
+    (low, high), (other_low, other_high) = spans
+    return b.both(
+        b.op(f"icmp ult i64 {low}, {other_high}"), b.op(f"icmp ult i64 {other_low}, {high}")
+    )
+
+
+def _move_row(b: Builder, target: Array, source: Array) -> None:
+    """Copy a dense row, from whichever end is safe if the two overlap."""
+    (length,) = target.shape
+    if not b.is_target:
+        count = b.op(f"mul i64 {length}, {target.type.dtype.itemsize}")
         places = f"ptr {target.data}", f"ptr {source.data}"
         b.call("void", "llvm.memmove.p0.p0.i64", *places, f"i64 {count}", "i1 false")
         return
-    between = allocate(b, target.type._replace(dense=True), target.shape)
-    with _each_element(b, between, source) as (to, origin):
-        store(b, to, rounded_load(b, origin))
-    word = word_of_element(b, dtype)
-    with _each_element(b, target, between) as (to, origin):
-        element = b.op(f"load {word}, ptr {origin.data}, align 1")
-        b.do(f"store {word} {element}, ptr {to.data}, align 1")
-
-
-def _move(b: Builder, target: Array, source: Array) -> None:
-    """Copy in one pass, as C would, from whichever end is safe for two views with one layout."""
     backwards = b.op(f"icmp ugt ptr {target.data}, {source.data}")
+    first = b.select(backwards, "i64", b.op(f"sub i64 {length}, 1"), "0")
     step = b.select(backwards, "i64", "-1", "1")
-    with ExitStack() as loops:
-        indices = []
-        for length in target.shape:
-            first = b.select(backwards, "i64", b.op(f"sub i64 {length}, 1"), "0")
-            trip = loops.enter_context(b.repeat(length))
-            indices.append(b.op(f"add i64 {first}, {b.op(f'mul i64 {trip}, {step}')}"))
-        to, origin = (part(b, array, indices, array.type) for array in (target, source))
+    with b.repeat(length) as trip:
+        index = b.op(f"add i64 {first}, {b.op(f'mul i64 {trip}, {step}')}")
+        to, origin = (part(b, array, [index], array.type) for array in (target, source))
         store(b, to, load(b, origin))
 
 
@@ -279,8 +306,8 @@ def lengths(b: Builder, written: Sequence[Int]) -> list[str]:
     return shape
 
 
-def allocate(b: Builder, kind: ArrayType, shape: Sequence[str]) -> Array:
-    """Return a new array, whose memory belongs to the call's arena."""
+def allocate(b: Builder, kind: ArrayType, shape: Sequence[str], site: object) -> Array:
+    """Return a new array, whose memory belongs to the call's arena. `site` is what makes it."""
     strides = [str(b.held(kind.dtype).itemsize)]
     for length in reversed(shape):
         strides.insert(0, b.op(f"mul i64 {strides[0]}, {length}"))
@@ -288,7 +315,10 @@ def allocate(b: Builder, kind: ArrayType, shape: Sequence[str]) -> Array:
     b.raise_if(b.op(f"icmp eq ptr {header}, null"), MemoryError, "this array is too large")
     owner = b.op(f"load ptr, ptr {b.op(f'getelementptr ptr, ptr {header}, i64 1')}")
     data = b.op(f"getelementptr i8, ptr {header}, i64 {HEADER_BYTES}")
-    return Array(kind, owner, data, tuple(shape), tuple(strides[1:]))
+    made = Array(kind, owner, data, tuple(shape), tuple(strides[1:]))
+    if b.is_counted:
+        b.note_allocation(site, kind.dtype.str, size(b, made))
+    return made
 
 
 def flattened(b: Builder, made: Array) -> Array:

@@ -80,6 +80,7 @@ class Builder:
         self.words = module.words
         self.source = source
         self.line = source.line  # that an error or an overflow names
+        self.is_counted = False
         self.opening: list[str] = []
         self.lines: list[str] = []
         self.names = 0

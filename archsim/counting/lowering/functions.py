@@ -95,6 +95,7 @@ class _Expressions:
         self.typing = typing
         self.types = typing.types
         self.b = functions.module.builder(typing.program.source)
+        self.b.is_counted = tally is not None
         self.variables: dict[str, Value] = {}
         self.kept: dict[lang.Kept, Value] = {}
         doubtful = sorted(set(self.typing.doubtful.values()))
@@ -363,9 +364,7 @@ class _Expressions:
         else:
             written = given.items if isinstance(given, Tuple) else (given,)
             shape = arrays.lengths(b, [length for length in written if isinstance(length, Int)])
-        made = arrays.allocate(b, kind, shape)
-        if self.tally:
-            b.note_allocation(node, kind.dtype.str, arrays.size(b, made))
+        made = arrays.allocate(b, kind, shape, site=node)
         if not node.function.startswith("empty"):
             arrays.store(b, arrays.flattened(b, made), fill)
             self.count_elements(node, made)

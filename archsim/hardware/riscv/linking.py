@@ -98,6 +98,7 @@ def _object_code(text: str, has_fpu: bool) -> bytes:
 def _machine(has_fpu: bool) -> Any:
     # A CRC that is written bit by bit is timed so, and not as the table that LLVM 22 would make.
     llvm.set_option("archsim", "--disable-loop-idiom-hashrecognize")
+    llvm.set_option("archsim", "--trap-unreachable")  # so that no path runs off a function's end
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     return llvm.Target.from_triple("riscv32-unknown-elf").create_target_machine(
