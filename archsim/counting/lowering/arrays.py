@@ -240,7 +240,8 @@ def copy(b: Builder, target: Array, source: Array) -> None:
         _move_row(b, target, source)
         return
     after = Junction(b, {})
-    with b.rarely(_overlap(b, target, source)):
+    may_fail = not is_unchanged and not b.is_target  # and must then leave the target as it was
+    with b.rarely("true" if may_fail else _overlap(b, target, source)):
         between = allocate(b, target.type._replace(dense=True), target.shape, site=(b, b.line))
         _copy_each(b, between, source)
         word = word_of_element(b, dtype)
