@@ -4,6 +4,7 @@
 """
 
 import json
+import sys
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
@@ -18,10 +19,15 @@ if TYPE_CHECKING:
     from archsim.report.markdown import Page
 
 REPORTS = Path("reports")
+PUBLISHED = Path("models", "published")
 README = "README.md"
 MakePage = Callable[[Callable[[str], None]], "Page"]  # takes a function that shows progress
 WithExperiments = Annotated[
     bool, typer.Option("--experiments", help="Also run both papers' segmentation experiments.")
+]
+Simulators = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Build the simulators here, and not in the user's cache."),
 ]
 
 
@@ -69,6 +75,8 @@ def reproduce(
     if as_json:
         claims = reproduction.claims + experiment_claims
         print(json.dumps([claim.document() for claim in claims], indent=2))
+        if reproduction.cores.caution:
+            print(reproduction.cores.caution, file=sys.stderr)
     else:
         print(reproduction.summary(experiment_claims))
         for page in pages:
@@ -93,6 +101,30 @@ def study(
     folder = out or REPORTS / name
     _write([Report(folder, f"study {name}", studies[name])])
     _announce(folder)
+
+
+def validate_cores(simulators: Simulators = None, out: shared.Out = None) -> None:
+    """Time archsim's code on the RISC-V cores' RTL. It needs Verilator, and some minutes."""
+    from archsim.analysis import rtl
+    from archsim.papers import cores
+    from archsim.papers.studies import logged
+    from archsim.scenario.folders import Output, check_files, write_files
+
+    command = "validate-cores"
+    folder = out or REPORTS / "cores"
+    stored = (out or PUBLISHED) / rtl.STORED.name
+    Output(folder, command, [README]).check()
+    check_files([stored], command, rtl.is_stored_form)
+    with shared.working("Validating the cores") as say:
+        progress = logged(say)
+        built = rtl.build_simulators(simulators, progress)
+        runs = rtl.run_on_rtl(cores.all_cases(progress), built, progress)
+    write_files({stored: rtl.as_csv(runs)}, command, rtl.is_stored_form)
+    _write([Report(folder, command, lambda say: cores.page(runs))])
+    print(cores.error_table(runs).text())
+    print(printable(f"Wrote {stored}"))
+    _announce(folder)
+    raise typer.Exit(0 if rtl.meet_targets(runs) else 1)
 
 
 def _write(pages: list[Report]) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from archsim.analysis import rtl
 from archsim.cli import app
 from archsim.papers import reproduction
 from archsim.papers.cohen_cooper import ledger
@@ -149,5 +150,24 @@ def test_links_run_at_the_datasheets_rates(claims):
     assert [c["simulated"] for c in links] == pytest.approx([450, 670, 910, 1250, 1740, 2350], 0.03)
 
 
-def test_the_committed_report_is_current(claims, folder):
+def test_a_price_that_leaves_its_rtl_fails(simulated):
+    runs = [run._replace(priced_cycles=run.rtl_cycles * 1.02) for run in rtl.stored_runs()[:6]]
+    moved = simulated._replace(cores=rtl.Comparison(same_code=runs, other_code=[]))
+    assert reproduce(moved).exit_code == 1
+    assert "2.00% at worst, which is a miss" in moved.summary([])
+
+
+def test_code_from_another_llvm_is_said_everywhere_and_fails_nothing(simulated):
+    runs = [run._replace(llvm="1.0.0") for run in rtl.stored_runs()[:6]]
+    other = simulated._replace(cores=rtl.Comparison(same_code=[], other_code=runs))
+    outcome = reproduce(other)
+    assert outcome.exit_code == 0
+    assert "rtl." not in outcome.stdout
+    for text in outcome.stderr, other.summary([]), other.page().text:
+        assert "has emitted other code than LLVM 1.0.0" in text
+
+
+def test_the_committed_report_is_current(claims, simulated, folder):
+    if simulated.cores.is_other_llvm:
+        pytest.skip(simulated.cores.caution)
     assert (folder / "README.md").read_bytes() == (COMMITTED / "README.md").read_bytes()
