@@ -66,7 +66,10 @@ done:
   ret i1 %missing
 }
 
-define internal void @fetch(ptr %state, ptr %tags, i32 %address, ptr %counter, i64 %cycles) nounwind {
+; A miss goes on during the last `stalled` cycles, in which the data's bus held the instructions
+; before it. Its counter is followed by that of the cycles that this saves.
+define internal void @fetch(
+    ptr %state, ptr %tags, i32 %address, ptr %counter, i64 %cycles, i64 %stalled) nounwind {
   %field = getelementptr %State, ptr %state, i32 0, i32 6
   %offset = load i32, ptr %field
   %moved = add i32 %address, %offset
@@ -76,6 +79,11 @@ define internal void @fetch(ptr %state, ptr %tags, i32 %address, ptr %counter, i
   br i1 %missing, label %miss, label %done, $rarely
 miss:
   call void @delay(ptr %state, ptr %counter, i64 1, i64 %cycles)
+  %most = sub i64 %cycles, 2
+  %overlap = call i64 @llvm.smin.i64(i64 %stalled, i64 %most)
+  %saved = call i64 @llvm.smax.i64(i64 %overlap, i64 0)
+  %savings = getelementptr i64, ptr %counter, i32 1
+  call void @delay(ptr %state, ptr %savings, i64 %saved, i64 -1)
   br label %done
 done:
   ret void
@@ -146,3 +154,5 @@ queue:
 }
 
 declare i64 @llvm.smax.i64(i64, i64)
+
+declare i64 @llvm.smin.i64(i64, i64)

@@ -42,7 +42,9 @@ class Pipeline(Schema):
     call_stall: Delay = 0  # more again, when that jalr links into the register that it reads
     divisor_zeros: bool = False  # whether a division adds a cycle for each leading zero
     fdiv_ends_early: bool = False  # whether an exact float quotient or root is ready sooner
-    wrong_path: Annotated[int, Field(ge=0, le=8)] = 0  # instructions fetched past a taken branch
+    wrong_path: Annotated[int, Field(ge=0, le=8)] = (
+        0  # instructions fetched past a mispredicted jump
+    )
 
 
 class Cache(Schema):

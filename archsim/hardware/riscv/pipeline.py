@@ -46,15 +46,17 @@ def passages(flow: Flow, core: Core) -> list[Passage]:
     return found
 
 
-def stall_for(core: Core, block: Block, position: int) -> int:
-    """Return the cycles that are spent waiting for the float division at a place in a block."""
+def stall_for(core: Core, block: Block, position: int) -> tuple[Instruction, int]:
+    """Return the instruction that waits for the float division at a place, and for how long."""
     division, *later = block.instructions[position:]
     if block.exits:
         later += block.exits[0 if block.callee else -1].target.instructions
     stall = core.pipeline.fdiv.stall
     waiting, _ = _issue(core, later, {division.rd: stall, FPU: stall})
     not_waiting, _ = _issue(core, later, {})
-    return sum(waiting) - sum(not_waiting)
+    pairs = zip(later, waiting, not_waiting, strict=True)
+    waiter = next((each for each, longer, shorter in pairs if longer > shorter), division)
+    return waiter, sum(waiting) - sum(not_waiting)
 
 
 def hidden_by_fetch(core: Core, block: Block, position: int) -> int:

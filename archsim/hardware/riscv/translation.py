@@ -37,6 +37,7 @@ GIVEN = {
     8: "i32 %data_set_mask",
 }
 RARELY = '!prof !{!"branch_weights", i32 1, i32 100}'
+FETCH_LEAD = 3  # instructions by which a fetch is ahead of the access to data
 # So that a long function with caches compiles soon, it calls their code, and may not be optimised.
 MAX_INLINING_BYTES = 2000
 MAX_OPTIMISED_BYTES = 6000
@@ -159,22 +160,28 @@ class _Timer:
         counter = self.counter(Event("stall", instruction.address, cycles))
         self.lines.append(f"call void @delay(ptr %state, {counter}, i64 {times}, i64 {cycles})")
 
-    def fetch(self, address: int, blamed: Instruction, hidden: int) -> None:
-        """Fetch an instruction. So many cycles of other work go on during a miss."""
+    def get(self, index: int) -> str:
+        return self.op(f"load i64, ptr {self.field(index)}")
+
+    def fetch(self, address: int, blamed: Instruction, hidden: int, stalled: str = "0") -> None:
+        """Fetch an instruction. A miss overlaps `hidden` cycles of work and `stalled` ones."""
         assert self.core.instruction_cache
         miss = self.core.miss_cycles(self.core.instruction_cache)
-        cycles = max(miss - hidden, min(miss, 2))
-        counter = self.counter(Event("fetch_miss", blamed.address, cycles))
-        self.call_caches("fetch", "ptr %code_tags", f"i32 {address}", counter, f"i64 {cycles}")
+        event = Event("fetch_miss", blamed.address, max(miss - hidden, min(miss, 2)))
+        counter = self.counter(event, Event("stall", blamed.address, -1))
+        cycles = f"i64 {event.cycles}", f"i64 {stalled}"
+        self.call_caches("fetch", "ptr %code_tags", f"i32 {address}", counter, *cycles)
 
-    def fetch_wrong_path(self, branch: Instruction) -> None:
-        """Fetch any new line among the instructions that follow a forward branch that is taken."""
+    def fetch_wrong_path(self, jump: Instruction) -> None:
+        """Fetch any new line just after a `jalr`, or after a forward branch that is taken."""
         shape, pipeline = self.core.instruction_cache, self.core.pipeline
-        if shape and (branch.immediate or 0) > branch.address:
+        is_jalr = jump.kind == "jalr"
+        if shape and (is_jalr or (jump.immediate or 0) > jump.address):
+            cycles = pipeline.jalr.cycles if is_jalr else pipeline.forward_taken + 1
             for distance in range(1, pipeline.wrong_path + 1):
-                address = branch.address + 4 * distance
+                address = jump.address + 4 * distance
                 if address % shape.line_bytes == 0:
-                    self.fetch(address, branch, max(pipeline.forward_taken + 1 - distance, 0))
+                    self.fetch(address, jump, max(cycles - distance, 0))
 
     def access(self, instruction: Instruction, address: str, early: int, may_replay: bool) -> None:
         """Follow a load or a store that issues so many cycles before its block ends."""
@@ -199,10 +206,8 @@ class _Timer:
             self.stall(instruction, dividers.leading_zeros(self.op, instruction, y), cycles=1)
         if instruction.kind == "fdiv" and self.core.pipeline.fdiv_ends_early:
             with self.rarely(dividers.may_end_early(self.op, instruction, x, y, result)):
-                saved = dividers.cycles_saved(
-                    self.op, result, stall_for(self.core, block, position)
-                )
-                self.stall(instruction, saved, cycles=-1)
+                waiter, stall = stall_for(self.core, block, position)
+                self.stall(waiter, dividers.cycles_saved(self.op, result, stall), cycles=-1)
 
 
 class _Translator(_Timer):
@@ -236,9 +241,6 @@ class _Translator(_Timer):
             self.registers[A0 + k] = self.op(f"load i32, ptr {self.place(FIRST_ARGUMENT + 4 * k)}")
         self.call(self.flow.edges[0])
         self.lines += f"ret i64 {self.get(STOPPED_AT)}", "}"
-
-    def get(self, index: int) -> str:
-        return self.op(f"load i64, ptr {self.field(index)}")
 
     def value(self, register: int) -> str:
         return self.registers.get(register, "0.0" if register >= FLOAT else "0")
@@ -297,14 +299,19 @@ class _Translator(_Timer):
         cycles = self.own_cycles.get(block, [1] * len(block.instructions))
         later = sum(cycles)
         shape = self.core.instruction_cache
+        clock: str | None = None  # before the accesses that the next line's fetch may overlap
         for position, instruction in enumerate(block.instructions):
-            if shape and (position == 0 or instruction.address % shape.line_bytes == 0):
-                self.fetch(
-                    instruction.address, instruction, hidden_by_fetch(self.core, block, position)
-                )
+            to_next_line = -instruction.address % shape.line_bytes // 4 if shape else 0
+            if shape and (position == 0 or to_next_line == 0):
+                stalled = self.op(f"sub i64 {self.get(CLOCK)}, {clock}") if clock else "0"
+                hidden = hidden_by_fetch(self.core, block, position)
+                self.fetch(instruction.address, instruction, hidden, stalled)
+                clock = None
             later -= cycles[position]
             x, y = self.value(instruction.rs1), self.value(instruction.rs2)
             if instruction.kind in ("load", "store"):
+                if self.core.data_cache and 0 < to_next_line <= FETCH_LEAD:
+                    clock = clock or self.get(CLOCK)
                 address = self.op(f"add i32 {x}, {instruction.immediate}")
                 before = block.instructions[max(position - 2, 0) : position]
                 may_replay = position < 2 or any(each.kind == "store" for each in before)
@@ -336,6 +343,8 @@ class _Translator(_Timer):
 
     def leave(self, block: Block) -> None:
         last = block.last
+        if last.kind == "jalr":
+            self.fetch_wrong_path(last)
         if block.returns:
             registers, word = self.result(block.function)
             result = "zeroinitializer"
