@@ -93,12 +93,10 @@ def assembly(record: Record) -> str:
     for alike in by_core.values():
         processor = alike[0].processor
         work = sum(map(_work_of, alike), Work())
-        programs = [Work({profile: counts}) for profile, counts in work.executions.items()]
-        programs.sort(key=processor.cycles, reverse=True)
-        if programs:
+        if work.executions:
             others = f" and {len(alike) - 1:,} more, added together" if len(alike) > 1 else ""
             sections.append(f"# {processor.model} ({processor.isa}), on {alike[0].name}{others}")
-            sections += map(processor.assembly, programs)
+            sections.append(processor.assembly(work))
     return "\n\n".join(sections)
 
 
