@@ -44,7 +44,7 @@ def test_every_case_is_stored_for_every_configuration():
     assert {name.partition(":")[0] for name in names} >= set(cores.SCENARIOS)
     cached = rtl.by_configuration(runs)["vexriscv"]
     assert all(run.code_bytes > 4096 for run in cached if run.group == rtl.LARGE_CODE)
-    assert rtl.meet_targets(run for run in runs if run.case in CASES)
+    assert rtl.meet_targets(runs)
 
 
 def test_the_committed_report_is_of_the_stored_runs():
