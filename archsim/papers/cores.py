@@ -21,7 +21,10 @@ C_MEAN_TOLERANCE = 0.06
 C_WORST_TOLERANCE = 0.20
 WITH_FPU = "cv32e40p-fpu"
 SHARE_OF_CYCLES = 0.9
-SCENARIOS = "markov-mesh", "brodatz", "urban", "textures", "relaxation", "jacobi", "systolic"
+SCENARIOS = (
+    *("markov-mesh", "brodatz", "urban", "textures", "relaxation"),
+    *("jacobi", "systolic", "audio"),
+)
 LITERAL = {"workload.form": "literal"}
 TINY = {"input.generate.rows": 16, "input.generate.columns": 16}  # its scan divides 0 by 0
 
