@@ -244,3 +244,33 @@ def test_a_kernel_that_can_only_fail_raises_the_hosts_error():
 
     with pytest.raises(ZeroDivisionError, match="in kernel broken"):
         processor("ibex").count(broken, 1)
+
+
+def test_a_window_and_a_view_of_another_type_lie_in_their_array():
+    @kernel
+    def corner(windows):
+        return windows[-1, -1] + windows[0, 0]
+
+    chip = processor("vexriscv")
+    node = chip.executor()
+    values = np.ones(64, np.int32)
+    node.execute(total, (values,))
+    windows = np.lib.stride_tricks.sliding_window_view(values, 8)
+    for function, view in (corner, windows), (total, values.view(np.uint8)):
+        _, call, counts = node.execute(function, (view,))
+        assert chip.totals(archsim.Work({call.profile: counts}))["data_misses"] == 0
+
+
+def test_arrays_that_grow_use_the_heap_again():
+    @kernel
+    def pascal(rows):
+        row = np.ones(1, np.int32)
+        for n in range(2, rows + 1):
+            below = np.ones(n, np.int32)
+            for k in range(1, n - 1):
+                below[k] = (row[k - 1] + row[k]) % 1000
+            row = below
+        return row[2]
+
+    ibex = processor("ibex")
+    assert ibex.totals(ibex.count(pascal, 500))["instructions"] > 5 * 500**2 / 2

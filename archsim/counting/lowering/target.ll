@@ -2,7 +2,8 @@
 ; arrays in use, the list of free blocks, and the two ends of the heap that has not been used.
 ; A block starts with an array's header, whose third word is the block's size.
 
-; Return the first free block that is large enough, or else a new one.
+; Return the first free block that is large enough, or else a new one. Its size is a power of two,
+; so that arrays which grow a little at a time can use it again.
 define internal ptr @acquire(ptr %arena, i32 %size) nounwind {
 entry:
   %free = getelementptr ptr, ptr %arena, i32 1
@@ -11,7 +12,7 @@ walk:
   %link = phi ptr [%free, %entry], [%block, %inspect]
   %block = load ptr, ptr %link
   %finished = icmp eq ptr %block, null
-  br i1 %finished, label %grow, label %inspect
+  br i1 %finished, label %round, label %inspect
 inspect:
   %field = getelementptr i32, ptr %block, i32 2
   %room = load i32, ptr %field
@@ -21,13 +22,16 @@ reuse:
   %next = load ptr, ptr %block
   store ptr %next, ptr %link
   ret ptr %block
+round:
+  %rounded = phi i32 [32, %walk], [%twice, %round]
+  %twice = shl i32 %rounded, 1
+  %small = icmp ult i32 %rounded, %size
+  br i1 %small, label %round, label %grow
 grow:
   %start = getelementptr ptr, ptr %arena, i32 2
   %end = getelementptr ptr, ptr %arena, i32 3
   %new = load ptr, ptr %start
   %limit = load ptr, ptr %end
-  %over = add i32 %size, 15
-  %rounded = and i32 %over, -16
   %rest = getelementptr i8, ptr %new, i32 %rounded
   %full = icmp ugt ptr %rest, %limit
   br i1 %full, label %exhausted, label %made

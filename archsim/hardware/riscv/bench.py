@@ -75,7 +75,7 @@ def trial(core: Core, kernel: Kernel[..., Any], args: tuple[Any, ...], calls: in
     before[FIRST_ARGUMENT:] = MEMORY.bytes[FIRST_ARGUMENT : len(before)].data
     words = struct.unpack_from(f"<{ARGUMENT_REGISTERS}I", before, FIRST_ARGUMENT)
     keep_result = KEEP_FA0 if core.has_fpu and isinstance(result, float) else KEEP_A0
-    start_up = [*_calling(words, program.entry, calls, core.has_fpu), keep_result, *EXIT]
+    start_up = [*calling(words, program.entry, calls, core.has_fpu), keep_result, *EXIT]
     struct.pack_into(f"<{len(start_up)}I", before, 0, *start_up)
     for _ in range(calls):
         counts = host_counts.copy()
@@ -93,7 +93,7 @@ def trial(core: Core, kernel: Kernel[..., Any], args: tuple[Any, ...], calls: in
     )
 
 
-def _calling(arguments: tuple[int, ...], entry: int, calls: int, has_fpu: bool) -> list[int]:
+def calling(arguments: tuple[int, ...], entry: int, calls: int, has_fpu: bool) -> list[int]:
     """Return the code that calls a program. It reads no data, so the data cache starts empty."""
     code = [SPIN] * (RESET // 4) + _set(S1, calls) + (FPU_ON if has_fpu else []) + _set(SP, STACK)
     for register, word in enumerate(arguments, A0):

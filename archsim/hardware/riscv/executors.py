@@ -23,7 +23,7 @@ from archsim.hardware.riscv.translation import Setting, Translation, translate
 R = TypeVar("R")
 # Single precision can take another path than the host did, and may never leave it.
 SPARE_TRIPS = 100  # of any one loop, for each block that the host ran
-SPARE_HEAP = 4  # times the most that each expression made at once
+SPARE_HEAP = 16  # times the most that each expression made at once
 MAX_CODE_BYTES = STACK // 2
 NO_LINE = -1  # a tag that no address has
 
@@ -154,12 +154,13 @@ def _translated(
 
 
 def _refuse(listing: Listing, address: int) -> NoReturn:
-    file, kernel, line = listing.source_lines().get(address, listing.kernel)
-    (last,) = (
-        block.last for block in listing.flow.blocks.values() if block.last.address == address
-    )
-    what = "this fails" if last.kind in ("trap", "jalr") else "this loop does not end"
+    file, kernel, line = listing.source_lines()[address]
+    place = f"{file}, line {line}, in kernel {kernel}"
+    (block,) = (each for each in listing.flow.blocks.values() if each.last.address == address)
+    if block.function.name == "allocate":
+        raise MemoryError(f"{place}: the arrays that it makes do not fit in this processor's heap")
+    what = "this fails" if block.last.kind in ("trap", "jalr") else "this loop does not end"
     raise KernelError(
-        f"{file}, line {line}, in kernel {kernel}: in this processor's single precision, {what}, "
-        "unlike with doubles: loosen a tolerance, or scale the numbers"
+        f"{place}: in this processor's single precision, {what}, unlike with doubles: loosen a "
+        "tolerance, or scale the numbers"
     )

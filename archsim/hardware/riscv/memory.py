@@ -5,6 +5,7 @@ the next multiple of 32 bytes when the node first uses it, and keeps that place 
 view is inside the array that it is of.
 """
 
+import math
 import struct
 import sys
 import threading
@@ -20,6 +21,7 @@ STACK = 0xFFF00
 DATA = 0x100000
 ALIGNMENT = 32
 MAX_BYTES = 2**31
+MAX_HEAP_BYTES = 2**29
 ARGUMENT_REGISTERS = 8
 FIRST_ARGUMENT = STACK - 4 * ARGUMENT_REGISTERS  # so that the rest are on the stack
 FLOATS = float, np.floating
@@ -67,10 +69,17 @@ class _Place(NamedTuple):
     """Where a node has an array, or a view of one."""
 
     array: weakref.ref[Array]
-    host_address: int
     words: tuple[int, ...]  # the address, the shape and the strides, as a program takes them
     elements: Array  # in the memory, in the core's own type
-    owner: int  # the address of the whole array
+    owner: int  # the address of the whole array that it lies in
+
+
+class _Whole(NamedTuple):
+    """Where a node has all of an array's memory."""
+
+    array: weakref.ref[Array]
+    host_address: int
+    address: int
 
 
 class Layout:
@@ -88,6 +97,7 @@ class Layout:
     def clear(self) -> None:
         self.end = DATA
         self.places: dict[int, _Place] = {}  # by the array's id
+        self.wholes: dict[tuple[int, float], _Whole] = {}  # by id, and the scale of the elements
         self.heap = 0, 0
 
     def reserve(self, size: int) -> int:
@@ -101,8 +111,10 @@ class Layout:
     def heap_of(self, size: int) -> tuple[int, int]:
         """Return the ends of a heap of at least this size."""
         start, end = self.heap
+        size = min(size, MAX_HEAP_BYTES)
         if end - start < size:
-            self.heap = self.reserve(2 * size), self.end
+            self.heap = self.reserve(min(2 * size, MAX_HEAP_BYTES)), self.end
+            self.span = max(self.span, min(2 * self.end, MAX_BYTES // 2))
         return self.heap
 
     def copy_in(self, args: tuple[Any, ...]) -> Arguments:
@@ -150,28 +162,41 @@ class Layout:
         if known and known.array() is array and known.elements.shape == array.shape:
             return known
         dtype = held(array.dtype)
-        host_address = array.ctypes.data
-        base = array.base
-        is_view = isinstance(base, np.ndarray) and base.dtype == array.dtype and base.flags.forc
-        is_whole_steps = array.flags.aligned and array.size > 0
-        strides = [stride // array.itemsize * dtype.itemsize for stride in array.strides]
-        if base is not None and is_view and is_whole_steps:
-            whole = self._place(base)
-            owner = whole.owner
-            address = (
-                whole.words[0]
-                + (host_address - whole.host_address) // array.itemsize * dtype.itemsize
-            )
+        scale = dtype.itemsize / array.itemsize
+        root = _root_of(array)
+        if root.flags.forc and array.flags.aligned and array.size:
+            whole = self._whole(root, scale)
+            owner = address = whole.address
+            if array is not root:
+                address += int((array.ctypes.data - whole.host_address) * scale)
+            strides = [int(stride * scale) for stride in array.strides]
         else:
             owner = address = self.reserve(array.size * dtype.itemsize)
-            if not array.flags.forc:
-                strides = list(np.empty(array.shape, dtype).strides)
+            strides = list(np.empty(array.shape, dtype).strides)
         passed = strides[:-1] if array.flags.c_contiguous else strides
         place = self.places[id(array)] = _Place(
             array=weakref.ref(array),
-            host_address=host_address,
             words=(address, *array.shape, *[stride & 0xFFFFFFFF for stride in passed]),
             elements=np.ndarray(array.shape, dtype, MEMORY.bytes, address, strides),
             owner=owner,
         )
         return place
+
+    def _whole(self, root: Array, scale: float) -> _Whole:
+        known = self.wholes.get((id(root), scale))
+        if not known or known.array() is not root:
+            address = self.reserve(math.ceil(root.nbytes * scale))
+            known = self.wholes[id(root), scale] = _Whole(
+                weakref.ref(root), root.ctypes.data, address
+            )
+        return known
+
+
+def _root_of(array: Array) -> Array:
+    """Return the last array among a view's bases. That of a sliding window is not an array."""
+    root = array
+    base: object = array
+    while (base := getattr(base, "base", None)) is not None:
+        if isinstance(base, np.ndarray):
+            root = base
+    return root
