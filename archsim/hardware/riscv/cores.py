@@ -1,6 +1,8 @@
 """A core's timings, as data."""
 
-from typing import Annotated, NamedTuple, Self
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
@@ -85,7 +87,8 @@ class DataCache(Cache):
     replay: Delay = 0  # cycles lost by loading what one of the last two cycles stored
 
 
-class Core(NamedTuple):
+@dataclass(frozen=True)
+class Core:
     """All that the cycles of some machine code depend on."""
 
     has_fpu: bool
@@ -93,6 +96,14 @@ class Core(NamedTuple):
     instruction_cache: Cache | None
     data_cache: DataCache | None
     word_cycles: int  # for the memory to read or write one word
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        """Hashing the tables takes longer than a small kernel does."""
+        return hash((self.has_fpu, self.pipeline, self.caches, self.word_cycles))
 
     @property
     def caches(self) -> tuple[Cache | None, DataCache | None]:

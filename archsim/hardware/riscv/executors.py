@@ -45,14 +45,15 @@ class CoreExecutor(Executor):
         self.has_state = any(core.caches)
         self.layout = Layout(int(core.data_cache.size.value) if core.data_cache else 0)
         self.generation = 0
-        self.code_tags = _tags(core.instruction_cache)
-        self.data_tags = _tags(core.data_cache)
-        self.setting = Setting(
-            code_tags=self.code_tags.ctypes.data,
-            data_tags=self.data_tags.ctypes.data,
-            code_set_mask=core.instruction_cache.sets - 1 if core.instruction_cache else 0,
-            data_set_mask=core.data_cache.sets - 1 if core.data_cache else 0,
-        )
+        self.setting = Setting()
+        if code := core.instruction_cache:
+            self.code_tags = _tags(code)
+            self.setting.code_tags = self.code_tags.ctypes.data
+            self.setting.code_set_mask = code.sets - 1
+        if data := core.data_cache:
+            self.data_tags = _tags(data)
+            self.setting.data_tags = self.data_tags.ctypes.data
+            self.setting.data_set_mask = data.sets - 1
         self.code_offsets: dict[bytes, int] = {}  # each program follows the one before
         self.code_end = 0
         self.builds: dict[tuple[Call, bool], Build] = {}
@@ -107,7 +108,7 @@ class CoreExecutor(Executor):
     def warm_up(self, build: Build) -> int:
         """Drop what the data cache should not hold. Return the distance to this node's code."""
         program = build.listing.flow.program
-        if self.generation != self.layout.generation:
+        if self.core.data_cache and self.generation != self.layout.generation:
             self.generation = self.layout.generation
             self.data_tags.fill(NO_LINE)
         elif self.core.data_cache and build is not self.latest:  # the last program's constants
@@ -129,8 +130,8 @@ class CoreExecutor(Executor):
         )
 
 
-def _tags(cache: Cache | None) -> Array:
-    return np.full(cache.sets * cache.ways if cache else 0, NO_LINE, np.int32)
+def _tags(cache: Cache) -> Array:
+    return np.full(cache.sets * cache.ways, NO_LINE, np.int32)
 
 
 def _built(call: Call, core: Core, are_disjoint: bool) -> Build:

@@ -74,14 +74,6 @@ class _Place(NamedTuple):
     owner: int  # the address of the whole array that it lies in
 
 
-class _Whole(NamedTuple):
-    """Where a node has all of an array's memory."""
-
-    array: weakref.ref[Array]
-    host_address: int
-    address: int
-
-
 class Layout:
     """The places of one node's arrays.
 
@@ -97,7 +89,8 @@ class Layout:
     def clear(self) -> None:
         self.end = DATA
         self.places: dict[int, _Place] = {}  # by the array's id
-        self.wholes: dict[tuple[int, float], _Whole] = {}  # by id, and the scale of the elements
+        # The address of all of an array's memory, by its id and the scale of its elements.
+        self.wholes: dict[tuple[int, float], tuple[weakref.ref[Array], int]] = {}
         self.heap = 0, 0
 
     def reserve(self, size: int) -> int:
@@ -165,10 +158,9 @@ class Layout:
         scale = dtype.itemsize / array.itemsize
         root = _root_of(array)
         if root.flags.forc and array.flags.aligned and array.size:
-            whole = self._whole(root, scale)
-            owner = address = whole.address
+            owner = address = self._address_of(root, scale)
             if array is not root:
-                address += int((array.ctypes.data - whole.host_address) * scale)
+                address += int((array.ctypes.data - root.ctypes.data) * scale)
             strides = [int(stride * scale) for stride in array.strides]
         else:
             owner = address = self.reserve(array.size * dtype.itemsize)
@@ -182,14 +174,12 @@ class Layout:
         )
         return place
 
-    def _whole(self, root: Array, scale: float) -> _Whole:
-        known = self.wholes.get((id(root), scale))
-        if not known or known.array() is not root:
+    def _address_of(self, root: Array, scale: float) -> int:
+        known, address = self.wholes.get((id(root), scale), (None, 0))
+        if not known or known() is not root:
             address = self.reserve(math.ceil(root.nbytes * scale))
-            known = self.wholes[id(root), scale] = _Whole(
-                weakref.ref(root), root.ctypes.data, address
-            )
-        return known
+            self.wholes[id(root), scale] = weakref.ref(root), address
+        return address
 
 
 def _root_of(array: Array) -> Array:
