@@ -17,7 +17,7 @@ from archsim.counting import language as lang
 from archsim.counting.sources import MISSING, Source
 from archsim.counting.values import ELEMENTS
 
-MAX_UNROLLED_TRIPS = 2048  # of all the loops of one kernel
+MAX_UNROLLED_TRIPS = 256  # of all the loops of one kernel, since more are slow to compile
 ADAPTERS: list[object] = [enumerate, zip, reversed]  # that make one iterable from others
 
 KNOWABLE = type, FunctionType, BuiltinFunctionType, np.ufunc, type(np.zeros_like)  # callables
@@ -412,7 +412,7 @@ class _Statements(_Expressions):
     def for_loop(self, node: ast.For) -> list[lang.Statement]:
         line = node.lineno
         items = self.constant_items(node.iter)
-        if items is not None:
+        if items is not None and self.unrolled_trips + len(items) <= MAX_UNROLLED_TRIPS:
             return self.unrolled(node, items)
         label = next(self.serials)
         if (limits := self.range_limits(node.iter)) is not None:
@@ -515,12 +515,6 @@ class _Statements(_Expressions):
         """Return a copy of a loop's body for each item, with the item built in as a constant."""
         line = node.lineno
         self.unrolled_trips += len(items)
-        if self.unrolled_trips > MAX_UNROLLED_TRIPS:
-            self.refuse(
-                node,
-                f"loops over constant tuples are unrolled, and these make more than "
-                f"{MAX_UNROLLED_TRIPS:,} trips: loop over range(len(...))",
-            )
         changed = {name for statement in node.body for name in _stores(statement)}
         if node not in self.read_later:
             self.read_later[node] = _read_outside(self.source.tree, node)

@@ -319,3 +319,17 @@ def test_a_wide_sum_needs_no_c_library():
     totals = np.zeros(1, np.uint64)
     accumulate(totals, np.int64(4), 3)
     assert totals[0] == 21
+
+
+def test_a_loop_over_a_long_constant_tuple_stays_a_loop():
+    pairs = tuple((k, k / 2) for k in range(1000))
+
+    @kernel
+    def weighted(x):
+        total = 0.0
+        for k, weight in pairs:
+            total += weight * x if k % 3 else 0.0
+        return total
+
+    result, work = weighted.measure(2.0)
+    assert (result, work.counts["loop_step"]) == (weighted.__wrapped__(2.0), 1000)

@@ -274,3 +274,32 @@ def test_arrays_that_grow_use_the_heap_again():
 
     ibex = processor("ibex")
     assert ibex.totals(ibex.count(pascal, 500))["instructions"] > 5 * 500**2 / 2
+
+
+def test_the_lines_are_right_in_a_kernel_that_makes_arrays():
+    @kernel
+    def divides(values):
+        result = 0
+        for n in range(1, 40):
+            kept = np.zeros(n % 3 + 1, np.int32)
+            other = np.zeros(2, np.int32)
+            for value in values:
+                kept[0] += value // n
+            result += kept[0] + other[n & 1]
+        return result
+
+    ibex = processor("ibex")
+    work = ibex.count(divides, np.arange(50, dtype=np.uint8))
+    lines = ibex.lines(work, "on-chip")
+    assert lines[__file__, "divides", divides.source.line + 6] > 39 * 50 * 37
+    assert lines.total() == pytest.approx(ibex.cycles(work), abs=len(lines))
+
+
+def test_with_no_instruction_cache_every_instruction_waits_for_the_memory():
+    values = np.ones(500, np.int32)
+    cached, bare = (
+        processor("vexriscv", word_cycles=8, **keys) for keys in ({}, {"instruction_cache": "none"})
+    )
+    work = bare.count(total, values)
+    assert bare.cycles(work) > 8 * bare.totals(work)["instructions"]
+    assert bare.cycles(work) > 2 * cached.cycles(cached.count(total, values))

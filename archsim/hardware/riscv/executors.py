@@ -155,7 +155,7 @@ def _translated(
 
 
 def _refuse(listing: Listing, address: int) -> NoReturn:
-    file, kernel, line = listing.source_lines()[address]
+    file, kernel, line = listing.source_lines().get(address, listing.kernel)
     place = f"{file}, line {line}, in kernel {kernel}"
     (block,) = (each for each in listing.flow.blocks.values() if each.last.address == address)
     if block.function.name == "allocate":

@@ -30,12 +30,17 @@ Line = tuple[str, str, int]  # a file, a kernel and a line
 
 
 class Function(NamedTuple):
-    """A function of a program. A *routine* is one of the library's, and has no lines."""
+    """A function of a program. A *routine* is one of the library's, and always returns."""
 
     name: str
     start: int
     end: int
     is_routine: bool
+
+    @property
+    def has_lines(self) -> bool:
+        """Whether it is a kernel's own code, and not a routine or one that keeps the heap."""
+        return self.name.startswith("kernel")
 
 
 class Program(NamedTuple):
@@ -117,6 +122,7 @@ class _Linker:
     def __init__(self, kernel: bytes, has_fpu: bool) -> None:
         from elftools.elf.elffile import ELFFile
 
+        self.kernel = kernel
         self.files = [ELFFile(io.BytesIO(kernel))]
         needed: set[str] = set()
         for file in self.files:  # which grows
@@ -189,10 +195,20 @@ class _Linker:
 
     def line_table(self) -> list[tuple[int, int]]:
         """Return the addresses in the kernel's own code at which its debugging line changes."""
-        dwarf: Any = self.files[0].get_dwarf_info(relocate_dwarf_sections=False)
+        from elftools.elf.elffile import ELFFile
+
+        file = self.files[0]
+        content = bytearray(self.kernel)
+        table: Any = file.get_section_by_name(".rela.debug_line")
+        start = file.get_section(table["sh_info"])["sh_offset"]
+        symbols = _symbols(file)
+        for entry in table.iter_relocations():  # pyelftools does not apply RISC-V's
+            address = self.address(file, symbols[entry["r_info_sym"]]) + entry["r_addend"]
+            struct.pack_into("<I", content, start + entry["r_offset"], address)
+        dwarf: Any = ELFFile(io.BytesIO(content)).get_dwarf_info(relocate_dwarf_sections=False)
         entries = dwarf.line_program_for_CU(next(dwarf.iter_CUs())).get_entries()
         states = [entry.state for entry in entries if entry.state and not entry.state.end_sequence]
-        return [(CODE + state.address, state.line) for state in states]
+        return [(state.address, state.line) for state in states]
 
 
 def _symbols(file: "ELFFile") -> list[Any]:

@@ -89,13 +89,13 @@ class Listing(Profile):
         return runs, cycles
 
     def source_lines(self) -> dict[int, Line]:
-        """Return the line of each instruction, other than a routine's."""
+        """Return the line of each instruction, of the kernel's own."""
         program = self.flow.program
         changes = dict(program.lines)
         lines = {}
         for function in program.functions:
             line = self.kernel
-            for address in () if function.is_routine else range(function.start, function.end, 4):
+            for address in range(function.start, function.end, 4) if function.has_lines else ():
                 line = lines[address] = changes.get(address, line)
         return lines
 
@@ -106,7 +106,7 @@ class Listing(Profile):
         sites: dict[Function, list[int]] = {}
         callees: dict[Function, set[Function]] = {}
         for block in self.flow.blocks.values():
-            if block.callee and block.callee.function.is_routine:
+            if block.callee and not block.callee.function.has_lines:
                 sites.setdefault(block.callee.function, []).append(block.last.address)
                 callees.setdefault(block.function, set()).add(block.callee.function)
         for routine in TopologicalSorter(callees).static_order():

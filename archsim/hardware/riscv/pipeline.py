@@ -81,9 +81,11 @@ def _jump(core: Core, edge: Edge) -> int:
         return pipeline.jal.cycles
     if last.kind != "branch":
         return 0
-    if (last.immediate or 0) <= last.address:
-        return pipeline.backward_taken if edge.is_taken else pipeline.backward_not_taken
-    return pipeline.forward_taken if edge.is_taken else 0
+    is_backward = (last.immediate or 0) <= last.address
+    if not edge.is_taken:
+        return pipeline.backward_not_taken if is_backward else 0
+    fetch = 0 if core.instruction_cache else core.word_cycles - 1
+    return fetch + (pipeline.backward_taken if is_backward else pipeline.forward_taken)
 
 
 def _issue(
@@ -109,6 +111,9 @@ def _issue(
             end = max(end, ready.get(FPU, 0))
         if kind in ("load", "store") and not core.data_cache:
             end += core.word_cycles - 1
+        if not core.instruction_cache:  # the next one is fetched meanwhile, or after a jump
+            end = max(end, now + core.word_cycles)
+            end += core.word_cycles - 1 if kind in ("jal", "jalr") else 0
         if instruction.rd:
             ready[instruction.rd] = end + timing.stall
         if kind == "fdiv":
