@@ -25,6 +25,8 @@ CODE = 0x100  # the address of a program's first byte
 VERSION = cache.digest_of(Path(__file__).parent), llvm.llvm_version_info
 ROUTINES: dict[str, Any] = soft_float.ROUTINES | elementary.ROUTINES
 PARAMETERS: dict[object, Type] = {soft_float.Unsigned: UINT32, int: INT32, float: FLOAT}
+# The bytes and the sign of each kind in a line table: 32, ADD16, ADD32, SUB16 and SUB32.
+LINE_RELOCATIONS = {1: (4, 1), 34: (2, 1), 35: (4, 1), 38: (2, -1), 39: (4, -1)}
 
 Line = tuple[str, str, int]  # a file, a kernel and a line
 
@@ -203,8 +205,13 @@ class _Linker:
         start = file.get_section(table["sh_info"])["sh_offset"]
         symbols = _symbols(file)
         for entry in table.iter_relocations():  # pyelftools does not apply RISC-V's
-            address = self.address(file, symbols[entry["r_info_sym"]]) + entry["r_addend"]
-            struct.pack_into("<I", content, start + entry["r_offset"], address)
+            symbol = symbols[entry["r_info_sym"]]
+            section = self.starts.get((file, symbol["st_shndx"]), 0)
+            address = section + symbol["st_value"] + entry["r_addend"]
+            size, sign = LINE_RELOCATIONS[entry["r_info_type"]]
+            field = slice(start + entry["r_offset"], start + entry["r_offset"] + size)
+            value = int.from_bytes(content[field], "little") + sign * address
+            content[field] = (value % 256**size).to_bytes(size, "little")
         dwarf: Any = ELFFile(io.BytesIO(content)).get_dwarf_info(relocate_dwarf_sections=False)
         entries = dwarf.line_program_for_CU(next(dwarf.iter_CUs())).get_entries()
         states = [entry.state for entry in entries if entry.state and not entry.state.end_sequence]
