@@ -1,16 +1,20 @@
 """Actors, channels and the record of a run.
 
-Users hold a `System`, the handles in `handles`, and the `Record` that a run leaves. `Group` and
-`Farm` are built from those alone. Every other module is the simulation behind them.
+Users hold a `System`, the handles that it makes, and the `Record` that a run leaves. `Group` and
+`Farm` are built from those alone. The handles pass values and run kernels, and `core` times them.
 """
 
+from archsim.engine.actors import Actor
+from archsim.engine.arrays import Bank, Lanes
+from archsim.engine.channels import Channel
 from archsim.engine.collectives import Group
 from archsim.engine.farm import Farm, Job
-from archsim.engine.handles import Actor, Bank, Channel, Lanes, Outputs, StartedActor, Taps
 from archsim.engine.payloads import END
+from archsim.engine.processes import StartedActor
 from archsim.engine.record import Record
 from archsim.engine.shared_units import SharedUnits
 from archsim.engine.system import DEFAULT_SPANS, System
+from archsim.engine.taps import Outputs, Taps
 from archsim.hardware import Machine
 
 __all__ = [

@@ -1,193 +1,233 @@
-"""How an ordinary actor's clock advances as it computes and waits."""
+"""An actor as its own function holds it. Each call asks the core, and pauses if it is told to."""
 
-from collections.abc import Coroutine
+import functools
+import operator
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from archsim.counting import Kernel
-from archsim.engine import payloads
-from archsim.engine.cpus import Burst
-from archsim.engine.log import NO_CAUSE, STALLED, TIMER, WAITING
-from archsim.engine.nodes import Node
-from archsim.engine.processes import Process
-from archsim.engine.scheduler import PAUSE
+from archsim.counting import Kernel, Work
+from archsim.engine.calls import execute
+from archsim.engine.channels import Channel
+from archsim.engine.core.steps import CATCH_UP, CHOOSE, COMPUTE, SLEEP, SPEND, TRANSFER_LISTED
+from archsim.engine.core.tables import DECLARED_LABEL, NEVER, PARALLEL_LABEL
+from archsim.engine.payloads import WORD_BITS
+from archsim.engine.processes import Phase, Process
+from archsim.engine.runtime import PAUSE
+from archsim.errors import SimulationError
 from archsim.hardware.quantities import parse
 
 if TYPE_CHECKING:
-    from archsim.engine.choices import Chooser
-    from archsim.engine.simulation import Simulation
+    import simpy
 
 R = TypeVar("R")
 Duration = float | Fraction | str  # seconds, or text such as "50 us" or "100 cycles"
 
 
 class ActorProcess(Process):
-    """The state behind an `Actor`.
+    """The state behind an `Actor`."""
 
-    An actor with a processor to itself runs ahead on its own clock, since nothing can interrupt
-    it. One that shares a processor queues for it.
+    # The channels of its last choice, and the rows of the core's `guards` that it has.
+    choices: Sequence[Channel] = ()
+    tree = 0
+    tree_rows = 0
+    # The parts of a cycle by which its declared times, and its sleeps, have been rounded down.
+    work_owed: Fraction | int = 0
+    sleep_owed: Fraction | int = 0
+
+    def cycles(self, time: Duration) -> Fraction | int:
+        """Return a time in this node's cycles."""
+        clock = self.node.model.processor.clock.value
+        return _cycles(time, clock.numerator, clock.denominator)
+
+    def list_choices(self, channels: Sequence[Channel]) -> None:
+        """Tell the core among which channels the next choices are."""
+        core = self.core
+        if any(channel._core is not core for channel in channels):
+            raise SimulationError("a channel can be used only by its own system's actors")
+        if 2 * len(channels) > self.tree_rows:
+            self.tree_rows = 4 * len(channels)
+            self.tree = core.new_guards(self.tree_rows)
+        core.list_choices(self.tree, [channel._number for channel in channels])
+        self.choices = channels if isinstance(channels, tuple) else list(channels)
+
+
+@functools.lru_cache(maxsize=2**10)
+def _cycles(time: Duration, hertz: int, divisor: int) -> Fraction | int:
+    clock = Fraction(hertz, divisor)
+    seconds = parse(time, "s", "cycle").at(clock) if isinstance(time, str) else Fraction(time)
+    if seconds < 0:
+        raise ValueError(f"a time cannot be negative, and this is {time}")
+    cycles = seconds * clock
+    return int(cycles) if cycles.denominator == 1 else cycles
+
+
+def _rounded(cycles: Fraction | int) -> tuple[int, Fraction | int]:
+    """Return the nearest whole cycles, and what is left over for the next time."""
+    whole = max(round(cycles), 0)
+    return whole, cycles - whole
+
+
+class Actor:
+    """The first argument of an actor's function, which is usually called `node`.
+
+    Through it the actor computes, waits and communicates. These calls, and those of channels, are
+    all that takes simulated time. A *time* is a number of seconds, or text such as `"50 us"` or
+    `"100 cycles"`. `System.start` makes an `Actor`; a workload does not.
     """
 
-    __slots__ = (
-        "blocked",
-        "chooser",
-        "costs",
-        "footprint",
-        "is_observed",
-        "latest_cause",
-        "latest_end",
-        "latest_start",
-        "messages_sent",
-        "pays_for_messages",
-        "pending",
-        "ready",
-        "urgent",
-    )
+    __slots__ = "_core", "_process"
 
-    def __init__(self, simulation: "Simulation", node: Node, name: str, urgent: bool) -> None:
-        super().__init__(simulation, node, name)
-        self.urgent = urgent
-        self.costs = node.processor.messages
-        self.pays_for_messages = not self.costs.are_free
-        self.ready = self.scheduler.ready
-        self.messages_sent = 0
-        self.footprint = 0  # the bytes of its largest kernel call
-        self.chooser: Chooser | None = None
-        self.blocked = False
-        # Of transfers in parallel: how many are unfinished, and the one that ends latest.
-        self.pending = 0
-        self.latest_start = self.latest_end = 0
-        self.latest_cause = NO_CAUSE
+    def __init__(self, process: ActorProcess) -> None:
+        self._process = process
+        self._core = process.core
 
-    def begin(self, rank: int, coroutine: Coroutine[Any, Any, Any]) -> None:
-        super().begin(rank, coroutine)
-        # Whether a queue or the log must see each step: one test, where a step would need two.
-        self.is_observed = bool(self.cpu or self.log)
+    @property
+    def index(self) -> int:
+        """The number of the node on which the actor runs."""
+        return self._process.node.place
 
-    def execute(self, kernel: Kernel[..., R], args: tuple[Any, ...]) -> tuple[R, int]:
-        """Run a kernel and note its work and memory. Return its result, and its cost in cycles."""
-        processor = self.node.processor
-        result, call, counts = self.node.executor.execute(kernel, args)
-        word_sizes = processor.float_bytes, processor.int_bytes
-        if word_sizes not in call.footprints:
-            call.footprints[word_sizes] = payloads.size(args, processor)
-        footprint = call.footprints[word_sizes]
-        returned = result if isinstance(result, tuple) else (result,)
-        for value in returned:
-            if value is not None and not any(value is given for given in args):
-                footprint += payloads.size(value, processor)
-        if footprint > self.footprint:
-            self.node.need(data=footprint - self.footprint)
-            self.footprint = footprint
-        placement = processor.placement(footprint)
-        self.account.count(call.profile, counts, placement)
-        return result, round(float(processor.prices(call.profile, placement).dot(counts)))
+    @property
+    def time(self) -> float:
+        """The simulated time, in seconds."""
+        return self._process.seconds
 
-    async def spend(self, cycles: int, kind: int, what: str) -> None:
-        """Keep the processor busy for some cycles, which are logged as this kind of span."""
-        if not cycles:  # let the scheduler see a loop that takes no time
-            self.ready.append(self)
-            return await PAUSE
-        ticks = cycles * self.period
-        if self.cpu:
-            self.cpu.request(
-                Burst(
-                    rank=(self.rank,),
-                    urgent=self.urgent,
-                    ticks=ticks,
-                    kind=kind,
-                    account=self.account,
-                    what=what,
-                    cause=self.last_span,
-                    done=self._resume,
-                )
-            )
-            return await PAUSE
-        start = self.now
-        self.now = end = start + ticks
-        self.account.ticks[kind] += ticks
-        if self.log:
-            self.last_span = self.log.add(
-                kind, self.node.place, start, end, self.last_span, self.account.phase, what
-            )
+    def phase(self, name: str) -> AbstractContextManager[None]:
+        """Put the time and the work of a `with` block under this name in the result."""
+        return Phase(self._process, name)
 
-    async def give_way(self) -> None:
-        """Let the other actors that are ready run first."""
-        self.ready.append(self)
-        await PAUSE
+    async def run(self, kernel: Kernel[..., R], *args: Any, **kwargs: Any) -> R:
+        """Call a kernel, and take the time that its operations would take on this node.
 
-    def parallel_cycles(self, transfers: int) -> int:
-        """Return the cycles that it takes to start so many transfers at once."""
-        cycles = transfers * self.costs.start
-        if transfers > 1:
-            cycles += self.costs.fork + (transfers - 1) * self.costs.branch
-        return cycles
+        Its floats are rounded to the `format` of the node's processor.
+        """
+        if not isinstance(kernel, Kernel):
+            raise not_a_kernel(kernel)
+        process = self._process
+        args = kernel.arguments(args, kwargs)
+        result, cycles, label = execute(process.node, process.account, kernel, args)
+        if self._core.perform(COMPUTE, label, cycles):
+            await PAUSE
+        return result
 
-    def cycles(self, time: Duration) -> int:
-        """Return a time as the nearest whole number of this node's cycles."""
-        clock = self.node.processor.clock.value
-        seconds = parse(time, "s", "cycle").at(clock) if isinstance(time, str) else Fraction(time)
-        if seconds < 0:
-            raise ValueError(f"a time cannot be negative, and this is {time}")
-        return round(seconds * clock)
-
-    async def wait_until(self, end: int, since: int, cause: int) -> None:
-        """Wait for something that is under way from `since` to `end`."""
-        self.blocked = True
-        self.release(end, since, cause)
-        if self.blocked:
+    async def spend(self, cycles: int) -> None:
+        """Compute for a whole number of cycles. A result keeps this apart from counted work."""
+        if type(cycles) is not int:
+            cycles = operator.index(cycles)
+        if cycles < 0:
+            raise ValueError(f"{cycles} cycles cannot be spent")
+        if self._core.perform(SPEND, DECLARED_LABEL, cycles):
             await PAUSE
 
-    def timer_span(self, end: int) -> int:
-        """Log a timer that runs from now to `end`, and return the span that ends the wait."""
-        if not self.log or end <= self.now:
-            return self.last_span
-        return self.log.add(
-            TIMER, self.node.place, self.now, end, self.last_span, self.account.phase, "timer"
-        )
+    async def declare(self, time: Duration | None = None, **operations: int) -> None:
+        """Do work that is not a kernel, such as `mul=14, add=9`.
 
-    def release(self, end: int, since: int, cause: int) -> None:
-        """Finish, at `end`, one of the transfers that block this actor. It began at `since`."""
-        if self.pending:
-            if end > self.latest_end or (end == self.latest_end and since < self.latest_start):
-                self.latest_end = end
-                self.latest_start = since
-                self.latest_cause = cause
-            self.pending -= 1
-            if self.pending:
-                return
-            end = self.latest_end
-            since = self.latest_start
-            cause = self.latest_cause
-        now = self.now
-        if end > now:
-            if self.is_observed:
-                if self.cpu:
-                    return self.scheduler.at(end, self._wake, since, cause)
-                assert self.log
-                self.log.stall(self.node.place, now, max(since, now), end, self.account.phase)
-                self.last_span = cause
-            if since > now:
-                self.account.ticks[WAITING] += since - now
-                now = since
-            self.account.ticks[STALLED] += end - now
-            self.now = end
-        if self is self.scheduler.current:  # it has not paused yet, and so need not
-            self.blocked = False
+        It takes `time` if that is given, and otherwise what the operations cost on this node.
+        """
+        process = self._process
+        model = process.node.model
+        if operations or time is None:
+            cycles = model.processor.cycles(Work.of(**operations))
+            model.books.declare(process.account, operations)
+        if time is not None:
+            cycles, process.work_owed = _rounded(process.cycles(time) + process.work_owed)
+        if self._core.perform(SPEND, DECLARED_LABEL, cycles):
+            await PAUSE
+
+    async def sleep(self, time: Duration) -> None:
+        """Wait for a time, and leave the processor to other actors meanwhile."""
+        process = self._process
+        cycles, process.sleep_owed = _rounded(process.cycles(time) + process.sleep_owed)
+        if self._core.perform(SLEEP, 0, cycles):
+            await PAUSE
+
+    async def wait(self, event: "simpy.Event") -> Any:
+        """Wait for an event of `system.environment`, and return its value or raise its exception.
+
+        The processor is left to other actors meanwhile.
+        """
+        core = self._core
+        if core.environment is None or getattr(event, "env", None) is not core.environment:
+            raise TypeError(f"node.wait takes an event of system.environment, and not {event!r}")
+        process = self._process
+
+        def wake(_: object = None) -> None:
+            event.defused = True  # the actor is told of any failure
+            process.event = None
+            core.awaken(process.number, CATCH_UP)
+
+        if event.processed:
+            wake()
         else:
-            self.ready.append(self)
+            process.event = event
+            event.callbacks.append(wake)
+        await PAUSE
+        if not event.ok:
+            raise event.value  # type: ignore[misc]
+        return event.value
 
-    def _wake(self, since: int, cause: int) -> None:
-        assert self.cpu
-        self.cpu.wake(since, (self.rank,), self.account)
-        self._resume(cause)
+    async def parallel(
+        self, send: Mapping[Channel, Any] = {}, receive: Sequence[Channel] = ()
+    ) -> list[Any]:
+        """Send and receive on several channels at once, and wait until all have finished.
 
-    def _resume(self, cause: int) -> None:
-        self.now = self.scheduler.now
-        self.last_span = cause
-        self.ready.append(self)
+        `send` gives the value for each channel. The values received are returned in the order of
+        `receive`.
+        """
+        if not send and not len(receive):
+            return []
+        # These are the steps of `Channel.send` and `receive`. A call would double their cost.
+        for channel, value in send.items():
+            if type(value) is int and value.bit_length() <= WORD_BITS:
+                channel._values.append(value)
+                channel._core.list_send(channel._number, channel._source.sizes.int_bytes)
+            else:
+                channel._core.list_send(channel._number, channel._put(value))
+        for channel in receive:
+            channel._core.list_receive(channel._number)
+        if self._core.perform(TRANSFER_LISTED, PARALLEL_LABEL, 0):
+            await PAUSE
+        values = []
+        beside = 0
+        for channel in receive:
+            value = channel._values[0]
+            del channel._values[0]
+            if type(value) is tuple:
+                values.append(channel._unpacked(value, beside))
+                beside += value[-1]
+            else:
+                values.append(value)
+        return values
 
-    def finish(self, result: Any) -> None:
-        super().finish(result)
-        if not self.cpu:
-            self.node.accounted = self.now
+    async def choose(
+        self, channels: Sequence[Channel], timeout: Duration | None = None
+    ) -> tuple[Channel | None, Any]:
+        """Receive on whichever channel is ready first, and return that channel and its value.
+
+        Of several that are ready, the one that has waited longest wins, and then the first listed.
+        If none is ready within `timeout`, return `(None, None)`.
+        """
+        process = self._process
+        core = self._core
+        patience = -1 if timeout is None else min(round(process.cycles(timeout)), NEVER)
+        if not isinstance(channels, (list, tuple)) or channels != process.choices:
+            process.list_choices(channels)
+        if core.perform(CHOOSE, 0, patience):
+            await PAUSE
+        position = core.chosen[process.number]
+        if position < 0:
+            return None, None
+        channel = process.choices[position]
+        value = channel._values[0]
+        del channel._values[0]
+        return channel, channel._unpacked(value, 0) if type(value) is tuple else value
+
+    def __repr__(self) -> str:
+        return f"<actor {self._process}>"
+
+
+def not_a_kernel(given: object) -> TypeError:
+    """Return the error for something else that was given to `run`."""
+    name = getattr(given, "__name__", "its first argument")
+    return TypeError(f"node.run takes a @kernel and then its arguments, and {name} is not one")

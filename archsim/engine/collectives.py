@@ -1,17 +1,22 @@
 """Broadcast, scatter, gather and reduce, on any topology, with real messages beneath them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from archsim.counting import Kernel
-from archsim.engine.handles import Actor, Channel
+from archsim.engine.actors import Actor
+from archsim.engine.channels import Channel
+from archsim.engine.program import check_node
 from archsim.engine.system import System
 from archsim.errors import InputError
 from archsim.hardware import SWITCH, Machine
 
-# A run keeps about 30 kB for each member, and 300 B for each hop of each message.
+# A run keeps about 6 kB for each member, and 8 B for each hop between a member and the root.
 MAX_MEMBERS = 2**17
-MAX_HOPS = 2**22
+MAX_HOPS = 2**26
 
 
 class Group:
@@ -41,8 +46,9 @@ class Group:
         machine = system.machine
         self._members = machine.workers if members is None else list(members)
         self._root = machine.root if root is None else root
-        _check_size(machine, self._root, self._members)
+        _check_members(machine, self._root, self._members)
         others = [member for member in self._members if member != self._root]
+        first_steps = _first_steps(machine, others, self._root)
         self._nodes = [self._root, *others]
         self._position = {member: position for position, member in enumerate(self._members)}
         self._from_root = {node: system.channel(self._root, node) for node in others}
@@ -53,7 +59,9 @@ class Group:
         self._to_children: dict[int, list[Channel]] = {node: [] for node in self._nodes}
         self._from_children: dict[int, list[Channel]] = {node: [] for node in self._nodes}
         for position, node in enumerate(others, 1):
-            route = machine.route(node, self._root)[1:]
+            route = [first_steps[position - 1]]
+            if route[0] not in self._to_children:
+                route = machine.route(node, self._root)[1:]
             parent = next(vertex for vertex in route if vertex in self._to_children)
             if SWITCH in route[: route.index(parent)] and position > 1:
                 parent = self._nodes[position // 2]  # all are as near, so a tree beats a star
@@ -84,7 +92,7 @@ class Group:
 
     async def broadcast(self, node: Actor, value: Any = None) -> Any:
         """Return the root's `value` on every node. It travels down a spanning tree."""
-        index = node.index
+        index = self._index_of(node)
         if index != self._root:
             value = await self._from_parent[index].receive()
         await node.parallel(send=dict.fromkeys(self._to_children[index], value))
@@ -92,8 +100,9 @@ class Group:
 
     async def scatter(self, node: Actor, parts: Sequence[Any] | None = None) -> Any:
         """Return the root's `parts[k]` on member `k`, and `None` on a root that is not a member."""
-        if node.index != self._root:
-            return await self._from_root[node.index].receive()
+        index = self._index_of(node)
+        if index != self._root:
+            return await self._from_root[index].receive()
         if parts is None or len(parts) != len(self._members):
             raise ValueError(f"the root needs a part for each of {len(self._members)} members")
         part_of = dict(zip(self._members, parts, strict=True))
@@ -102,8 +111,9 @@ class Group:
 
     async def gather(self, node: Actor, value: Any = None) -> list[Any]:
         """Return the members' values in order on the root, and an empty list elsewhere."""
-        if node.index != self._root:
-            await self._to_root[node.index].send(value)
+        index = self._index_of(node)
+        if index != self._root:
+            await self._to_root[index].send(value)
             return []
         values = await node.parallel(receive=list(self._to_root.values()))
         if self._root in self._position:
@@ -119,7 +129,7 @@ class Group:
         in the members' order, so that they round alike on every topology. With `any_order` they are
         folded on the way up the tree, which is faster, and exact for integers.
         """
-        index = node.index
+        index = self._index_of(node)
         if any_order:
             values = await node.parallel(receive=self._from_children[index])
             if index in self._position:
@@ -135,22 +145,33 @@ class Group:
             await self._to_parent[index].send(total)
         return None
 
+    def _index_of(self, node: Actor) -> int:
+        index = node.index
+        if index not in self._to_children:
+            raise ValueError(f"node {index} is not in this group: start actors on its `nodes`")
+        return index
 
-def _check_size(machine: Machine, root: int, members: Sequence[int]) -> None:
-    """Refuse a group whose channels, or one scatter along them, would not fit in memory."""
+
+def _check_members(machine: Machine, root: int, members: Sequence[int]) -> None:
     if len(members) > MAX_MEMBERS:
         raise InputError(f"a group of {len(members):,} is past the limit of {MAX_MEMBERS:,} nodes")
-    topology = machine.topology
-    nodes = range(topology.nodes)
-    start = machine.attachments[root].vertex if root in machine.attachments else root
-    if start not in nodes:  # a switch, which is next to every node, or else no node at all
-        return
-    hops = 0
-    for distance in topology.distances(start, [node for node in members if int(node) in nodes]):
-        hops += distance
-        if hops > MAX_HOPS:
-            raise InputError(
-                f"on this {topology.name}, the routes from a group's root to its {len(members):,} "
-                f"members are past the limit of {MAX_HOPS:,} hops in all: use fewer nodes, or a "
-                "topology with shorter routes"
-            )
+    for node in root, *members:
+        check_node(machine, node)
+    for node, times in Counter(members).most_common(1):
+        if times > 1:
+            raise InputError(f"node {node} is listed {times} times among a group's members")
+
+
+def _first_steps(machine: Machine, nodes: list[int], root: int) -> list[int]:
+    """Return the next vertex from each node to the root, unless the routes are too long to keep."""
+    sources = np.array(nodes, np.int64)
+    moves = machine.moves(sources, np.full_like(sources, root))
+    if moves.length.sum() > MAX_HOPS:
+        raise InputError(
+            f"on this {machine.topology.name}, the routes from a group's root to its "
+            f"{len(nodes):,} other members are past the limit of {MAX_HOPS:,} hops in all: use "
+            "fewer nodes, or a topology with shorter routes"
+        )
+    first_moves = np.searchsorted(moves.route, np.arange(len(nodes)))
+    steps: list[int] = (sources + moves.stride[first_moves]).tolist()
+    return steps

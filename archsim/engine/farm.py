@@ -6,8 +6,11 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from archsim.counting import Kernel
-from archsim.engine.handles import Actor, Channel
+from archsim.engine.actors import Actor
+from archsim.engine.channels import Channel
 from archsim.engine.system import System
 from archsim.errors import InputError
 
@@ -141,8 +144,9 @@ def _placed_tasks(
     """Return each possible worker's node and task, in the order in which they are used."""
     if callable(task):
         machine = system.machine
-        nodes = sorted(machine.workers, key=lambda node: len(machine.route(machine.root, node)))
-        placed = [(node, task) for node in nodes]
+        nodes = np.array(machine.workers)
+        hops = machine.moves(np.full_like(nodes, machine.root), nodes).hops(len(nodes))
+        placed = [(node, task) for node in nodes[hops.argsort(kind="stable")].tolist()]
     else:
         placed = list(task)
     if not placed or not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in placed):

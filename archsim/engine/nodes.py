@@ -1,54 +1,72 @@
 """What is kept for each processor as a run goes on: its accounts, and the memory that it needs."""
 
-from typing import TYPE_CHECKING
+import functools
+from typing import Any
 
-from archsim.engine.record import Account
+from archsim.engine.books import Books
+from archsim.engine.memory import Holdings
+from archsim.engine.payloads import Sizes
 from archsim.errors import SimulationError
-from archsim.hardware import Processor
+from archsim.hardware import Machine, Processor
 
-if TYPE_CHECKING:
-    from archsim.engine.cpus import Cpu
-    from archsim.engine.processes import Process
+
+class Model:
+    """What the nodes that have one processor share in a run."""
+
+    def __init__(self, machine: Machine, processor: Processor, books: Books) -> None:
+        self.machine = machine
+        self.processor = processor
+        self.books = books
+        self.period = machine.ticks(1 / processor.clock.value)
+        self.sizes = Sizes(processor)
+        self.sites: dict[object, Any] = {}  # see `calls`
 
 
 class Node:
     """A node of the machine, or a bank of `lanes` cells, whose ticks are summed over its lanes."""
 
-    cpu: "Cpu | None" = None  # only where there is something to share
-    forwards = False  # whether it lies in the middle of some route
     lanes = 1
     level: int | None = None
-    accounted = 0  # ticks up to the end of its last activity
-    data = buffers = largest_message = 0  # bytes
+    actors = 0  # that were started on it
+    data = 0  # the most bytes that they have held
 
-    def __init__(self, place: int, name: str, processor: Processor, period: int) -> None:
+    def __init__(self, place: int, model: Model) -> None:
         self.place = place
-        self.name = name
-        self.processor = processor
-        self.executor = processor.executor()
-        self.period = period  # the ticks in one cycle of its clock
-        self.accounts: dict[str, Account] = {}
-        self.processes: list[Process] = []
+        self.model = model
+        self.sizes = model.sizes
+        self.accounts: dict[str, int] = {}  # by phase
 
-    def account(self, phase: str) -> Account:
+    @functools.cached_property
+    def name(self) -> str:
+        return self.model.machine.node_name(self.place)
+
+    @functools.cached_property
+    def executor(self) -> Any:
+        return self.model.processor.executor()
+
+    @functools.cached_property
+    def holdings(self) -> Holdings:
+        return Holdings(self.sizes)
+
+    def account(self, phase: str) -> int:
         """Return the account of a phase, which is opened when it is first asked for."""
         if phase not in self.accounts:
-            self.accounts[phase] = Account(phase)
+            self.accounts[phase] = self.model.books.open(phase)
         return self.accounts[phase]
 
-    @property
-    def memory(self) -> int:
-        """The most bytes needed: every actor's largest kernel call at once, and the buffers."""
-        return max(self.data, self.largest_message) + self.buffers
+    def need(self, data: int) -> None:
+        """Note that the node holds more bytes of data than ever. Raise if they do not fit."""
+        core = self.model.books.core
+        self.data = core.data[self.place] = data
+        capacity = self.model.processor.capacity
+        if capacity and data + core.buffers[self.place] > int(capacity.value):
+            raise self.too_small()
 
-    def need(self, data: int = 0, buffers: int = 0, message: int = 0) -> None:
-        """Add bytes of data or buffers, or note a message's size. Raise if they do not fit."""
-        self.data += data
-        self.buffers += buffers
-        self.largest_message = max(self.largest_message, message)
-        capacity = self.processor.capacity
-        if capacity and self.memory > capacity.value:
-            raise SimulationError(
-                f"{self.name} needs {self.memory:,} bytes of memory and has {capacity}: "
-                "split the data, or raise the processor's capacity"
-            )
+    def too_small(self) -> SimulationError:
+        """Return the error of a node whose memory is full."""
+        row = self.model.books.core["nodes"][self.place]
+        needed = max(row["data"], row["largest_message"]) + row["buffers"]
+        return SimulationError(
+            f"{self.name} needs {needed:,} bytes of memory and has "
+            f"{self.model.processor.capacity}: split the data, or raise the processor's capacity"
+        )

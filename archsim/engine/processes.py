@@ -1,92 +1,112 @@
 """What an actor and an actor array have in common."""
 
 import traceback
-from collections.abc import Coroutine, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from collections.abc import Coroutine
+from typing import Any
 
-from archsim.engine.log import NO_CAUSE
+from archsim.engine.core.tables import NEVER
 from archsim.engine.nodes import Node
 from archsim.errors import SimulationError, located
-
-if TYPE_CHECKING:
-    from archsim.engine.simulation import Simulation
+from archsim.hardware import Machine
 
 NOT_ASYNCIO = "actors do not run on asyncio, so wait with node.sleep"
 
 
 class Process:
-    """An `async def` function at work on a node, with a clock of its own."""
+    """An `async def` function at work on a node. As the run begins, it gets a row of the core."""
 
-    __slots__ = (
-        "account",
-        "coroutine",
-        "cpu",
-        "daemon",
-        "finished",
-        "last_span",
-        "log",
-        "machine",
-        "name",
-        "node",
-        "now",
-        "period",
-        "rank",
-        "result",
-        "scheduler",
-    )
+    number: int  # of that row, which is also its rank
+    account: int
+    coroutine: Coroutine[Any, Any, Any]
+    finished = False
+    result: Any = None
+    event: Any = None  # of SimPy's, while it waits for one
 
-    def __init__(self, simulation: "Simulation", node: Node, name: str) -> None:
-        self.machine = simulation.machine
-        self.scheduler = simulation.scheduler
-        self.log = simulation.log
+    def __init__(self, node: Node, name: str, *, urgent: bool, daemon: bool) -> None:
+        self.core = node.model.books.core
         self.node = node
         self.name = name
-        self.period = node.period
-        self.account = node.account("main")
-        self.now: Any = 0  # in ticks; for an array, of each lane
-        self.last_span = NO_CAUSE  # the latest on the chain that led here
-        self.finished = False
-        self.daemon = False
+        self.urgent = urgent
+        self.daemon = daemon
 
     @property
     def latest(self) -> int:
         """The time in ticks; for an array, that of the lane which is furthest on."""
-        return int(self.now)
+        return self.core.now[self.number]
 
     @property
     def seconds(self) -> float:
         """The same time, in seconds."""
-        return self.latest / self.machine.ticks_a_second
-
-    @contextmanager
-    def phase(self, name: str) -> Iterator[None]:
-        """Charge the time and the work of a `with` block to the account of this phase."""
-        outer = self.account
-        self.account = self.node.account(str(name))
-        try:
-            yield
-        finally:
-            self.account = outer
-
-    def begin(self, rank: int, coroutine: Coroutine[Any, Any, Any]) -> None:
-        """Take the function's coroutine, and the rank that breaks ties with other processes."""
-        self.rank = rank
-        self.coroutine = coroutine
-        self.cpu = self.node.cpu
+        return self.latest / self.node.model.machine.ticks_a_second
 
     def finish(self, result: Any) -> None:
         """Note that the function has returned."""
         self.finished = True
         self.result = result
+        self.core.finish(self.latest)
 
     def failure(self, error: Exception) -> SimulationError:
         """Return the error of a run in which this process raised an exception."""
+        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+        packages = [str(frame.f_globals.get("__package__")) for frame in frames]
+        # A kernel's errors come out of `calls`, and the core's out of the handles.
+        is_from_core = packages[-1].startswith(str(__package__)) and "execute" not in (
+            frames[-1].f_code.co_name
+        )
+        if isinstance(error, OverflowError) and is_from_core:
+            error = too_long(self.node.model.machine).with_traceback(error.__traceback__)
         message = f"{self} failed at {self.seconds:.9g} s: {located(error)}"
-        frames = traceback.walk_tb(error.__traceback__)
-        if any(frame.f_globals.get("__package__") == "asyncio" for frame, _ in frames):
+        if "asyncio" in packages:
             message += f"\n  {NOT_ASYNCIO}"
         return SimulationError(message)
 
     def __str__(self) -> str:
         return f"{self.name} on {self.node.name}"
+
+
+def too_long(machine: Machine) -> SimulationError:
+    """Return the error of a run whose clock has run out."""
+    return SimulationError(
+        f"the run is too long: this machine's clock counts {machine.ticks_a_second:,} ticks a "
+        f"second, and stops at {NEVER / machine.ticks_a_second:.4g} s. Rounder clock rates and "
+        "link times give a longer tick"
+    )
+
+
+class Phase:
+    """Charges the time and the work of a `with` block to the account of a phase."""
+
+    __slots__ = "_name", "_outer", "_process"
+
+    def __init__(self, process: Process, name: str) -> None:
+        self._process = process
+        self._name = str(name)
+
+    def __enter__(self) -> None:
+        process = self._process
+        self._outer = process.account
+        process.account = process.core.account[process.number] = process.node.account(self._name)
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        process = self._process
+        process.account = process.core.account[process.number] = self._outer
+
+
+class StartedActor:
+    """What `System.start` returns. After the run, it has the actor's result."""
+
+    __slots__ = ("_process",)
+
+    def __init__(self, process: Process) -> None:
+        self._process = process
+
+    @property
+    def result(self) -> Any:
+        """What the actor's function returned, or `None` for a daemon that had not finished."""
+        process = self._process
+        if not process.finished:
+            raise SimulationError(f"{process} has no result until system.run() has returned")
+        return process.result
+
+    def __repr__(self) -> str:
+        return f"<actor {self._process}>"

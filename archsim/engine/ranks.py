@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from archsim.engine.handles import Channel, state_of
+from archsim.engine.channels import Channel, name_of, number_of
 
 MAX_DEPTH = 4
 
@@ -21,9 +21,8 @@ def identity(function: Callable[..., Any], args: tuple[Any, ...]) -> tuple[str, 
     def described(value: object, depth: int) -> str:
         match value:
             case Channel():
-                state = state_of(value)
-                numbers.append(state.number)
-                return state.name
+                numbers.append(number_of(value))
+                return name_of(value)
             case int() | float() | str() | np.generic():
                 return str(value).rjust(20)  # so that 9 sorts before 10
             case np.ndarray():

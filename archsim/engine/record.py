@@ -5,14 +5,13 @@ into `Record.nodes`.
 """
 
 import functools
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from archsim.counting import Array, Profile, Work
 from archsim.engine.log import (
-    IDLE,
     LATENCY,
     LINK_QUEUE,
     NO_CAUSE,
@@ -29,28 +28,14 @@ from archsim.engine.log import (
 from archsim.hardware import Machine, Processor
 
 
+@dataclass(slots=True)
 class Account:
     """The time and the work of one phase on one node."""
 
-    __slots__ = "declared", "executions", "phase", "ticks"
-
-    def __init__(self, phase: str) -> None:
-        self.phase = phase
-        self.ticks = [0] * (IDLE + 1)  # by kind of span
-        self.executions: dict[str, dict[Profile, Array]] = {}  # by memory placement
-        self.declared: dict[str, int] = {}  # operations, by kind
-
-    def count(self, profile: Profile, times: Array, placement: str) -> None:
-        """Add a kernel call, which ran each block of its profile so many times."""
-        executions = self.executions.setdefault(placement, {})
-        if profile in executions:
-            executions[profile] += times
-        else:
-            executions[profile] = times.copy()
-
-    def declare(self, operations: dict[str, int]) -> None:
-        """Add operations that were declared, and not counted."""
-        self.declared = dict(Counter(self.declared) + Counter(operations))
+    phase: str
+    ticks: list[int]  # by kind of span
+    executions: dict[str, dict[Profile, Array]]  # of each block, by memory placement
+    declared: dict[str, int]  # operations, by kind
 
     @property
     def states(self) -> dict[str, int]:
@@ -145,6 +130,7 @@ class ActorRecord:
     end: int
     lane_ends: Array | None  # on a bank, the end of each lane
     result: Any
+    daemon: bool
     last_span: int  # the index of the span that it last waited for
 
 
@@ -184,7 +170,7 @@ class Record:
 
     @property
     def ticks(self) -> int:
-        """The time at which the last actor ended, in ticks."""
+        """The time at which the last actor that is not a daemon ended, in ticks."""
         return self._ticks
 
     @property
@@ -281,21 +267,19 @@ class Record:
         spans = self.spans
         if not spans.complete:
             return None
-        last_actor = max(self.actors, key=lambda actor: actor.end, default=None)
-        if last_actor is None or last_actor.last_span == NO_CAUSE:
-            return []
+        others = (actor for actor in self.actors if not actor.daemon)
+        last_actor = max(others, key=lambda actor: actor.end, default=None)
+        chain = spans.chain(last_actor.last_span if last_actor else NO_CAUSE)
         backwards: list[Span] = []
         end = self.ticks
-        span: Span | None = spans[last_actor.last_span]
-        while span:
-            cause = None if span.cause == NO_CAUSE else spans[span.cause]
+        for span, cause in zip_longest(chain, chain[1:]):
             ready = min(cause.end, end) if cause else 0
             start = min(max(span.start, ready), end)
             if start < end:
-                backwards.append(span._replace(start=start, end=end))
+                is_whole = start == span.start and end == span.end
+                backwards.append(span if is_whole else span._replace(start=start, end=end))
             if ready < start:
                 queue = LINK_QUEUE if span.kind in (TRANSFER, LATENCY) else PROCESSOR_QUEUE
                 backwards.append(span._replace(kind=queue, start=ready, end=start, work=None))
-            span = cause
             end = ready
         return backwards[::-1]

@@ -2,16 +2,15 @@
 
 import functools
 import operator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from archsim.counting import Array, Profile, Work
-from archsim.engine.scheduler import PAUSE
+from archsim.engine.core.steps import RESUME
+from archsim.engine.nodes import Node
+from archsim.engine.runtime import PAUSE, Core
 from archsim.errors import InputError
-
-if TYPE_CHECKING:
-    from archsim.engine.arrays import BankNode, BankProcess
 
 
 class SharedUnits:
@@ -35,10 +34,21 @@ class SharedUnits:
         self.adders = adders
 
 
+class Sharer(Protocol):
+    """What a pool needs to know of the process on a bank."""
+
+    core: Core
+    node: Node
+    number: int
+    now: Array
+    horizon: int
+    finished: bool
+
+
 class Request(NamedTuple):
     """A bank's kernel call, with the ticks that each lane needs on each kind of unit."""
 
-    process: "BankProcess"
+    process: Sharer
     multiplying: Array
     adding: Array
 
@@ -78,12 +88,12 @@ class UnitPool:
         self.name = description.name
         self.description = description
         self.cells = 0
-        self.cells_of: dict[BankNode, slice] = {}
-        self.processes: list[BankProcess] = []
+        self.cells_of: dict[Node, slice] = {}
+        self.processes: list[Sharer] = []
         self.requests: list[Request] = []
-        self.ends: dict[BankProcess, Array] = {}
+        self.ends: dict[Sharer, Array] = {}
 
-    def add(self, bank: "BankNode") -> None:
+    def add(self, bank: Node) -> None:
         """Number a bank's cells after those that already share the units."""
         self.cells_of[bank] = slice(self.cells, self.cells + bank.lanes)
         self.cells += bank.lanes
@@ -102,11 +112,12 @@ class UnitPool:
         return Units(min(limit or self.cells, self.cells))  # more would never be used
 
     async def serve(
-        self, process: "BankProcess", profile: Profile, counts: Array, ticks: Array
+        self, process: Sharer, profile: Profile, counts: Array, ticks: Array
     ) -> Array:
         """Return when each lane ends a call of so many ticks, once every bank has made one."""
+        model = process.node.model
         per_block = [sum(op.kind == "mul" for op in block.operations) for block in profile.blocks]
-        ticks_each = process.node.processor.cycles(Work.of(mul=1)) * process.period
+        ticks_each = model.processor.cycles(Work.of(mul=1)) * model.period
         multiplying = np.minimum(counts @ per_block * ticks_each, ticks)
         self.requests.append(Request(process, multiplying, adding=ticks - multiplying))
         self.grant_if_all_ask()
@@ -131,5 +142,5 @@ class UnitPool:
             process = request.process
             self.ends[process] = ends[self.cells_of[process.node]]
             process.horizon = horizon
-            process.scheduler.ready.append(process)
+            process.core.awaken(process.number, RESUME)
         self.requests.clear()

@@ -1,236 +1,287 @@
-"""The state behind a `System`: its nodes, wires, channels and processes, and how they are run."""
+"""Run a program: fill in the core's tables, and resume each actor when the core says so."""
 
+import functools
 import gc
 import inspect
-import operator
 import sys
 from collections import Counter
 from collections.abc import Callable
-from itertools import pairwise
-from typing import Any
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
-from archsim.counting import SIMULATING
-from archsim.engine import diagnosis
-from archsim.engine.arrays import BankNode
-from archsim.engine.channels import BufferedChannelState, ChannelState
-from archsim.engine.cpus import Cpu
-from archsim.engine.log import Log
-from archsim.engine.nodes import Node
-from archsim.engine.processes import Process
+import numpy as np
+
+from archsim.counting import SIMULATING, Array
+from archsim.engine import diagnosis, layout
+from archsim.engine.arrays import BankProcess
+from archsim.engine.core import tables
+from archsim.engine.core.scheduler import ATTEND, OUTSIDE
+from archsim.engine.core.steps import RESUME
+from archsim.engine.processes import too_long
+from archsim.engine.program import Program, Start
 from archsim.engine.ranks import identity
-from archsim.engine.scheduler import STEPS_BETWEEN_CHECKS, Scheduler
-from archsim.engine.shared_units import SharedUnits, UnitPool
-from archsim.engine.taps import ReceivingEnds, SendingEnds
-from archsim.engine.wires import LinkTicks, Wire, WireQueue
-from archsim.errors import InputError, SimulationError
-from archsim.hardware import SWITCH, Link, Machine, Processor
+from archsim.engine.runtime import follower
+from archsim.errors import SimulationError, located
 
-OBJECTS_BETWEEN_FREEZES = 64
+if TYPE_CHECKING:
+    from archsim.engine.environment import Environment
+
+FIRST_STEPS = 2**10  # in which Python notes where each coroutine was made
+STEPS_BETWEEN_CHECKS = 2**15
 RUN_GC_THRESHOLD = 1_000_000  # with the default, the collector takes half of a large machine's run
 
 
+class _Unwind(BaseException):
+    """Leaves a loop that runs inside an actor's call. No actor can catch it by accident."""
+
+    def __init__(self, error: SimulationError | None = None) -> None:
+        self.error = error
+
+
 class Simulation:
-    """One run of some actors on a machine."""
+    """One run of a program."""
 
     def __init__(
         self,
-        machine: Machine,
-        *,
+        program: Program,
         spans: int | None,
         run_ahead: bool,
         progress: Callable[[float], None] | None,
     ) -> None:
-        self.machine = machine
+        self.program = program
+        self.core = program.core
+        self.spans = spans
         self.run_ahead = run_ahead
         self.progress = progress
-        self.scheduler = Scheduler()
-        self.log = None if spans is None else Log(spans)
-        self.cuts_through = machine.switching == "cut-through"
-        self.nodes: dict[int, Node] = {}  # those of the machine that are in use, by number
-        self.banks: list[BankNode] = []
-        self.unit_pools: dict[SharedUnits, UnitPool] = {}
-        self.wires: dict[tuple[int, int], Wire] = {}
-        self.channels: list[ChannelState] = []
-        self.outputs: list[SendingEnds] = []
-        self.taps: list[ReceivingEnds] = []
-        self.processes: list[Process] = []
-        self._calls: dict[Process, tuple[Callable[..., Any], object, tuple[Any, ...]]] = {}
-        # These are keyed by `id`, because hashing a model is slow.
-        self._periods: dict[int, int] = {}
-        self._link_ticks: dict[int, LinkTicks] = {}
+        self._resumes: list[Callable[[None], object]] = []  # by row, while the run lasts
 
-    def node(self, number: int) -> Node:
-        """Return one of the machine's nodes, which is made when it is first asked for."""
-        if number not in self.nodes:
-            number = operator.index(number)
-            if not 0 <= number < self.machine.size:
-                last = self.machine.size - 1
-                raise InputError(f"there is no node {number}: this machine has nodes 0 to {last}")
-            processor = self.machine.processor_at(number)
-            name = self.machine.node_name(number)
-            self.nodes[number] = Node(number, name, processor, self._period(processor))
-        return self.nodes[number]
+    def environment(self) -> "Environment":
+        """Return SimPy's environment, which is made when it is first asked for."""
+        core = self.core
+        if core.environment is None:
+            from archsim.engine.environment import Environment  # most runs need no SimPy
 
-    def add_channel(self, source: int, target: int, capacity: int, name: str) -> ChannelState:
-        """Route a new channel, and return it."""
-        sending = self.nodes.get(source) or self.node(source)
-        receiving = self.nodes.get(target) or self.node(target)
-        route = self.machine.route(sending.place, receiving.place)
-        wires = []
-        for hop in pairwise(route):
-            wire = self.wires.get(hop) or self._add_wire(hop)
-            wire.channels += 1
-            wires.append(wire)
-        if len(route) > 2 and not self.cuts_through:
-            for vertex in set(route[1:-1]) - {SWITCH}:
-                self.node(vertex).forwards = True
-        channel: ChannelState
-        if capacity:
-            channel = BufferedChannelState(self, sending, receiving, wires, name, capacity=capacity)
-        else:
-            channel = ChannelState(self, sending, receiving, wires, name)
-        self.channels.append(channel)
-        if not len(self.channels) % OBJECTS_BETWEEN_FREEZES:
-            _spare_the_collector()
-        return channel
-
-    def add_process(
-        self, process: Process, function: Callable[..., Any], handle: object, args: tuple[Any, ...]
-    ) -> None:
-        """Have a process call `function(handle, *args)` when the run begins."""
-        process.node.processes.append(process)
-        self.processes.append(process)
-        self._calls[process] = function, handle, args
-        if not len(self.processes) % OBJECTS_BETWEEN_FREEZES:
-            _spare_the_collector()
-
-    def add_bank(
-        self, name: str, lanes: int, level: int | None, units: SharedUnits | None
-    ) -> BankNode:
-        """Make a bank, whose place comes after those of the machine's nodes, and return it."""
-        cell = self.machine.cells.processor if self.machine.cells else self.machine.processor
-        bank = BankNode(self.machine.size + len(self.banks), name, cell, self._period(cell))
-        bank.lanes = lanes
-        bank.level = level
-        if units:
-            if units not in self.unit_pools:
-                self.unit_pools[units] = UnitPool(units)
-            bank.units = self.unit_pools[units]
-            bank.units.add(bank)
-        self.banks.append(bank)
-        return bank
-
-    def cell_wire(self) -> tuple[int, int]:
-        """Return the bytes of a number on a wire between cells, and the ticks that it takes."""
-        cells = self.machine.cells
-        word = (cells.processor if cells else self.machine.processor).float_bytes
-        ticks = self._ticks_of(cells.wire if cells else self.machine.link)
-        return word, ticks.startup + word * ticks.byte + ticks.latency
+            core.environment = Environment(core, self.program.machine.ticks_a_second)
+            if self._resumes:
+                core.environment.attach()
+                self._catch_up()
+        environment: Environment = core.environment
+        return environment
 
     def run(self) -> None:
         """Simulate until every actor has finished, or raise an error that says why one cannot."""
-        watchdog = diagnosis.Watchdog(self)
-
-        def check(process: Process) -> None:
-            sys.set_coroutine_origin_tracking_depth(0)  # too slow to keep up after the first steps
-            watchdog.check(STEPS_BETWEEN_CHECKS, process)
-            if self.progress:
-                self.progress(process.seconds)
-
+        program = self.program
         thresholds = gc.get_threshold()
         simulating = SIMULATING.set(True)
         gc.set_threshold(RUN_GC_THRESHOLD)
         try:
-            self._queue_for_shared_wires()
-            self._queue_for_shared_processors()
-            if self.log:
-                self.log.begin(self.machine.size, len(self.banks))
-            self._launch()
-            with diagnosis.forgotten_awaits(self):
-                self.scheduler.run(check)
-                if not all(process.finished or process.daemon for process in self.processes):
-                    raise diagnosis.deadlock(self)
-                diagnosis.check_all_received(self)
+            self._begin()
+            with diagnosis.forgotten_awaits(program):
+                try:
+                    self._loop()
+                except _Unwind as unwind:
+                    assert unwind.error
+                    raise unwind.error from unwind.error.__cause__
+                if self.core.clock["unfinished"]:
+                    raise diagnosis.deadlock(program)
+                diagnosis.check_all_received(program)
+            self._stop_daemons()
         finally:
             gc.set_threshold(*thresholds)
             SIMULATING.reset(simulating)
-            for process in self.processes:
+            self._resumes = []
+            self.core.close()
+            for process in program.processes:
                 if hasattr(process, "coroutine"):
                     process.coroutine.close()
-        for process in self.processes:
-            if not process.finished:
-                process.finish(None)
+                if isinstance(process, BankProcess):
+                    process.copies.unlock()
+            program.gifts.hand_back()
 
-    def _period(self, processor: Processor) -> int:
-        if id(processor) not in self._periods:
-            self._periods[id(processor)] = int(self.machine.ticks_a_second / processor.clock.value)
-        return self._periods[id(processor)]
+    def _loop(self) -> None:
+        advance = self.core.advance
+        resumes = self._resumes
+        processes = self.core.processes
+        while True:
+            try:
+                number = advance()
+            except OverflowError:
+                raise too_long(self.program.machine) from None
+            if number > 0:
+                try:
+                    resumes[number](None)
+                except StopIteration as stop:
+                    processes[number].finish(stop.value)
+                except Exception as error:
+                    raise processes[number].failure(error) from error
+            elif number == ATTEND:
+                self._attend()
+            elif number == OUTSIDE:
+                self._step_environment()
+            else:
+                return
 
-    def _ticks_of(self, link: Link) -> LinkTicks:
-        if id(link) not in self._link_ticks:
-            seconds = link.timing(self.machine.clock)
-            rate = self.machine.ticks_a_second
-            self._link_ticks[id(link)] = LinkTicks(*(int(time * rate) for time in seconds))
-        return self._link_ticks[id(link)]
+    def _attend(self) -> None:
+        core = self.core
+        if core.clock["fault"]:
+            raise diagnosis.fault(self.program)
+        sys.set_coroutine_origin_tracking_depth(0)  # too slow to keep up after the first steps
+        self._watchdog.check()
+        if self.progress:
+            latest = max(core.now[core.clock["last_to_run"]], core.clock["now"], core.clock["end"])
+            self.progress(int(latest) / self.program.machine.ticks_a_second)
+        core.refill(STEPS_BETWEEN_CHECKS)
 
-    def _add_wire(self, hop: tuple[int, int]) -> Wire:
-        source, target = hop
-        ticks = self._ticks_of(self.machine.link_between(source, target))
-        wire = self.wires[hop] = Wire(len(self.wires), source, target, ticks)
-        return wire
+    def _step_environment(self) -> None:
+        environment = self.core.environment
+        try:
+            environment.take_turn()
+        except Exception as error:
+            cause = error.__cause__ if type(error.__cause__) is type(error) else error
+            assert cause  # SimPy raises a copy of a process's exception
+            message = f"a SimPy process failed at {environment.now:.9g} s: {located(cause)}"
+            raise SimulationError(message) from cause
 
-    def _queue_for_shared_wires(self) -> None:
-        for channel in self.channels:
-            if self.run_ahead and len(channel.wires) == 1:
-                (wire,) = channel.wires
-                if wire.channels == 1 and not self._opposing(wire):
-                    channel.own_wire = wire
-                    continue
-            for wire in channel.wires:
-                if wire.queue:
-                    continue
-                wire.queue = WireQueue(wire, self.scheduler)
-                opposite = self._opposing(wire)
-                if opposite and opposite.queue:
-                    wire.queue.opposite = opposite.queue
-                    opposite.queue.opposite = wire.queue
+    def _catch_up(self) -> None:
+        """Run the others until the common clock reaches the running actor, which was ahead."""
+        number = self.core.current[0]
+        if not number or not self.core.perform(RESUME, 0, 0):
+            return
 
-    def _opposing(self, wire: Wire) -> Wire | None:
-        """Return the other direction of a link, if its traffic slows this one."""
-        if wire.byte == wire.byte_both_ways:
-            return None
-        return self.wires.get((wire.target, wire.source))
+        def leave(_: None) -> None:
+            raise _Unwind
 
-    def _queue_for_shared_processors(self) -> None:
-        for node in self.nodes.values():
-            forwards = node.forwards and node.processor.messages.forward
-            if len(node.processes) > 1 or forwards or not self.run_ahead:
-                node.cpu = Cpu(node, self.scheduler, self.log)
+        resume = self._resumes[number]
+        self._resumes[number] = leave
+        try:
+            with suppress(_Unwind):
+                self._loop()
+        except SimulationError as error:
+            raise _Unwind(error) from None
+        self._resumes[number] = resume
 
-    def _launch(self) -> None:
-        """Rank the processes by what they are, and call their functions."""
-        namesakes = Counter((process.node.place, process.name) for process in self.processes)
+    def _begin(self) -> None:
+        """Rank the processes, load the core, and call the processes' functions."""
+        program = self.program
+        core = self.core
+        dealt = program.gifts.deal()
+        starts = [
+            Start(start.process, given[0], start.handle, given[1:])
+            if (given := dealt.pop(start.process, None))
+            else start
+            for start in program.starts
+        ]
+        program.starts.clear()
+        _rank(starts)
+        program.processes = [start.process for start in starts]
+        core.processes = [None, *program.processes]
+        for number, process in enumerate(program.processes, 1):
+            process.number = number
+            node = process.node
+            if not node.accounts:
+                node.accounts["main"] = len(program.books.phases)
+                program.books.phases.append("main")
+            process.account = node.accounts["main"]
+        try:
+            self._load_core()
+        except OverflowError:
+            raise too_long(program.machine) from None
+        self._watchdog = diagnosis.Watchdog(program)
 
-        def stable_rank(process: Process) -> tuple[object, ...]:
-            key = process.node.place, process.name
-            if namesakes[key] == 1:
-                return key
-            function, _, args = self._calls[process]
-            return *key, identity(function, args)
-
-        self.processes.sort(key=stable_rank)
-        for rank, process in enumerate(self.processes):
-            function, handle, args = self._calls.pop(process)
-            if not inspect.iscoroutinefunction(function):
+        resumes: list[Any] = [None]
+        is_async = functools.cache(inspect.iscoroutinefunction)
+        for process, function, handle, args in starts:
+            if not (is_async if inspect.isfunction(function) else is_async.__wrapped__)(function):
                 raise SimulationError(f"{process} is not a function written with async def")
             try:
-                process.begin(rank, function(handle, *args))
-            except TypeError as error:
+                process.coroutine = function(handle, *args)
+                program.gifts.place(process)
+            except (TypeError, SimulationError) as error:
                 raise process.failure(error) from None
-        self.scheduler.ready += self.processes
+            resumes.append(process.coroutine.send)
+        self._resumes = resumes
+        if core.environment is not None:
+            core.environment.attach()
+
+    def _load_core(self) -> None:
+        program = self.program
+        processes = program.processes
+        actors = np.zeros(len(processes) + 1, tables.ACTOR)
+        started = actors[1:]
+        started["node"] = [process.node.place for process in processes]
+        started["account"] = [process.account for process in processes]
+        started["is_urgent"] = [process.urgent for process in processes]
+        started["is_daemon"] = [process.daemon for process in processes]
+        started["last_span"] = tables.NO_CAUSE
+        started["step"] = RESUME
+        started["next"][:-1] = np.arange(2, len(actors))
+        # A daemon stops when the others end, so what it does must wait for the common clock.
+        run_ahead = self.run_ahead and not started["is_daemon"].any()
+
+        ends = np.array(program.ends, np.int64)
+        network = layout.network(program.machine, ends[::2], ends[1::2], run_ahead, follower)
+        capacities = [min(each, tables.NEVER) for each in program.capacities.values()]
+        network.channels["capacity"][list(program.capacities)] = capacities
+        nodes = self._nodes(started["node"], network.forwarders, run_ahead)
+        rows = min(program.machine.size, layout.MAX_NODE_ROWS) + len(program.banks)
+        rows = 0 if self.spans is None else rows
+        self.core.load(nodes, actors, network, len(program.books.phases), rows, self.spans)
+        clock = self.core.clock
+        clock["ready"] = min(len(processes), 1), len(processes)
+        clock["unfinished"] = np.count_nonzero(~started["is_daemon"])
+        clock["budget"] = FIRST_STEPS
+
+    def _nodes(self, homes: Array, forwarders: Array, run_ahead: bool) -> Array:
+        """Return the table of nodes, in which only those in use are filled in."""
+        program = self.program
+        machine = program.machine
+        size = machine.size
+        nodes = np.zeros(size + len(program.banks), tables.NODE)
+        is_used = np.zeros(len(nodes), bool)
+        is_used[list(program.nodes)] = is_used[forwarders] = is_used[size:] = True
+        used = np.flatnonzero(is_used)
+        nodes[used] = layout.node_row(machine, machine.processor)
+        unusual = {place: machine.processor_at(place) for place in machine.mixed}
+        unusual |= {place: attachment.processor for place, attachment in machine.attachments.items()}
+        rows = {id(each): layout.node_row(machine, each) for each in _distinct(unusual.values())}
+        for place, processor in unusual.items():
+            nodes[place] = rows[id(processor)]
+
+        actors = np.bincount(homes, minlength=len(nodes))[used]
+        nodes["unfinished"][used] = actors
+        nodes["last_finish"][used] = -1
+        nodes["is_shared"][used] = ((actors > 1) | (not run_ahead)) & (used < size)
+        forwarders = np.unique(forwarders[nodes["forward"][forwarders] > 0])
+        nodes["is_shared"][forwarders] = True
+        phases = program.books.phases
+        nodes["forwarding"][forwarders] = len(phases) + np.arange(len(forwarders))
+        phases += ["forwarding"] * len(forwarders)
+        nodes["row"][used] = layout.timeline_rows(size, len(program.banks))[used]
+        return nodes
+
+    def _stop_daemons(self) -> None:
+        daemons = [process for process in self.program.processes if process.daemon]
+        if not daemons:
+            return
+        self.core.cut()
+        for process in daemons:
+            process.finished = True
+            if isinstance(process, BankProcess):
+                process.cut(int(self.core.clock["end"]))
 
 
-def _spare_the_collector() -> None:
-    """Move new objects to the oldest generation unexamined: they live as long as the run."""
-    gc.freeze()
-    gc.unfreeze()
+def _distinct(processors: Any) -> Any:
+    return {id(processor): processor for processor in processors}.values()
+
+
+def _rank(starts: list[Start]) -> None:
+    """Sort processes by what they are."""
+    namesakes = Counter((start.process.node.place, start.process.name) for start in starts)
+
+    def stable_rank(start: Start) -> tuple[object, ...]:
+        key = start.process.node.place, start.process.name
+        if namesakes[key] == 1:
+            return key
+        return *key, identity(start.function, start.args)
+
+    starts.sort(key=stable_rank)

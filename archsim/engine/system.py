@@ -3,22 +3,27 @@
 import inspect
 import operator
 from collections.abc import Callable, Coroutine, Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from archsim.counting import Array
-from archsim.engine.actors import ActorProcess
-from archsim.engine.arrays import BankNode, BankProcess
-from archsim.engine.handles import Actor, Bank, Channel, Lanes, Outputs, StartedActor, Taps
+from archsim.engine.actors import Actor, ActorProcess
+from archsim.engine.arrays import Bank, BankNode, BankProcess, Lanes
+from archsim.engine.channels import Channel
 from archsim.engine.nodes import Node
+from archsim.engine.processes import StartedActor
+from archsim.engine.program import OBJECTS_BETWEEN_FREEZES, Program, spare_the_collector
 from archsim.engine.record import Record
 from archsim.engine.recording import record_of
 from archsim.engine.shared_units import SharedUnits
 from archsim.engine.simulation import Simulation
-from archsim.engine.taps import ReceivingEnds, SendingEnds
+from archsim.engine.taps import Outputs, ReceivingEnds, SendingEnds, Taps
 from archsim.errors import InputError, SimulationError
 from archsim.hardware import Machine
+
+if TYPE_CHECKING:
+    import simpy
 
 DEFAULT_SPANS = 200_000
 MAX_CELLS = 2**25
@@ -51,7 +56,10 @@ class System:
         run_ahead: bool = True,
         progress: Callable[[float], None] | None = None,
     ) -> None:
-        self._simulation = Simulation(machine, spans=spans, run_ahead=run_ahead, progress=progress)
+        if spans is not None and operator.index(spans) < 0:
+            raise InputError(f"a system cannot keep {spans} spans")
+        self._program = Program(machine)
+        self._simulation = Simulation(self._program, spans, run_ahead, progress)
         self._banks: dict[Bank, BankNode] = {}
         self._outputs: dict[Outputs, SendingEnds] = {}
         self._started = False
@@ -60,7 +68,16 @@ class System:
     @property
     def machine(self) -> Machine:
         """The machine on which the actors run."""
-        return self._simulation.machine
+        return self._program.machine
+
+    @property
+    def environment(self) -> "simpy.Environment":
+        """A SimPy environment whose `now` is the machine's time, in seconds.
+
+        Its processes, resources and events run with the machine, in `run`. An actor waits for any
+        of its events with `await node.wait(event)`.
+        """
+        return self._simulation.environment()
 
     @property
     def started(self) -> bool:
@@ -84,7 +101,19 @@ class System:
             raise _already_started()
         if capacity and operator.index(capacity) < 0:
             raise InputError(f"a channel's capacity cannot be {capacity}")
-        return Channel(self._simulation.add_channel(source, target, capacity, name))
+        program = self._program
+        nodes = program.nodes
+        sending = nodes.get(source) or program.node(source)
+        receiving = nodes.get(target) or program.node(target)
+        number = len(program.channels) + 1
+        channel = Channel(program.core, number, sending, receiving, capacity, name)
+        program.channels.append(channel)
+        program.ends += sending.place, receiving.place
+        if capacity:
+            program.capacities[number] = capacity
+        if not number % OBJECTS_BETWEEN_FREEZES:
+            spare_the_collector()
+        return channel
 
     def start(
         self,
@@ -99,8 +128,9 @@ class System:
 
         After the run, its value is the `.result` of what this returns. `name` labels the actor in
         errors, and is the function's unless given. An actor of `"high"` priority pre-empts those of
-        `"low"` on its node. A `daemon` serves others, and may still be waiting to receive when the
-        run ends.
+        `"low"` on its node. A `daemon` serves others, and is stopped when the last of them ends.
+
+        The actor gets each array among `args` as it is now, and shares none with another node.
         """
         if self._started:
             raise _already_started()
@@ -114,17 +144,16 @@ class System:
         process: ActorProcess | BankProcess
         handle: Actor | Lanes
         if isinstance(node, BankNode):
-            if node.processes:
-                raise InputError(f"{node.name} already runs {node.processes[0].name}")
-            process = BankProcess(self._simulation, node, name)
+            if node.process:
+                raise InputError(f"{node.name} already runs {node.process.name}")
+            process = node.process = BankProcess(node, name, daemon=daemon)
             handle = Lanes(process)
             if node.units:
                 node.units.processes.append(process)
         else:
-            process = ActorProcess(self._simulation, node, name, priority == "high")
+            process = ActorProcess(node, name, urgent=priority == "high", daemon=daemon)
             handle = Actor(process)
-        process.daemon = daemon
-        self._simulation.add_process(process, function, handle, args)
+        self._program.add_process(process, function, handle, args)
         return StartedActor(process)
 
     def bank(
@@ -141,14 +170,14 @@ class System:
         if not 1 <= lanes <= MAX_CELLS - cells:
             raise InputError(f"a machine has from 1 to {MAX_CELLS:,} cells")
         bank = Bank(name)
-        self._banks[bank] = self._simulation.add_bank(name, lanes, level, units)
+        self._banks[bank] = self._program.add_bank(name, lanes, level, units)
         return bank
 
     def outputs(self, source: int | Bank, width: int | None = None) -> Outputs:
         """Return the sending ends of wires: one for each lane of a bank, or `width` from a node."""
         node = self._node(source)
-        ends = SendingEnds(self._simulation, node, width or node.lanes)
-        self._simulation.outputs.append(ends)
+        ends = SendingEnds(node, width or node.lanes)
+        self._program.outputs.append(ends)
         outputs = Outputs(ends)
         self._outputs[outputs] = ends
         return outputs
@@ -157,18 +186,19 @@ class System:
         """Wire a node or a bank to some outputs, and return the receiving ends.
 
         `index` picks the wires, counting through the sources in turn, and -1 reads zero. A bank's
-        index has a row for each lane, or is one row that all lanes share.
+        index has a row for each lane, or is one row that all lanes share. Each wire has a bank at
+        one end or both.
         """
         if not sources or not all(source in self._outputs for source in sources):
             raise InputError("the sources of taps are one or more of this system's outputs")
         sending = [self._outputs[source] for source in sources]
         index = np.asarray(index, np.intp)
-        ends = ReceivingEnds(self._simulation, sending, self._node(target), index)
-        self._simulation.taps.append(ends)
+        ends = ReceivingEnds(sending, self._node(target), index, self._program.cell_wire)
+        self._program.taps.append(ends)
         return Taps(ends)
 
     def run(self) -> Record:
-        """Simulate until every actor has finished, and return the record of the run.
+        """Simulate until every actor but the daemons has finished, and return the run's record.
 
         A run that cannot finish raises a `SimulationError` that says why. A system runs once.
         """
@@ -176,12 +206,12 @@ class System:
             raise _already_started()
         self._started = True
         self._simulation.run()
-        self._record = record_of(self._simulation)
+        self._record = record_of(self._program)
         return self._record
 
     def _node(self, where: int | Bank) -> Node:
         if not isinstance(where, Bank):
-            return self._simulation.node(where)
+            return self._program.node(where)
         if where not in self._banks:
             raise InputError(f"{where} belongs to another system")
         return self._banks[where]

@@ -1,24 +1,31 @@
 """Bundles of one-number wires, to, from and between actor arrays."""
 
 import bisect
+import functools
 from collections import deque
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from archsim.counting import Array, PerLane
 from archsim.engine.arrays import BankNode, BankProcess
+from archsim.engine.channels import Inbox
+from archsim.engine.core.steps import GIVE_WAY, RESUME
 from archsim.engine.log import CELL_WIRE, LATENCY
 from archsim.engine.nodes import Node
 from archsim.engine.payloads import END
 from archsim.engine.processes import Process
-from archsim.engine.scheduler import PAUSE
-from archsim.errors import SimulationError
+from archsim.engine.runtime import PAUSE
+from archsim.errors import InputError, SimulationError
 
-if TYPE_CHECKING:
-    from archsim.engine.simulation import Simulation
+
+class Wire(NamedTuple):
+    """What every wire between cells has in common."""
+
+    word: int  # the bytes of a number
+    delay: int  # in ticks
 
 
 class Wave(NamedTuple):
@@ -41,8 +48,8 @@ class Reader(NamedTuple):
 class SendingEnds:
     """The state behind `Outputs`: `width` wires from one node or bank."""
 
-    def __init__(self, simulation: "Simulation", source: Node, width: int) -> None:
-        self.scheduler = simulation.scheduler
+    def __init__(self, source: Node, width: int) -> None:
+        self.core = source.model.books.core
         self.source = source
         self.width = width
         self.readers: list[Reader] = []
@@ -50,35 +57,42 @@ class SendingEnds:
 
     async def send(self, numbers: Array) -> None:
         """Queue a wave for every reader. With no numbers, it closes the wires."""
-        process = self.scheduler.current
+        process = self.core.running()
         if process.node is not self.source:
             raise SimulationError(f"only an actor on {self.source.name} can send on its outputs")
         if isinstance(process, BankProcess):
             horizon = process.horizon
+            times = process.now
             if process.stalls:
                 process.log_stalls(int(process.now.argmax()))
         else:
-            horizon = process.now
+            horizon = times = process.latest
         if len(numbers):
             self.bytes += sum(reader.bytes for reader in self.readers)
         else:
             horizon = max(horizon, process.latest)
-        wave = Wave(numbers, np.broadcast_to(process.now, self.width), process.last_span, horizon)
+        cause = self.core.last_span[process.number]
+        wave = Wave(numbers, np.broadcast_to(times, self.width), cause, horizon)
         for reader in self.readers:
             reader.queue.append(wave)
             reader.taps.wake_if_fed()
-        self.scheduler.ready.append(process)  # giving way keeps the waves in flight few
-        await PAUSE
+        if self.core.perform(GIVE_WAY, 0, 0):  # which keeps the waves in flight few
+            await PAUSE
 
 
 class ReceivingEnds:
     """The state behind `Taps`. `index` counts through the sources' wires, and -1 reads zero."""
 
     def __init__(
-        self, simulation: "Simulation", sources: Sequence[SendingEnds], target: Node, index: Array
+        self, sources: Sequence[SendingEnds], target: Node, index: Array, wire: Wire
     ) -> None:
-        self.scheduler = simulation.scheduler
-        self.log = simulation.log
+        for ends in sources:
+            if not isinstance(ends.source, BankNode) and not isinstance(target, BankNode):
+                raise InputError(
+                    f"a wire has a bank at one end or both: join {ends.source.name} to "
+                    f"{target.name} by a channel, which takes the machine's links"
+                )
+        self.core = target.model.books.core
         self.sources = sources
         self.target = target
         self.index = index
@@ -91,7 +105,7 @@ class ReceivingEnds:
         self.per_lane = isinstance(target, BankNode) and index.ndim == 2
         rows = index if self.per_lane else index.reshape(1, -1)
         self.columns = np.ascontiguousarray(rows.T)
-        self.word, self.delay = simulation.cell_wire()
+        self.word, self.delay = wire
         below = [np.count_nonzero(index < bound) for bound in (0, *self.bounds)]
         wires_from = np.diff(below).tolist()
         self.wires: int = sum(wires_from)
@@ -114,14 +128,16 @@ class ReceivingEnds:
     def wake_if_fed(self) -> None:
         """Let the waiting reader go on, if there is a wave from every source."""
         if self.waiting and all(self.queues):
-            self.scheduler.ready.append(self.waiting)
+            self.core.awaken(self.waiting.number, RESUME)
             self.waiting = None
 
     async def receive(self) -> Any:
         """Wait for a wave from every source, and return the numbers that the index picks."""
-        process = self.scheduler.current
+        process = self.core.running()
         if process.node is not self.target:
             raise SimulationError(f"only an actor on {self.target.name} can read the {self.name}")
+        if isinstance(process, BankProcess):
+            await process.keep_within_run()
         if not all(self.queues):
             self.waiting = process
             await PAUSE
@@ -131,30 +147,71 @@ class ReceivingEnds:
             process.horizon = max(process.horizon, last.horizon)
         if not all(len(wave.values) for wave in waves):
             if not isinstance(process, BankProcess):
-                await process.wait_until(last.horizon, since=last.horizon, cause=last.cause)
+                await self.core.wait(last.horizon, since=last.horizon, cause=last.cause)
             return END
         self.messages += self.wires
         values = np.concatenate([*(wave.values for wave in waves), [0]]).take(self.index)
         sent = self._times(waves).take(self.columns).max(axis=0, initial=-self.delay)
         if isinstance(process, BankProcess):
-            process.wait_for(sent + self.delay, self, waves)
+            process.wait_for(sent + self.delay, self.delay, functools.partial(self.cause, waves))
             return PerLane(values) if self.per_lane else values
         end = max(sent.item() + self.delay, last.horizon)
-        cause = last.cause if end == last.horizon else self.cause(waves, 0, process.account.phase)
-        await process.wait_until(end, since=end - self.delay, cause=cause)
+        cause = last.cause if end == last.horizon else self.cause(waves, 0, process.account)
+        await self.core.wait(end, since=end - self.delay, cause=cause)
         return values
 
-    def cause(self, waves: list[Wave], lane: int, phase: str) -> int:
+    def cause(self, waves: list[Wave], lane: int, account: int) -> int:
         """Log the last wire to reach a lane, and return its span."""
         times = self._times(waves)
         tapped = self.columns[:, lane if self.per_lane else 0]
         wire = tapped[times[tapped].argmax()]
         cause = waves[bisect.bisect(self.bounds, wire)].cause
-        if not self.log:
+        if not self.core.logs:
             return cause
         sent = int(times[wire])
-        return self.log.add(LATENCY, CELL_WIRE, sent, sent + self.delay, cause, phase, self.name)
+        label = self.core.label(self.name)
+        end = sent + self.delay
+        return self.core.add_span(LATENCY, CELL_WIRE, sent, end, cause, account, label)
 
     def _times(self, waves: list[Wave]) -> Array:
         """Return when each wire was fed. The last entry makes index -1 arrive at time zero."""
         return np.concatenate([*(wave.times for wave in waves), [-self.delay]])
+
+
+class Outputs:
+    """The sending ends of wires that carry one number each, which `System.outputs` makes."""
+
+    __slots__ = ("_ends",)
+
+    def __init__(self, ends: SendingEnds) -> None:
+        self._ends = ends
+
+    async def send(self, values: PerLane | Array) -> None:
+        """Put one number on each wire. This never waits, and reaches all `Taps` of the wires."""
+        numbers = np.array(values.values if isinstance(values, PerLane) else values).ravel()
+        if len(numbers) != self._ends.width:
+            raise ValueError(f"{len(numbers)} numbers were sent on {self._ends.width} wires")
+        await self._ends.send(numbers)
+
+    async def close(self) -> None:
+        """Send `END`, which finishes each reader's `async for` loop."""
+        await self._ends.send(np.empty(0))
+
+
+class Taps(Inbox):
+    """The receiving ends of wires, which `System.taps` makes.
+
+    `async for values in taps` receives until one of the sources is closed.
+    """
+
+    __slots__ = ("_ends",)
+
+    def __init__(self, ends: ReceivingEnds) -> None:
+        self._ends = ends
+
+    async def receive(self) -> Any:
+        """Return a number from each wire, in the shape of the index, or `END` after a `close`.
+
+        On a bank whose index has a row for each lane, the numbers come as a `PerLane`.
+        """
+        return await self._ends.receive()

@@ -8,14 +8,19 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Literal, NamedTuple, Self
 
+import numpy as np
+
+from archsim.counting import Array
 from archsim.errors import InputError
 from archsim.hardware.catalogue import NotedValue
 from archsim.hardware.links import Link
 from archsim.hardware.processors import Messages, Processor
 from archsim.hardware.quantities import Quantity
-from archsim.hardware.topologies import SWITCH, Topology
+from archsim.hardware.topologies import SWITCH, Moves, Topology
 
 MAX_TICKS_A_SECOND = 10**15
+TICKS_IN_A_ROUNDED_TIME = 10**6  # if the tick can be so short
+MIN_TICKS_IN_A_ROUNDED_TIME = 1000
 
 
 class Attachment(NamedTuple):
@@ -62,7 +67,10 @@ class Machine:
 
     def __post_init__(self) -> None:
         self._check_links()
-        object.__setattr__(self, "ticks_a_second", self._tick_rate())
+        times = self._times()
+        object.__setattr__(self, "ticks_a_second", _tick_rate(times))
+        given = [figure for figure in self.figures if figure.key != "tick"]
+        object.__setattr__(self, "figures", (*given, *self._roundings(times)))
 
     @property
     def size(self) -> int:
@@ -134,6 +142,37 @@ class Machine:
             return [source, target]
         return self.topology.route(source, target)
 
+    def moves(self, sources: Array, targets: Array) -> Moves:
+        """Return the `route` from each of some nodes to its target, all at once."""
+        if not self.attachments:
+            return self.topology.moves(sources, targets)
+        vertex_of = np.arange(self.size)
+        for node, attachment in self.attachments.items():
+            vertex_of[node] = attachment.vertex
+        entries = vertex_of[sources]
+        exits = vertex_of[targets]
+        has_switch = (entries == SWITCH) | (exits == SWITCH)
+        routed = np.flatnonzero(~has_switch)
+        within = self.topology.moves(entries[routed], exits[routed])
+
+        def hops(starts: Array, ends: Array, wanted: Array) -> Moves:
+            route = np.flatnonzero(wanted & (starts != ends))
+            return Moves(route, (ends - starts)[route], np.ones_like(route))
+
+        parts = [
+            hops(sources, entries, sources != targets),
+            hops(entries, exits, has_switch),
+            within._replace(route=routed[within.route]),
+            hops(exits, targets, sources != targets),
+        ]
+        joined = Moves(*map(np.concatenate, zip(*parts, strict=True)))
+        order = joined.route.argsort(kind="stable")
+        return Moves(*(column[order] for column in joined))
+
+    def ticks(self, seconds: Fraction) -> int:
+        """Return a clock's period or a link's time in ticks. `figures` lists any that is rounded."""
+        return round(seconds * self.ticks_a_second)
+
     def with_free_links(self) -> Self:
         """Return this machine with messages that cost no time, on the wire or the processor."""
         return self._with_parts(
@@ -171,25 +210,32 @@ class Machine:
             cells=cells,
         )
 
-    def _tick_rate(self) -> int:
-        """Return the least rate at which each clock period and link time is a whole tick count."""
-        processors = [model for model in self.models if isinstance(model, Processor)]
-        links = [model for model in self.models if isinstance(model, Link)]
-        times = [
-            (f"the clock of {processor.model}, {processor.clock},", 1 / processor.clock.value)
-            for processor in processors
-        ]
-        for link in links:
-            times += [(f"link {link.model}", time) for time in link.timing(self.clock)]
-        rate = 1
-        for owner, time in times:
-            rate = math.lcm(rate, time.denominator)
-            if rate > MAX_TICKS_A_SECOND:
-                raise InputError(
-                    f"{owner} has no tick of a femtosecond or more in common with the rest of "
-                    "the machine: write its figures with fewer digits"
-                )
-        return rate
+    def _times(self) -> dict[Fraction, str]:
+        """Return what has each clock period and link time. The reference clock's comes first."""
+        times: dict[Fraction, str] = {}
+        for model in self.models:
+            if isinstance(model, Processor):
+                times.setdefault(1 / model.clock.value, f"the period of {model.clock}")
+            else:
+                for name, time in model.timing(self.clock)._asdict().items():
+                    times.setdefault(time, f"a link's {name.replace('_', ' ')} time")
+        return times
+
+    def _roundings(self, times: dict[Fraction, str]) -> list[NotedValue]:
+        """Return a note of the times that are not whole ticks, if there are any."""
+        errors = {
+            owner: abs(self.ticks(time) / (time * self.ticks_a_second) - 1)
+            for time, owner in times.items()
+            if (time * self.ticks_a_second).denominator > 1
+        }
+        if not errors:
+            return []
+        note = (
+            "No tick of a femtosecond or more divides all of the machine's times. These are "
+            f"rounded to whole ticks, by at most {float(max(errors.values())):.1e} of their "
+            f"length: {', '.join(errors)}."
+        )
+        return [NotedValue("tick", f"{1 / self.ticks_a_second:.3g} s", "assumption", note)]
 
     def _check_links(self) -> None:
         """Refuse a node that needs more links than its processor has."""
@@ -208,3 +254,27 @@ class Machine:
                     f"this {self.topology.name} needs {needed} links at {self.node_name(node)}"
                     f"{to_host}, and a {processor.model} has {processor.links}"
                 )
+
+
+def _tick_rate(times: dict[Fraction, str]) -> int:
+    """Return the least rate at which each time is a whole tick count, if that is not too high.
+
+    Otherwise the first times stay whole, and the rate is high enough to round the others finely.
+    """
+    rate = 1
+    rounded = []
+    for time in times:
+        if math.lcm(rate, time.denominator) <= MAX_TICKS_A_SECOND:
+            rate = math.lcm(rate, time.denominator)
+        else:
+            rounded.append(time)
+    if not rounded:
+        return rate
+    shortest = min(rounded)
+    wanted = math.ceil(TICKS_IN_A_ROUNDED_TIME / (shortest * rate))
+    rate *= min(wanted, MAX_TICKS_A_SECOND // rate)
+    if shortest * rate < MIN_TICKS_IN_A_ROUNDED_TIME:
+        raise InputError(
+            f"{times[shortest]} is too short to be counted in ticks of a femtosecond or more"
+        )
+    return rate

@@ -7,11 +7,15 @@ of all pairs.
 import math
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 from xml.etree.ElementTree import ParseError
 
+import numpy as np
+
+from archsim.counting import Array
 from archsim.errors import InputError
 from archsim.schema import read_text
 
@@ -19,6 +23,22 @@ if TYPE_CHECKING:
     import networkx as nx
 
 SWITCH = -1
+
+
+class Moves(NamedTuple):
+    """Many routes at once, in a form whose size does not grow with a straight route's length.
+
+    A *move* is `length` hops, each to the vertex whose number is `stride` more. The moves are in
+    order, and `route` says whose each one is.
+    """
+
+    route: Array
+    stride: Array
+    length: Array
+
+    def hops(self, routes: int) -> Array:
+        """Return the length of each of so many routes."""
+        return np.bincount(self.route, self.length, routes).astype(np.int64)
 
 
 class Topology(ABC):
@@ -39,9 +59,13 @@ class Topology(ABC):
     def route(self, source: int, target: int) -> list[int]:
         """Return the vertices that a message visits, both ends included."""
 
-    def distances(self, source: int, targets: Iterable[int]) -> Iterator[int]:
-        """Yield the hops of the route to each target."""
-        return (len(self.route(source, target)) - 1 for target in targets)
+    def moves(self, sources: Array, targets: Array) -> Moves:
+        """Return the route from each source to its target."""
+        routes = map(self.route, sources.tolist(), targets.tolist())
+        strides = [[b - a for a, b in pairwise(route)] for route in routes]
+        route = np.repeat(np.arange(len(strides)), np.fromiter(map(len, strides), np.int64))
+        stride = np.array([each for own in strides for each in own], np.int64)
+        return Moves(route, stride, np.ones_like(route))
 
     def edges(self) -> Iterator[tuple[int, int]]:
         """Yield the two ends of each link, once."""
@@ -105,13 +129,28 @@ class Lattice(Topology):
                 path.append(node)
         return path
 
-    def distances(self, source: int, targets: Iterable[int]) -> Iterator[int]:
-        for target in targets:
-            hops = 0
-            for stride, length, wraps in self.axes:
-                apart = abs(source // stride % length - target // stride % length)
-                hops += min(apart, length - apart) if wraps else apart
-            yield hops
+    def moves(self, sources: Array, targets: Array) -> Moves:
+        strides = []
+        counts = []
+        for stride, length, wraps in self.axes:
+            place = sources // stride % length
+            goal = targets // stride % length
+            forwards = 2 * ((goal - place) % length) <= length if wraps else goal > place
+            step = np.where(forwards, stride, -stride)
+            count = np.where(forwards, goal - place, place - goal) % length
+            if wraps:  # as far as the edge, then round to the other edge, and then on
+                to_edge = np.minimum(count, np.where(forwards, length - 1 - place, place))
+                goes_round = count > to_edge
+                strides += step, step * (1 - length)
+                counts += to_edge, goes_round
+                count = count - to_edge - goes_round
+            strides.append(step)
+            counts.append(count)
+        shape = len(counts), len(sources)
+        by_route = np.array(counts, np.int64).reshape(shape).T
+        route, move = np.nonzero(by_route)
+        stride_of = np.array(strides, np.int64).reshape(shape)
+        return Moves(route, stride_of[move, route], by_route[route, move])
 
     def max_links(self) -> int:
         return sum(min(length - 1, 2) for length in self.shape)
@@ -150,10 +189,10 @@ class Tree(Topology):
             deeper.append((deeper[-1] - 1) // self.branching)
         return up + list(reversed(down[:-1]))
 
-    def distances(self, source: int, targets: Iterable[int]) -> Iterator[int]:
+    def moves(self, sources: Array, targets: Array) -> Moves:
         if self.branching == 1:  # a line, whose routes are too long to walk
-            return (abs(target - source) for target in targets)
-        return super().distances(source, targets)
+            return Lattice(self.name, [self.nodes]).moves(sources, targets)
+        return super().moves(sources, targets)
 
     def max_links(self) -> int:
         return self.branching + 1
@@ -220,12 +259,6 @@ class Graph(Topology):
         import networkx as nx
 
         return list(nx.bidirectional_shortest_path(self.graph, source, target))
-
-    def distances(self, source: int, targets: Iterable[int]) -> Iterator[int]:
-        import networkx as nx
-
-        hops = nx.single_source_shortest_path_length(self.graph, source)
-        return (hops[target] for target in targets)
 
 
 def read_graph(given: str | Sequence[tuple[object, object]]) -> Graph:

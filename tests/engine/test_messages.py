@@ -52,7 +52,7 @@ def test_a_message_is_a_copy_and_is_sized_by_its_payload():
         channel = system.channel(0, 1, capacity=1)
         system.start(0, scribbler, channel)
         taker = system.start(1, receiver, channel, 1, 10)
-        assert system.run().link_bytes == 6 + 4 * floats + 4 + 2
+        assert system.run().link_bytes == len("pixelsmodelname") + 6 + 4 * floats + 4 + 2
         assert list(taker.result[0]["pixels"]) == [0, 1, 2, 3, 4, 5]
 
 
