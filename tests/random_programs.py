@@ -2,11 +2,12 @@
 
     python tests/random_programs.py [FIRST LAST]
 
-compares seeds with `engine/oracle.txt`, which has a line for each: the digests of its times, and of
-its spans' causes with and without running ahead. They were made by the engine of version 0.1.0,
-which was written apart from today's.
+compares seeds with `engine/oracle.txt`, which the engine of commit 7d77559 made. It has a line for
+each seed: the digests of its times and of its spans' causes, running ahead and then in step. Where
+that engine let a daemon outlast the other actors, the line has only the time at which they ended.
 """
 
+import functools
 import hashlib
 import random
 import sys
@@ -272,13 +273,15 @@ def cells(system, rng):
     system.start(target, reader, system.taps([below], target, np.arange(upper)))
 
 
-def simulate(seed, **options):
+def simulate(seed, prepare=None, **options):
     """Return the record of a seed's run, or the first line of its error."""
     rng = random.Random(seed)
     system = System(random_machine(rng), **options)
     programs = [[messages]] * 6 + [[collectives], [messages, collectives], [messages, cells]]
     for program in rng.choice(programs):
         program(system, rng)
+    if prepare:
+        prepare(system)
     try:
         return system.run()
     except SimulationError as error:
@@ -332,15 +335,25 @@ def digest(value):
     return hashlib.sha256(repr(value).encode()).hexdigest()[:8]
 
 
-def line_of(seed):
-    """Return a seed's line of the oracle, as this engine gives it."""
-    ahead, in_step = (simulate(seed, run_ahead=flag) for flag in (True, False))
-    return " ".join(map(digest, [times(ahead), causes(ahead), times(in_step), causes(in_step)]))
+@functools.cache
+def oracle():
+    return ORACLE.read_text().splitlines()
+
+
+def agrees(seed, run_ahead):
+    """Say whether a seed's run is the oracle's."""
+    record = simulate(seed, run_ahead=run_ahead)
+    line = oracle()[seed]
+    if line.startswith("ends at"):
+        return line == f"ends at {record.ticks}"
+    has_daemon = not isinstance(record, str) and any(actor.daemon for actor in record.actors)
+    ahead, in_step = line.split()[:2], line.split()[2:]
+    expected = ahead if run_ahead and not has_daemon else in_step
+    return [digest(times(record)), digest(causes(record))] == expected
 
 
 if __name__ == "__main__":
-    stored = ORACLE.read_text().splitlines()
-    seeds = range(*map(int, sys.argv[1:])) if sys.argv[1:] else range(len(stored))
-    differing = [seed for seed in seeds if line_of(seed) != stored[seed]]
+    seeds = range(*map(int, sys.argv[1:])) if sys.argv[1:] else range(len(oracle()))
+    differing = [seed for seed in seeds if not (agrees(seed, True) and agrees(seed, False))]
     print(f"{len(differing)} of {len(seeds)} differ:", *differing)
     sys.exit(bool(differing))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from archsim.counting import Kernel, Work
 from archsim.engine.calls import execute
-from archsim.engine.channels import Channel
+from archsim.engine.channels import Channel, all_unpacked, unpacked
 from archsim.engine.core.steps import CATCH_UP, CHOOSE, COMPUTE, SLEEP, SPEND, TRANSFER_LISTED
 from archsim.engine.core.tables import DECLARED_LABEL, NEVER, PARALLEL_LABEL
 from archsim.engine.payloads import WORD_BITS
@@ -189,16 +189,14 @@ class Actor:
         if self._core.perform(TRANSFER_LISTED, PARALLEL_LABEL, 0):
             await PAUSE
         values = []
-        beside = 0
+        are_numbers = True
         for channel in receive:
             value = channel._values[0]
             del channel._values[0]
+            values.append(value)
             if type(value) is tuple:
-                values.append(channel._unpacked(value, beside))
-                beside += value[-1]
-            else:
-                values.append(value)
-        return values
+                are_numbers = False
+        return values if are_numbers else all_unpacked(self._process.node, values)
 
     async def choose(
         self, channels: Sequence[Channel], timeout: Duration | None = None
@@ -221,7 +219,7 @@ class Actor:
         channel = process.choices[position]
         value = channel._values[0]
         del channel._values[0]
-        return channel, channel._unpacked(value, 0) if type(value) is tuple else value
+        return channel, unpacked(process.node, value) if type(value) is tuple else value
 
     def __repr__(self) -> str:
         return f"<actor {self._process}>"

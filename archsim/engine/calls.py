@@ -62,7 +62,7 @@ def execute(
     core = books.core
     executor = node.executor
     counts: Any = None
-    if type(executor) is Executor:
+    if type(executor) is Executor and type(kernel) is Kernel:
         call = kernel.call_for(args, executor.rounding)
     else:
         result, call, counts = executor.execute(kernel, args)

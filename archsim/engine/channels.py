@@ -70,7 +70,7 @@ class Channel(Inbox):
             await PAUSE
         value = self._values[0]
         del self._values[0]
-        return self._unpacked(value, 0) if type(value) is tuple else value
+        return unpacked(self._target, value) if type(value) is tuple else value
 
     async def close(self) -> None:
         """Send `END`, which finishes the receiver's `async for` loop."""
@@ -99,17 +99,29 @@ class Channel(Inbox):
             node.need(needed)
         return size
 
-    def _unpacked(self, packed: tuple[Any, Any, int], beside: int) -> Any:
-        """Return a value that has arrived, beside so many other bytes that are not in arrays."""
-        value, arrays, rest = packed
-        node = self._target
-        needed = node.holdings.add(arrays) + rest + beside
-        if needed > node.data:
-            node.need(needed)
-        return value
-
     def __repr__(self) -> str:
         return f"<channel {name_of(self)}>"
+
+
+def unpacked(node: Node, packed: tuple[Any, Any, int]) -> Any:
+    """Return a value that has arrived at a node, which now holds it."""
+    value, arrays, rest = packed
+    needed = node.holdings.add(arrays) + rest
+    if needed > node.data:
+        node.need(needed)
+    return value
+
+
+def all_unpacked(node: Node, values: list[Any]) -> list[Any]:
+    """Return values that have arrived at a node together."""
+    arrays = []
+    rest = 0
+    for position, packed in enumerate(values):
+        if type(packed) is tuple:
+            values[position], own_arrays, own_rest = packed
+            arrays += own_arrays
+            rest += own_rest
+    return unpacked(node, (values, arrays, rest))  # type: ignore[no-any-return]
 
 
 def name_of(channel: Channel) -> str:

@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 import inspect
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -88,9 +88,11 @@ class Sizes:
                 return 2 * self.float_bytes
             case str():
                 return len(value.encode())
-            case bytes():
+            case bytes() | bytearray():
                 return len(value)
-            case dict():
+            case Sequence():
+                return self.apart_from_arrays(list(value), arrays)
+            case Mapping():
                 return self.apart_from_arrays([*value, *value.values()], arrays)
             case _ if dataclasses.is_dataclass(value):
                 fields = [getattr(value, field.name) for field in dataclasses.fields(value)]

@@ -1,11 +1,12 @@
 """Actor arrays, against one ordinary actor a lane and against schedules worked by hand."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from rigs import assert_balanced, both_ways, nanoseconds, plain
 
-from archsim import PerLane, SharedUnits, System, kernel
+from archsim import InputError, PerLane, SharedUnits, System, kernel
 
 WAVES, FAN_IN = 3, 2
 
@@ -149,11 +150,25 @@ def test_a_reader_waits_for_wires_to_close_and_for_every_source_that_it_lists():
     async def reader(node, taps):
         return [nanoseconds(node) async for _ in taps]
 
-    def build(system):
-        quick, slow = system.outputs(0, 1), system.outputs(1, 1)
-        system.start(0, source, quick, 10)
-        system.start(1, source, slow, 500)
-        system.start(2, reader, system.taps([quick, slow], 2, np.array([0])))
+    async def relay(lanes, taps, outputs):
+        async for values in taps:
+            await outputs.send(values)
+        await outputs.close()
 
-    last = both_ways(build, wired(nodes=3)).actors[-1]
+    def build(system):
+        relayed = []
+        for node, delay in enumerate([10, 500]):
+            feed, bank = system.outputs(node, 1), system.bank(f"relay {node}", 1)
+            relayed.append(system.outputs(bank))
+            system.start(node, source, feed, delay)
+            system.start(bank, relay, system.taps([feed], bank, np.array([0])), relayed[-1])
+        system.start(2, reader, system.taps(relayed, 2, np.array([0])))
+
+    last = both_ways(build, wired(nodes=3)).actors[2]
     assert (last.result, last.end) == ([500], 1000)
+
+
+def test_wires_cannot_join_two_ordinary_nodes():
+    system = System(wired(nodes=3))
+    with pytest.raises(InputError, match="join node 0 to node 2 by a channel"):
+        system.taps([system.outputs(0, 1)], 2, np.array([0]))

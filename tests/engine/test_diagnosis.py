@@ -199,7 +199,7 @@ def test_unused_time_outs_do_not_pile_up():
     async def patient(node, channel):
         for _ in range(500):
             await node.choose([channel], timeout="1 s")
-        return len(node._process.scheduler._due)
+        return node._core.clock["events"]
 
     system = System(plain())
     channel = system.channel(0, 1)

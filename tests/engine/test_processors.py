@@ -1,5 +1,6 @@
 """Time on one node, against schedules worked by hand."""
 
+import re
 from fractions import Fraction
 
 import numpy as np
@@ -103,10 +104,41 @@ def test_unlike_clocks_do_not_drift():
     assert [Fraction(actor.end, system.machine.ticks_a_second) for actor in actors] == [3600] * 3
 
 
-def test_a_clock_with_no_common_tick_is_refused_by_name():
-    odd = {"1": {"model": "t800-20", "clock": "33.3333333333 MHz"}}
-    with pytest.raises(InputError, match=r"the clock of t800-20, 33\.3333333333 MHz"):
-        archsim.machine("t800-grid", processors=odd)
+@pytest.mark.parametrize(
+    "gigahertz", [("3", "2.9", "3.1", "2.3"), ("0.02", "0.0333333333333"), ("2.9997", "3.1001")]
+)
+def test_clocks_with_no_common_tick_run_and_their_rounding_is_stated(gigahertz):
+    clocks = [{"clock": f"{each} GHz"} for each in gigahertz]
+    others = {str(node): clock for node, clock in enumerate(clocks) if node}
+    machine = archsim.machine("t800-grid", processor=clocks[0], processors=others)
+    system = System(machine)
+    for node in range(len(clocks)):
+        system.start(node, computer, 10**9)
+    seconds = [Fraction(actor.end, machine.ticks_a_second) for actor in system.run().actors]
+    errors = [abs(time * Fraction(rate) - 1) for time, rate in zip(seconds, gigahertz, strict=True)]
+    notes = [figure.note for figure in machine.figures if figure.key == "tick"]
+    assert errors[0] == 0
+    assert max(errors) < 5e-6
+    if any(errors):
+        assert float(re.search(r"at most (\S+)", notes[0])[1]) >= 0.95 * max(errors)
+    for error, clock in zip(errors, clocks, strict=True):
+        assert any(clock["clock"] in note for note in notes) == bool(error)
+
+
+def test_a_clock_that_no_tick_can_count_is_refused_by_name():
+    with pytest.raises(InputError, match="the period of 9000000 GHz is too short"):
+        archsim.machine("t800-grid", processors={"1": {"clock": "9000000 GHz"}})
+
+
+@pytest.mark.parametrize("call", ["declare", "sleep"])
+@pytest.mark.parametrize(("time", "cycles"), [("20 ns", 400), (7e-8, 1400), ("1.5 cycles", 1500)])
+def test_parts_of_a_cycle_add_up(call, time, cycles):
+    async def repeater(node):
+        for _ in range(1000):
+            await getattr(node, call)(time)
+
+    machine = plain(processor={"clock": "20 MHz"})
+    assert both_ways(lambda system: system.start(0, repeater), machine).cycles == cycles
 
 
 def test_data_that_does_not_fit_names_the_node_and_the_amount():

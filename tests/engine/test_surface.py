@@ -11,8 +11,8 @@ from archsim import Farm, Group, InputError, SharedUnits, SimulationError, Syste
 
 MANUAL = Path(__file__).parents[2] / "docs/actors.md"
 SURFACES = {
-    "system": "bank channel machine outputs record run start started taps",
-    "node": "choose declare index parallel phase run sleep spend time",
+    "system": "bank channel environment machine outputs record run start started taps",
+    "node": "choose declare index parallel phase run sleep spend time wait",
     "lanes": "phase run spend time",
     "channel": "close receive send",
     "started": "result",

@@ -109,23 +109,23 @@ class Stream:
         """Do a job on a worker, given the job's fields."""
         is_corner = len(message) == len(CornerJob._fields)
         job = CornerJob(*message) if is_corner else WindowJob(*message)
+        if isinstance(job, WindowJob) and job.models:
+            held = self.window_jobs.windows  # by the workers, who have only blanks until then
+            held[job.window] = held[job.window]._replace(models=job.models)
         if not self.replays:
             return await self._do(job, node, ring)
         _, index, *_ = job
         key = is_corner, index
         if key in self.recordings:
-            return await self.recordings[key].replay(node, ring)
+            return await self.recordings[key].replay(node, ring, job)
         recording = Recording(node, ring)
-        answer = await recording.make(partial(self._do, job))
+        answer = await recording.make(partial(self._do, job), job)
         self.recordings[key] = recording
         return answer
 
     async def _do(self, job: WindowJob | CornerJob, node: Runner, ring: Ring) -> Array:
         if isinstance(job, CornerJob):
             return await self._seam(node, job)
-        if job.models:
-            held = self.window_jobs.windows  # by the workers, who have only blanks until then
-            held[job.window] = held[job.window]._replace(models=job.models)
         is_last = self._picture(job.frame) == len(self.pictures) - 1
         return await self.window_jobs.segment(
             node, job.window, job.pixels, ring, record_stages=is_last

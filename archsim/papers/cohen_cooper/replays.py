@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from archsim.counting import FLOAT64, Array, Format, Kernel, Runner
 from archsim.hardware import Machine
+from archsim.papers.cohen_cooper.stand_ins import Lifetimes, StandIns
 from archsim.segmentation.hierarchy import CentringRing, Evidence, Models, Options, Ring
 
 Job = Callable[[Runner, Ring], Awaitable[Array]]
@@ -28,31 +29,34 @@ def allows_replays(machine: Machine) -> bool:
 
 
 class _Remembered(Kernel[..., Any]):
-    """A kernel that gives the result and counts of its first call ever after."""
+    """A kernel that gives the counts of its first call ever after, with the result it is handed."""
 
     def __init__(self, kernel: Kernel[..., Any]) -> None:
         self.kernel = kernel
         self.source = kernel.source
-        self.outcome: Any = None
+        self.outcome: Any = None  # the call and its counts
+        self.results: list[Any] = []  # that of the next call
 
     def arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
-        return args  # the recording has bound them, and a replay gives only some
+        return args  # the recording has bound them
 
     def execute(self, args: tuple[Any, ...], format: Format = FLOAT64) -> Any:
-        if self.outcome is None:
-            self.outcome = self.kernel.execute(args, format)
-        return self.outcome
+        return self._once(self.kernel.execute, args, format)
 
     def executed_by(self, execute: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+        return self._once(self.kernel.executed_by, execute, args)
+
+    def _once(self, call: Callable[..., Any], *args: Any) -> Any:
         if self.outcome is None:
-            self.outcome = self.kernel.executed_by(execute, args)
-        return self.outcome
+            result, *self.outcome = call(*args)
+            self.results.append(result)
+        return self.results.pop(), *self.outcome
 
 
 class _Step(NamedTuple):
     phase: str | None  # None, if the job had entered none of its own
     kernel: _Remembered | None  # None, for a call on the pyramid
-    args: tuple[Any, ...]
+    values: Any  # the arguments and the result, as `Lifetimes` describes them
 
 
 class Recording(CentringRing):
@@ -63,33 +67,35 @@ class Recording(CentringRing):
         self.ring = ring
         self.current: str | None = None
         self.steps: list[_Step] = []
+        self.lifetimes = Lifetimes()
 
-    async def make(self, job: Job) -> Array:
-        """Do the job, and return its answer."""
-        self.answer = await job(self, self if isinstance(self.ring, CentringRing) else self.ring)
-        return self.answer
+    async def make(self, job: Job, message: tuple[Any, ...]) -> Array:
+        """Do the job that a message asks for, and return its answer."""
+        self.message = self.lifetimes.described(message)
+        answer = await job(self, self if isinstance(self.ring, CentringRing) else self.ring)
+        self.answer = self.lifetimes.described(answer, keep_contents=True)
+        self.lifetimes.end(own=(self.message, self.answer))
+        return answer
 
-    async def replay(self, node: Runner, ring: Ring) -> Array:
+    async def replay(self, node: Runner, ring: Ring, message: tuple[Any, ...]) -> Array:
         """Make the job's calls again, on any node of a machine that `allows_replays`."""
-        for phase, steps in groupby(self.steps, key=lambda step: step.phase):
+        arrays = StandIns(self.lifetimes)
+        arrays.adopt(self.message, message)
+        for phase, steps in groupby(enumerate(self.steps), key=lambda pair: pair[1].phase):
             with node.phase(phase) if phase else nullcontext():
-                for step in steps:
-                    if step.kernel:
-                        await node.run(step.kernel, *step.args)
-                    else:
-                        assert isinstance(ring, CentringRing)
-                        await ring.evidence(node, *step.args)
-        return self.answer
+                for number, step in steps:
+                    arrays.begin_step(number)
+                    await _repeat(step, node, ring, arrays)
+        answer: Array = arrays.made(self.answer, with_contents=True)
+        return answer
 
     async def run(self, kernel: Kernel[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Run a kernel on the node."""
+        self.lifetimes.begin_step(len(self.steps))
         args = kernel.arguments(args, kwargs)
         remembered = _Remembered(kernel)
         result = await self.node.run(remembered, *args)
-        # The node has sized the arguments already, but checks which of them came back as results.
-        returned = result if isinstance(result, tuple) else (result,)
-        echoed = tuple(arg for arg in args if any(arg is value for value in returned))
-        self.steps.append(_Step(self.current, remembered, echoed))
+        self.steps.append(_Step(self.current, remembered, self.lifetimes.described((args, result))))
         return result
 
     @contextmanager
@@ -106,5 +112,19 @@ class Recording(CentringRing):
     ) -> Evidence:
         """Call on the pyramid."""
         assert isinstance(self.ring, CentringRing)
-        self.steps.append(_Step(self.current, None, (pixels, models, options)))
-        return await self.ring.evidence(self.node, pixels, models, options)
+        self.lifetimes.begin_step(len(self.steps))
+        args = self.lifetimes.described((pixels, models, options), keep_contents=True)
+        evidence = await self.ring.evidence(self.node, pixels, models, options)
+        self.steps.append(_Step(self.current, None, (args, self.lifetimes.described(evidence))))
+        return evidence
+
+
+async def _repeat(step: _Step, node: Runner, ring: Ring, arrays: StandIns) -> None:
+    if step.kernel:
+        args, result = arrays.made(step.values)
+        step.kernel.results.append(result)
+        await node.run(step.kernel, *args)
+    else:
+        assert isinstance(ring, CentringRing)
+        args, evidence = step.values
+        arrays.adopt(evidence, await ring.evidence(node, *arrays.made(args, with_contents=True)))
