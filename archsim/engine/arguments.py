@@ -190,7 +190,7 @@ class Gifts:
         if hand and hand.own and process.node.lanes == 1:
             needed = process.node.holdings.add([each for each in hand.own if _is_numeric(each)])
             hand.own.clear()
-            if needed > process.node.data:
+            if needed > process.node.held:
                 process.node.need(needed)
 
     def hand_back(self) -> None:
@@ -229,7 +229,9 @@ class _Hand:
     def _array(self, snapshot: _Snapshot) -> Array:
         array: Array = snapshot.original
         if snapshot in self.unsafe:
-            is_vast = snapshot.effort > SMALL and snapshot.effort * len(snapshot.nodes) > MAX_COPYING
+            is_vast = (
+                snapshot.effort > SMALL and snapshot.effort * len(snapshot.nodes) > MAX_COPYING
+            )
             if (is_vast and len(snapshot.nodes) > 1) or not array.flags.writeable:
                 snapshot.content.flags.writeable = False
                 array = snapshot.content

@@ -158,7 +158,7 @@ class BankProcess(Process):
     async def keep_within_run(self) -> None:
         """Hold back a daemon that nothing else holds back, or the run would never end."""
         if len(self.lead) > MAX_LEAD:
-            earliest = int(self.lead[0].starts.min())
+            earliest = int(self.now.min())
             if earliest > max(self.core.clock["now"], self.core.clock["end"]):
                 self.horizon = max(self.horizon, earliest)
                 if self.core.perform(HOLD, 0, earliest):

@@ -96,7 +96,7 @@ def execute(
         returned: list[Array] = []
         numbers = node.sizes.apart_from_arrays(result, returned)
         needed = max(needed, holdings.add(returned)) + numbers if returned else needed + numbers
-    if needed + site.numbers > node.data:
+    if needed + site.numbers > node.held:
         node.need(needed + site.numbers)
     return result, cycles, site.label
 

@@ -95,7 +95,7 @@ class Channel(Inbox):
             needed = rest + node.holdings.add(arrays)
             copies: list[Array] = []
             self._values.append((copied(value, copies), copies, rest))
-        if needed > node.data:
+        if needed > node.held:
             node.need(needed)
         return size
 
@@ -107,7 +107,7 @@ def unpacked(node: Node, packed: tuple[Any, Any, int]) -> Any:
     """Return a value that has arrived at a node, which now holds it."""
     value, arrays, rest = packed
     needed = node.holdings.add(arrays) + rest
-    if needed > node.data:
+    if needed > node.held:
         node.need(needed)
     return value
 

@@ -250,7 +250,7 @@ def check_all_received(program: Program) -> None:
             lines.append(f"  {unreceived(channel)} on channel {name_of(channel)}")
     for taps in program.taps:
         is_from_daemon = any(ends.source.place in has_daemon for ends in taps.sources)
-        is_excused = taps.target.place in has_daemon or (is_from_daemon and taps.messages)
+        is_excused = taps.target.place in has_daemon or (is_from_daemon and taps.waves)
         if taps.unreceived and not is_excused:
             lines.append(f"  {taps.unreceived} on the {taps.name}")
     if lines:

@@ -1,6 +1,5 @@
 """SimPy's environment, on the machine's time line."""
 
-import math
 from typing import Any, NoReturn
 
 import simpy
@@ -10,7 +9,7 @@ from archsim.engine.core.tables import NEVER
 from archsim.engine.runtime import Core
 from archsim.errors import InputError
 
-TOLERANCE = 2.0**-40  # the share of a time that is put down to the rounding of floats
+TOLERANCE = 2.0**-48  # the share of a time that is put down to the rounding of floats
 
 
 class Environment(simpy.Environment):
@@ -33,10 +32,14 @@ class Environment(simpy.Environment):
             self._now = max(self._now, self._core.common_time[0] / self._rate)
         return self._now
 
-    def schedule(self, event: simpy.Event, priority: EventPriority = NORMAL, delay: Any = 0) -> None:
+    def schedule(
+        self, event: simpy.Event, priority: EventPriority = NORMAL, delay: Any = 0
+    ) -> None:
         """Schedule an event, and have the core stop for it."""
-        self._now = self.now
-        super().schedule(event, priority, delay)
+        now = self.now
+        self._now = self._snapped(now + delay) if delay else now
+        super().schedule(event, priority)
+        self._now = now
         if self._is_attached and not self._is_stepping:
             self._note_next_event()
 
@@ -64,9 +67,17 @@ class Environment(simpy.Environment):
             self._is_stepping = False
         self._note_next_event()
 
+    def _snapped(self, time: float) -> float:
+        """Return a time, as that of a tick if it misses one only by the rounding of floats."""
+        ticks = time * self._rate
+        if ticks < NEVER and abs(ticks - round(ticks)) <= ticks * TOLERANCE:
+            return max(round(ticks) / self._rate, self._now)
+        return time
+
     def _note_next_event(self) -> None:
-        ticks = self.peek() * self._rate
-        if ticks < NEVER:
-            self._core.outside[0] = math.ceil(ticks - min(ticks * TOLERANCE, 0.5))
-        else:
-            self._core.outside[0] = NEVER
+        time = self.peek()
+        tick = NEVER
+        if time * self._rate < NEVER:
+            tick = round(time * self._rate)
+            tick += tick / self._rate < time
+        self._core.outside[0] = tick

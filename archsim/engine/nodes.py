@@ -28,7 +28,7 @@ class Node:
     lanes = 1
     level: int | None = None
     actors = 0  # that were started on it
-    data = 0  # the most bytes that they have held
+    held = 0  # the most bytes that they have held
 
     def __init__(self, place: int, model: Model) -> None:
         self.place = place
@@ -57,7 +57,7 @@ class Node:
     def need(self, data: int) -> None:
         """Note that the node holds more bytes of data than ever. Raise if they do not fit."""
         core = self.model.books.core
-        self.data = core.data[self.place] = data
+        self.held = core.held[self.place] = data
         capacity = self.model.processor.capacity
         if capacity and data + core.buffers[self.place] > int(capacity.value):
             raise self.too_small()
@@ -65,7 +65,7 @@ class Node:
     def too_small(self) -> SimulationError:
         """Return the error of a node whose memory is full."""
         row = self.model.books.core["nodes"][self.place]
-        needed = max(row["data"], row["largest_message"]) + row["buffers"]
+        needed = max(row["held"], row["largest_message"]) + row["buffers"]
         return SimulationError(
             f"{self.name} needs {needed:,} bytes of memory and has "
             f"{self.model.processor.capacity}: split the data, or raise the processor's capacity"

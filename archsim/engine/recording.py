@@ -92,7 +92,7 @@ def _nodes(program: Program, ticks: int, pools: list[UnitPool]) -> list[NodeReco
         sent[outputs.source.place] += outputs.bytes
     for taps in program.taps:
         received[taps.target.place] += taps.bytes
-    memory = (np.maximum(rows["data"], rows["largest_message"]) + rows["buffers"]).tolist()
+    memory = (np.maximum(rows["held"], rows["largest_message"]) + rows["buffers"]).tolist()
     accounted = rows["accounted"].tolist()
     for bank in program.banks:
         accounted[bank.place] = int(bank.process.now.sum()) if bank.process else 0

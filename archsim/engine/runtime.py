@@ -109,7 +109,7 @@ class Core:
         self.account = actors["account"].data
         self.last_span = actors["last_span"].data
         self.chosen = choosers["chosen"].data
-        self.data = nodes["data"].data
+        self.held = nodes["held"].data
         self.buffers = nodes["buffers"].data
         self.counts = self["counts"].data
 

@@ -111,9 +111,7 @@ class UnitPool:
     def _units(self, limit: int | None) -> Units:
         return Units(min(limit or self.cells, self.cells))  # more would never be used
 
-    async def serve(
-        self, process: Sharer, profile: Profile, counts: Array, ticks: Array
-    ) -> Array:
+    async def serve(self, process: Sharer, profile: Profile, counts: Array, ticks: Array) -> Array:
         """Return when each lane ends a call of so many ticks, once every bank has made one."""
         model = process.node.model
         per_block = [sum(op.kind == "mul" for op in block.operations) for block in profile.blocks]

@@ -242,7 +242,9 @@ class Simulation:
         used = np.flatnonzero(is_used)
         nodes[used] = layout.node_row(machine, machine.processor)
         unusual = {place: machine.processor_at(place) for place in machine.mixed}
-        unusual |= {place: attachment.processor for place, attachment in machine.attachments.items()}
+        unusual |= {
+            place: attachment.processor for place, attachment in machine.attachments.items()
+        }
         rows = {id(each): layout.node_row(machine, each) for each in _distinct(unusual.values())}
         for place, processor in unusual.items():
             nodes[place] = rows[id(processor)]

@@ -53,7 +53,11 @@ class SendingEnds:
         self.source = source
         self.width = width
         self.readers: list[Reader] = []
-        self.bytes = 0  # sent so far
+
+    @property
+    def bytes(self) -> int:
+        """The bytes that readers have received so far."""
+        return sum(reader.bytes * reader.taps.waves for reader in self.readers)
 
     async def send(self, numbers: Array) -> None:
         """Queue a wave for every reader. With no numbers, it closes the wires."""
@@ -67,9 +71,7 @@ class SendingEnds:
                 process.log_stalls(int(process.now.argmax()))
         else:
             horizon = times = process.latest
-        if len(numbers):
-            self.bytes += sum(reader.bytes for reader in self.readers)
-        else:
+        if not len(numbers):
             horizon = max(horizon, process.latest)
         cause = self.core.last_span[process.number]
         wave = Wave(numbers, np.broadcast_to(times, self.width), cause, horizon)
@@ -113,7 +115,12 @@ class ReceivingEnds:
         for source, queue, wires in zip(sources, self.queues, wires_from, strict=True):
             source.readers.append(Reader(self, queue, bytes=wires * self.word))
         self.waiting: Process | None = None
-        self.messages = 0  # received so far
+        self.waves = 0  # received so far
+
+    @property
+    def messages(self) -> int:
+        """The numbers received so far."""
+        return self.waves * self.wires
 
     @property
     def bytes(self) -> int:
@@ -149,7 +156,7 @@ class ReceivingEnds:
             if not isinstance(process, BankProcess):
                 await self.core.wait(last.horizon, since=last.horizon, cause=last.cause)
             return END
-        self.messages += self.wires
+        self.waves += 1
         values = np.concatenate([*(wave.values for wave in waves), [0]]).take(self.index)
         sent = self._times(waves).take(self.columns).max(axis=0, initial=-self.delay)
         if isinstance(process, BankProcess):

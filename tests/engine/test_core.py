@@ -59,14 +59,14 @@ def test_a_simpy_environment_changes_no_time():
         system.environment.process(tick(system.environment))
 
     for seed in range(400, 440):
-        assert times(simulate(seed, prepare)) == times(simulate(seed))
+        assert repr(times(simulate(seed, prepare))) == repr(times(simulate(seed)))
 
 
 def test_the_timeline_has_the_spans_that_were_not_kept():
     for seed in range(500, 520):
         whole, capped = simulate(seed), simulate(seed, spans=10)
         if not isinstance(whole, str):
-            assert list(capped.spans) == list(whole.spans)[:10]
+            assert repr(list(capped.spans)) == repr(whole.spans[:10])
             assert capped.spans.complete == (len(whole.spans) <= 10)
             assert np.array_equal(capped.timeline.ticks, whole.timeline.ticks)
 

@@ -4,6 +4,7 @@ import tomllib
 from itertools import pairwise, product
 
 import networkx as nx
+import numpy as np
 import pytest
 
 import archsim
@@ -159,21 +160,26 @@ def test_notes_go_with_their_figures_and_an_inline_machine_has_its_own():
             for name in ("mesh", "torus", "ring", "hypercube", "tree", "crossbar")
         ),
         {"topology": "tree", "nodes": 5, "branching": 1},
+        {"topology": "torus", "rows": 3, "columns": 5},
         {"graph": nx.petersen_graph()},
     ],
 )
-def test_a_distance_is_the_length_of_a_route(keys):
-    topology = archsim.machine("ideal", **keys).topology
-    nodes = range(topology.nodes)
-    assert list(topology.distances(3, nodes)) == [len(topology.route(3, to)) - 1 for to in nodes]
+@pytest.mark.parametrize("host", [{}, {"host": {}}, {"host": {"node": 2}}])
+def test_routes_made_all_at_once_are_those_made_one_by_one(keys, host):
+    machine = archsim.machine("ideal", **keys, **host)
+    sources, targets = np.indices((machine.size, machine.size)).reshape(2, -1)
+    routes = [[source] for source in sources.tolist()]
+    for route, stride, length in zip(*machine.moves(sources, targets), strict=True):
+        routes[route] += [routes[route][-1] + stride * hop for hop in range(1, length + 1)]
+    assert routes == list(map(machine.route, sources.tolist(), targets.tolist()))
 
 
 @pytest.mark.parametrize(
     ("keys", "cause"),
     [
-        ({"topology": "ring", "nodes": 4097}, "4,194,304 hops"),
-        ({"topology": "ring", "nodes": 8000, "host": {"node": 5}}, "4,194,304 hops"),
-        ({"rows": 162, "columns": 162}, "4,194,304 hops"),
+        ({"topology": "ring", "nodes": 16385}, "67,108,864 hops"),
+        ({"topology": "ring", "nodes": 32000, "host": {"node": 5}}, "67,108,864 hops"),
+        ({"rows": 64, "columns": 2048}, "67,108,864 hops"),
         *(
             ({"topology": name, "nodes": 2**20}, "131,072 nodes")
             for name in ("crossbar", "hypercube", "tree")

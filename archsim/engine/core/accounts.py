@@ -117,5 +117,5 @@ def note_message(core: State, number: int, size: int) -> None:
 
 def check_memory(core: State, number: int) -> None:
     node = core.nodes[number]
-    if max(node.data, node.largest_message) + node.buffers > node.capacity:
+    if max(node.held, node.largest_message) + node.buffers > node.capacity:
         fail(core, OUT_OF_MEMORY, number)

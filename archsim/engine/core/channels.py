@@ -16,8 +16,8 @@ def offer(core: State, number: int) -> None:
     """Put a channel's message on offer."""
     channel = core.channels[number]
     sender = core.senders[number]
-    note_message(core, channel.source, channel.size)
-    note_message(core, channel.target, channel.size)
+    note_message(core, channel.source, channel.payload)
+    note_message(core, channel.target, channel.payload)
     actor = core.actors[sender.actor]
     actor.messages_sent += 1
     channel.rank = sender.actor * MESSAGES_AN_ACTOR + actor.messages_sent
@@ -41,7 +41,7 @@ def _meet(core: State, number: int) -> None:
     sender.is_waiting = False
     receiver.is_waiting = False
     channel.messages += 1
-    channel.bytes += channel.size
+    channel.bytes += channel.payload
     later = core.actors[sender.actor]
     if core.actors[receiver.actor].now > later.now:
         later = core.actors[receiver.actor]
@@ -71,13 +71,13 @@ def _put(core: State, number: int) -> bool:
             start, cause = core.parcels[slot].time, core.parcels[slot].cause
 
     # Each slot that has been used holds the largest message, in the receiver's memory.
-    channel.largest_message = max(channel.largest_message, channel.size)
+    channel.largest_message = max(channel.largest_message, channel.payload)
     core.nodes[channel.target].buffers += channel.slots_used * channel.largest_message - reserved
     check_memory(core, channel.target)
 
     push(core.parcels, channel.parcels, slot)
     parcel = core.parcels[slot]
-    parcel.size = channel.size
+    parcel.payload = channel.payload
     parcel.since = start
     parcel.time, parcel.cause = _carry(core, number, start, cause, slot)
     release(core, sender.actor, start, start, cause)
@@ -96,7 +96,7 @@ def _take(core: State, number: int) -> bool:
         return False
     receiver.is_waiting = False
     channel.messages += 1
-    channel.bytes += parcel.size
+    channel.bytes += parcel.payload
     push(core.parcels, channel.freed, pop(core.parcels, channel.parcels))
     actor = core.actors[receiver.actor]
     if arrival <= actor.now:
@@ -114,14 +114,14 @@ def _carry(core: State, number: int, ready: int, cause: int, parcel: int) -> tup
     account = core.actors[core.senders[number].actor].account
     if channel.own_wire:
         wire = core.wires[channel.own_wire]
-        busy = wire.startup + channel.size * wire.byte
+        busy = wire.startup + channel.payload * wire.byte
         start = ready
         if busy:  # what takes no time does not queue
             start = max(wire.free_at, ready)
             wire.free_at = start + busy
         end = start + busy
         wire.messages += 1
-        wire.bytes += channel.size
+        wire.bytes += channel.payload
         wire.busy += busy
         place = channel.own_wire - 1
         cause = log_span(core, TRANSFER, place, start, end, cause, account, number)
@@ -133,7 +133,7 @@ def _carry(core: State, number: int, ready: int, cause: int, parcel: int) -> tup
     message.rank = channel.rank
     message.channel = number
     message.parcel = parcel
-    message.size = channel.size
+    message.payload = channel.payload
     message.account = account
     message.sent = ready
     message.cause = cause

@@ -29,7 +29,7 @@ def forward(core: State, number: int) -> bool:
     message = core.messages[number]
     place = core.wires[core.routes[message.hop]].source
     node = core.nodes[place]
-    note_message(core, place, message.size)
+    note_message(core, place, message.payload)
     if not node.forward:
         return False
     node.has_forwarded = True

@@ -52,7 +52,7 @@ def list_send(core: State, number: int, size: int) -> None:
     """Add a send to the transfers that the running actor is about to start."""
     channel = core.channels[number]
     claim(core, core.senders[number], channel.source, number, CANNOT_SEND)
-    channel.size = size
+    channel.payload = size
     push(core.senders, core.actors[core.clock.current].sends, number)
 
 
@@ -191,7 +191,7 @@ def _count_transfers(core: State, actor: Row, node: Row) -> int:
     while number:
         channel = core.channels[number]
         if node.copy_word and (channel.capacity or not channel.hops):  # or a link moves the bytes
-            words += -(-channel.size // node.word)
+            words += -(-channel.payload // node.word)
         count += 1
         number = core.senders[number].next
     number = actor.receives.head

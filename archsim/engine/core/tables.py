@@ -58,6 +58,8 @@ RECEIVED_TWICE = 4  # channels
 
 
 def _row(**fields: Any) -> np.dtype[np.void]:
+    # Uncompiled, a field named as one of NumPy's attributes would be hidden by it.
+    assert not any(hasattr(np.void, name) for name in fields)
     kinds = [(name, np.int64 if kind is int else kind) for name, kind in fields.items()]
     return np.dtype(kinds, align=True)
 
@@ -141,7 +143,7 @@ NODE = _row(
     slice=int,
     # Memory, in bytes.
     capacity=int,
-    data=int,  # the most that its actors have held
+    held=int,  # the most that its actors have held
     largest_message=int,
     buffers=int,
     # Its accounts.
@@ -230,7 +232,7 @@ CHANNEL = _row(
     route=int,  # where its wires begin in `routes`
     hops=int,
     own_wire=int,  # if no other traffic can affect this channel's
-    size=int,  # of the message that is on offer
+    payload=int,  # the bytes of the message that is on offer
     rank=int,
     messages=int,  # that have been received
     bytes=int,
@@ -253,7 +255,7 @@ END = _row(
 # A message in a buffer.
 PARCEL = _row(
     next=int,
-    size=int,
+    payload=int,
     time=int,  # when it can be had, or NEVER while other traffic can move that
     since=int,  # when it set out
     cause=int,
@@ -265,7 +267,7 @@ MESSAGE = _row(
     rank=int,
     channel=int,
     parcel=int,
-    size=int,
+    payload=int,
     account=int,
     sent=int,  # when it set out
     since=int,  # when it entered the last wire that it left

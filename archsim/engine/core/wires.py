@@ -49,7 +49,7 @@ def request_wire(core: State, number: int) -> None:
     """Queue a crossing for its wire, unless it would hold the wire for no time."""
     crossing = core.crossings[number]
     wire = core.wires[core.routes[crossing.hop]]
-    size = core.messages[crossing.message].size
+    size = core.messages[crossing.message].payload
     wire.messages += 1
     wire.bytes += size
     if wire.startup or (wire.byte and size):
@@ -69,7 +69,7 @@ def grant_wire(core: State, number: int) -> None:
     wire.sending = pop(core.crossings, wire.waiting)
     crossing = core.crossings[wire.sending]
     wire.start = core.clock.now
-    wire.end = wire.start + wire.startup + wire.byte * core.messages[crossing.message].size
+    wire.end = wire.start + wire.startup + wire.byte * core.messages[crossing.message].payload
     wire.speed = wire.speed_alone
     wire.slack = 0
     is_opposed = wire.opposite and core.wires[wire.opposite].sending
