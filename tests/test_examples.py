@@ -66,3 +66,17 @@ def test_audio_just_keeps_up_at_its_least_clock(core):
     result = archsim.run("audio", {"processor": {"model": core, "clock": f"{least:.4f} MHz"}})
     heard = len(result.arrays["samples"]) / 48_000
     assert 0.98 * heard < result.seconds <= 1.00001 * heard
+
+
+# The mean waits, in service times, of M/M/1 (ρ / (1 − ρ)) and M/M/2 (ρ² / (1 − ρ²)).
+@pytest.mark.parametrize(("workers", "load", "wait"), [(1, 0.5, 1), (2, 0.6, 0.5625)])
+def test_poisson_arrivals_wait_as_long_as_queueing_theory_says(workers, load, wait):
+    processor = {"clock": "1 MHz", "costs": {"div": 1000, "other": 0}}
+    machine = {"processor": processor, "nodes": 4}  # a term takes 1 ms, and a message no time
+    keys = {"jobs": 80_000, "workers": workers, "load": load, "mean_terms": 1000}
+    result = archsim.run("arrivals", machine, **keys)
+    batches = result.arrays["waits"].reshape(40, -1).mean(axis=1)
+    error = batches.std(ddof=1) / np.sqrt(len(batches))
+    assert result.metrics["erlang_wait_seconds"] == pytest.approx(wait)
+    assert error < 0.04 * wait
+    assert abs(result.metrics["mean_wait_seconds"] - wait) < 3 * error

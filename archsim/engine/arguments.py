@@ -9,6 +9,7 @@ the original after the run. The containers round a copy are copied too, and hand
 import copy
 import dataclasses
 import functools
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice, pairwise
@@ -287,7 +288,7 @@ def _is_copied_on_use(snapshot: _Snapshot) -> bool:
 
 
 class _Lazy:
-    """A long container that many nodes were given. A node copies each item when it first uses it."""
+    """A long container that many nodes were given. Each copies an item when it first uses it."""
 
     def __init__(self, snapshot: _Snapshot, copy_of: Callable[[_Snapshot], Any]) -> None:
         self._snapshot = snapshot
@@ -315,7 +316,7 @@ class _LazyMapping(_Lazy, Mapping[Any, Any]):
         return self._item(key)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._snapshot.content)
+        yield from self._snapshot.content
 
     def __deepcopy__(self, memo: dict[int, Any]) -> dict[Any, Any]:
         return copy.deepcopy(dict(self), memo)
@@ -392,6 +393,6 @@ def _is_same(one: Array, other: Array) -> bool:
 def _differences(one: Array, other: Array) -> Array:
     """Return where two arrays differ in any bit, so that a NaN is the same as itself."""
     if one.dtype.hasobject:
-        return np.frompyfunc(lambda a, b: a is not b, 2, 1)(one, other).astype(bool)
+        return np.asarray(np.frompyfunc(operator.is_not, 2, 1)(one, other), bool)
     bits = np.dtype(f"{'u' if one.itemsize in (1, 2, 4, 8) else 'V'}{one.itemsize}")
     return np.asarray(np.asarray(one).view(bits) != np.asarray(other).view(bits))

@@ -6,7 +6,7 @@ import numpy as np
 
 from archsim.counting import Array, Kernel
 from archsim.engine.nodes import Model, Node
-from archsim.hardware.processors import Executor
+from archsim.hardware.executors import Executor
 
 if TYPE_CHECKING:
     from archsim.counting.builds import Call

@@ -69,13 +69,16 @@ def network(
     ends_of_links = (machine.topology.max_links() + 2) * machine.size if total else 0
     room = min(total, ends_of_links + 2 * len(machine.attachments)) + 1
     survey = routes.Survey(
-        *(np.ascontiguousarray(column, np.int64) for column in (*moves, sources)),
+        route=np.ascontiguousarray(moves.route, np.int64),
+        stride=moves.stride,
+        length=moves.length,
+        sources=np.ascontiguousarray(sources),
         hops=np.zeros(total, np.int32),
         wires=np.zeros((room, 2), np.int64),
         opposites=np.zeros(room, np.int64),
         uses=np.zeros(room, np.int64),
         passes=np.zeros(room, np.int64),
-        index=np.zeros(2 << room.bit_length(), np.int32),
+        slots=np.zeros(2 << room.bit_length(), np.int32),
     )
     wires = _wires(machine, survey, count=bind(survey)() if total else 0)
 

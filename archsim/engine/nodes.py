@@ -8,6 +8,7 @@ from archsim.engine.memory import Holdings
 from archsim.engine.payloads import Sizes
 from archsim.errors import SimulationError
 from archsim.hardware import Machine, Processor
+from archsim.hardware.executors import Executor
 
 
 class Model:
@@ -41,7 +42,7 @@ class Node:
         return self.model.machine.node_name(self.place)
 
     @functools.cached_property
-    def executor(self) -> Any:
+    def executor(self) -> Executor:
         return self.model.processor.executor()
 
     @functools.cached_property

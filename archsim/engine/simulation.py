@@ -31,10 +31,14 @@ STEPS_BETWEEN_CHECKS = 2**15
 RUN_GC_THRESHOLD = 1_000_000  # with the default, the collector takes half of a large machine's run
 
 
-class _Unwind(BaseException):
-    """Leaves a loop that runs inside an actor's call. No actor can catch it by accident."""
+class _CaughtUp(BaseException):
+    """Leaves a loop that runs inside an actor's call."""
 
-    def __init__(self, error: SimulationError | None = None) -> None:
+
+class _Failed(BaseException):
+    """Carries the error of such a loop out through that actor, which must not catch it."""
+
+    def __init__(self, error: SimulationError) -> None:
         self.error = error
 
 
@@ -79,9 +83,8 @@ class Simulation:
             with diagnosis.forgotten_awaits(program):
                 try:
                     self._loop()
-                except _Unwind as unwind:
-                    assert unwind.error
-                    raise unwind.error from unwind.error.__cause__
+                except _Failed as failed:
+                    raise failed.error from failed.error.__cause__
                 if self.core.clock["unfinished"]:
                     raise diagnosis.deadlock(program)
                 diagnosis.check_all_received(program)
@@ -149,15 +152,15 @@ class Simulation:
             return
 
         def leave(_: None) -> None:
-            raise _Unwind
+            raise _CaughtUp
 
         resume = self._resumes[number]
         self._resumes[number] = leave
         try:
-            with suppress(_Unwind):
+            with suppress(_CaughtUp):
                 self._loop()
         except SimulationError as error:
-            raise _Unwind(error) from None
+            raise _Failed(error) from None
         self._resumes[number] = resume
 
     def _begin(self) -> None:

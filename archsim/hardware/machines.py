@@ -170,7 +170,7 @@ class Machine:
         return Moves(*(column[order] for column in joined))
 
     def ticks(self, seconds: Fraction) -> int:
-        """Return a clock's period or a link's time in ticks. `figures` lists any that is rounded."""
+        """Return a clock's period or a link's time in ticks. `figures` notes any rounding."""
         return round(seconds * self.ticks_a_second)
 
     def with_free_links(self) -> Self:

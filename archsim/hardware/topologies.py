@@ -130,8 +130,8 @@ class Lattice(Topology):
         return path
 
     def moves(self, sources: Array, targets: Array) -> Moves:
-        strides = []
-        counts = []
+        strides: list[Array] = []
+        counts: list[Array] = []
         for stride, length, wraps in self.axes:
             place = sources // stride % length
             goal = targets // stride % length

@@ -17,7 +17,7 @@ from archsim.scenario.values import digest, plain
 if TYPE_CHECKING:
     from archsim.scenario.jobs import Job
 
-TIMING_RULES = 1  # raise this when the engine or the pricing rules change a simulated time
+TIMING_RULES = 2  # raise this when the engine or the pricing rules change a simulated time
 DIGEST_LENGTH = 12  # of the hash that identifies a timing model
 
 

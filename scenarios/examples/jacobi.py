@@ -8,6 +8,8 @@ from pydantic import Field, PositiveInt
 
 from archsim import Actor, Channel, Group, System, kernel
 
+Halos = dict[tuple[int, int], Channel]  # by the strips at their two ends
+
 
 @kernel
 def average(old, new):
@@ -16,7 +18,7 @@ def average(old, new):
             new[i, j] = 0.25 * (old[i - 1, j] + old[i + 1, j] + old[i, j - 1] + old[i, j + 1])
 
 
-async def strip(node: Actor, group: Group, halos: dict[tuple[int, int], Channel], parts, steps):
+async def strip(node: Actor, group: Group, halos: Halos, steps: int, parts=None):
     """Update one strip, which has a row of halo above and below. A host has no strip."""
     with node.phase("distribute"):
         old = await group.scatter(node, parts)
@@ -57,7 +59,9 @@ def jacobi(
     for upper, lower in pairwise(range(len(members))):
         halos[upper, lower] = system.channel(members[upper], members[lower])
         halos[lower, upper] = system.channel(members[lower], members[upper])
-    actors = {node: system.start(node, strip, group, halos, parts, steps) for node in group.nodes}
+    root = system.start(group.root, strip, group, halos, steps, parts)
+    for node in group.nodes[1:]:
+        system.start(node, strip, group, halos, steps)
     system.run()
-    temperature = np.vstack(actors[group.root].result)
+    temperature = np.vstack(root.result)
     return {"temperature": temperature, "mean_temperature": temperature.mean()}

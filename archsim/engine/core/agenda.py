@@ -36,7 +36,7 @@ def next_time(core: State) -> int:
 def take_event(core: State) -> tuple[int, int]:
     """Remove the first event, and return its kind and subject."""
     events = core.events
-    kind, subject = events[1].kind, events[1].subject
+    kind, subject = int(events[1].kind), int(events[1].subject)
     last = events[core.clock.events]
     core.clock.events -= 1
     count = core.clock.events

@@ -24,14 +24,15 @@ def queue_work(core: State, number: int, ticks: int, kind: int, what: int) -> No
     burst.cause = actor.last_span
 
 
-def forward(core: State, number: int) -> bool:
-    """Store a message at a node on its way, and say whether it must wait for the processor."""
+def forward(core: State, number: int) -> None:
+    """Store a message at a node on its way, and send it on once the processor has paid for that."""
     message = core.messages[number]
     place = core.wires[core.routes[message.hop]].source
     node = core.nodes[place]
     note_message(core, place, message.payload)
     if not node.forward:
-        return False
+        depart(core, number)
+        return
     node.has_forwarded = True
     _note_wakening(core, node, message.since, message.rank, node.forwarding)
     burst = _new_burst(core, node, message.rank, node.forward * node.period)
@@ -41,7 +42,6 @@ def forward(core: State, number: int) -> bool:
     burst.account = node.forwarding
     burst.what = message.channel
     burst.cause = message.cause
-    return True
 
 
 def _new_burst(core: State, node: Row, rank: int, ticks: int) -> Row:

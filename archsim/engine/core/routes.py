@@ -1,4 +1,4 @@
-"""Follow each channel's route before a run, and number the wires in the order of their first use."""
+"""Follow each channel's route before a run, and number the wires in order of first use."""
 
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ class Survey(NamedTuple):
     opposites: Table  # gets each wire's other direction, if that is in use
     uses: Table  # gets how many routes cross each wire
     passes: Table  # gets how many of those did not start on it
-    index: Table  # a hash table of wires, whose length is a power of two
+    slots: Table  # a hash table of wires, whose length is a power of two
 
 
 def follow(survey: Survey) -> int:
@@ -35,12 +35,12 @@ def follow(survey: Survey) -> int:
         for _ in range(survey.length[move]):
             there = here + survey.stride[move]
             slot = _slot(survey, here, there)
-            if not survey.index[slot]:
+            if not survey.slots[slot]:
                 found += 1
-                survey.index[slot] = found
+                survey.slots[slot] = found
                 survey.wires[found, 0] = here
                 survey.wires[found, 1] = there
-            wire = survey.index[slot]
+            wire = survey.slots[slot]
             survey.uses[wire] += 1
             survey.passes[wire] += not is_first
             survey.hops[hop] = wire
@@ -49,16 +49,16 @@ def follow(survey: Survey) -> int:
             is_first = False
     for wire in range(1, found + 1):
         back = _slot(survey, survey.wires[wire, 1], survey.wires[wire, 0])
-        survey.opposites[wire] = survey.index[back]
+        survey.opposites[wire] = survey.slots[back]
     return found
 
 
 def _slot(survey: Survey, source: int, target: int) -> int:
-    """Return where a wire is in the index, or where it would go."""
-    mask = len(survey.index) - 1
+    """Return where a wire is in the hash table, or where it would go."""
+    mask = len(survey.slots) - 1
     slot = (source * 2654435761 + target * 2246822519 >> 16) & mask
-    while survey.index[slot]:
-        wire = survey.index[slot]
+    while survey.slots[slot]:
+        wire = survey.slots[slot]
         if survey.wires[wire, 0] == source and survey.wires[wire, 1] == target:
             break
         slot = (slot + 1) & mask

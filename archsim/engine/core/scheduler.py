@@ -96,9 +96,10 @@ def _fire_next(core: State) -> None:
     kind, subject = take_event(core)
     if kind == FINISH:
         finish_transfer(core, subject)
-    elif kind == DEPART or kind == FORWARD:
-        if kind == DEPART or not forward(core, subject):
-            depart(core, subject)
+    elif kind == DEPART:
+        depart(core, subject)
+    elif kind == FORWARD:
+        forward(core, subject)
     elif kind == ALARM:
         ring_alarm(core, subject)
     elif kind == WAKE:

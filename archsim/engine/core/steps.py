@@ -113,7 +113,7 @@ def _take_step(core: State, number: int, actor: Row) -> None:
             _spend(core, number, cycles, OVERHEAD, actor.what)
     elif step == START_TRANSFERS:
         _start_transfer(core, actor)
-    elif step == COMPUTE or step == SPEND:
+    elif step == COMPUTE or step == SPEND:  # noqa: SIM109 (a kernel has no `in`)
         actor.step = RESUME
         _spend(core, number, actor.amount, COUNTED if step == COMPUTE else DECLARED, actor.what)
     elif step == CHOOSE:
