@@ -335,7 +335,7 @@ def _cells(usage: Usage, _: Diagnosis) -> _Account:
 
 def _timers(usage: Usage, _: Diagnosis) -> _Account:
     return _Account(
-        "actors sleep, or wait for a time-out",
+        "actors sleep, or wait for a time-out or a SimPy event",
         "Shorten those waits; faster processors or links will not.",
     )
 

@@ -1,6 +1,8 @@
-"""The ring, halo and pyramid of the peer programs, on archsim's public API.
+"""The models of the peer programs, on archsim's public API and with its default settings.
 
-archsim_peer.py ring N HOPS | halo n R | pyramid SIZE W
+archsim_peer.py ring N HOPS | halo n R | alltoall n R | farm W JOBS | pyramid SIZE W
+
+`peers/README.md` defines them.
 """
 
 import json
@@ -15,44 +17,115 @@ from archsim import PerLane, System, kernel
 GIGAHERTZ = {"clock": "1 GHz", "costs": {"mul": 200, "add": 100, "other": 0}}
 
 
-def ring(n, hops):
-    async def actor(node, k, inbox, outbox):
-        if k == 0:
-            await outbox.send(0)
-        for hop in range(k or n, hops + 1, n):
-            token = await inbox.receive() + 1
-            await node.spend(500)
-            if hop == hops:
-                return token
-            await outbox.send(token)
-        return 0
+def system_of(link, processor=GIGAHERTZ, **shape):
+    return System(archsim.machine(processor=processor, link=link, **shape))
 
-    link = {"startup": "1000 ns"}
-    system = System(
-        archsim.machine(processor=GIGAHERTZ, link=link, topology="ring", nodes=n), spans=None
-    )
+
+async def relay(node, k, n, hops, inbox, outbox):
+    if k == 0:
+        await outbox.send(0)
+    for hop in range(k or n, hops + 1, n):
+        token = await inbox.receive() + 1
+        await node.spend(500)
+        if hop == hops:
+            return token
+        await outbox.send(token)
+    return 0
+
+
+def ring(n, hops, system=None):
+    system = system or system_of({"startup": "1000 ns"}, topology="ring", nodes=n)
     into = [system.channel((k - 1) % n, k) for k in range(n)]
-    return system, [system.start(k, actor, k, into[k], into[(k + 1) % n]) for k in range(n)]
+    return system, [
+        system.start(k, relay, k, n, hops, into[k], into[(k + 1) % n]) for k in range(n)
+    ]
 
 
-def halo(n, rounds):
-    async def actor(node, k, outboxes, inboxes):
-        value = k
-        for r in range(rounds):
-            await node.spend(1000 + 10 * ((7 * k + 13 * r) % 50))
-            received = await node.parallel(dict.fromkeys(outboxes, value), inboxes)
-            value = (value + sum(received)) % 1000003
-        return value
+async def exchange(node, k, rounds, outboxes, inboxes):
+    value = k
+    for r in range(rounds):
+        await node.spend(1000 + 10 * ((7 * k + 13 * r) % 50))
+        received = await node.parallel(dict.fromkeys(outboxes, value), inboxes)
+        value = (value + sum(received)) % 1000003
+    return value
 
-    machine = archsim.machine(processor=GIGAHERTZ, link={"startup": "2000 ns"}, rows=n, columns=n)
-    system = System(machine, spans=None)
-    outboxes, inboxes = ([[] for _ in range(n * n)] for _ in range(2))
-    for k in range(n * n):
-        for other in machine.topology.neighbours(k):
+
+def halo(n, rounds, system=None):
+    system = system or system_of({"startup": "2000 ns"}, rows=n, columns=n)
+    neighbours = system.machine.topology.neighbours
+    nodes = range(n * n)
+    outboxes, inboxes = ([[] for _ in nodes] for _ in range(2))
+    for k in nodes:
+        for other in neighbours(k):
             channel = system.channel(k, other)
             outboxes[k].append(channel)
             inboxes[other].append(channel)
-    return system, [system.start(k, actor, k, outboxes[k], inboxes[k]) for k in range(n * n)]
+    return system, [system.start(k, exchange, k, rounds, outboxes[k], inboxes[k]) for k in nodes]
+
+
+async def shifter(node, k, rounds, outboxes, inboxes):
+    value = k
+    for r in range(rounds):
+        for s, (outbox, inbox) in enumerate(zip(outboxes, inboxes, strict=True), 1):
+            await node.spend(100 + 10 * ((7 * k + 13 * s + r) % 20))
+            (received,) = await node.parallel({outbox: value}, [inbox])
+            value = (31 * value + received) % 1000003
+    return value + round(node.time * 1e9)
+
+
+def alltoall(n, rounds, system=None):
+    system = system or system_of({"startup": "400 ns", "latency": "50 ns"}, rows=n, columns=n)
+    size = n * n
+    nodes, shifts = range(size), range(1, size)
+    outboxes = [[system.channel(k, (k + s) % size) for s in shifts] for k in nodes]
+    inboxes = [[outboxes[k - s][s - 1] for s in shifts] for k in nodes]
+    return system, [system.start(k, shifter, k, rounds, outboxes[k], inboxes[k]) for k in nodes]
+
+
+@kernel
+def escape(job):
+    real = job % 256 / 100.0 - 2.0
+    imaginary = job // 256 / 200.0
+    x = y = 0.0
+    for step in range(32):
+        xx = x * x
+        yy = y * y
+        if xx + yy > 4.0:
+            return step
+        y = (x + x) * y + imaginary
+        x = xx - yy + real
+    return 32
+
+
+async def worker(node, w, jobs, answers):
+    while (job := await jobs.receive()) >= 0:
+        await answers.send(64 * w + await node.run(escape, job))
+
+
+async def master(node, count, jobs, answers):
+    x = 1
+    total = 0
+    for j in range(count + len(jobs)):
+        w = j
+        if j >= len(jobs):
+            _, answer = await node.choose(answers)
+            w = answer // 64
+            total = (31 * total + answer) % 1000000007
+            await node.spend(10)
+        x = (1103515245 * x + 12345) % 2**31
+        await jobs[w].send(x >> 15 if j < count else -1)
+    return total
+
+
+def farm(workers, count, system=None):
+    processor = {"clock": "1 GHz", "costs": {"mul": 20, "add": 10, "other": 0}}
+    star = {"topology": "tree", "nodes": workers + 1, "branching": workers}
+    system = system or system_of({"startup": "20 ns"}, processor, **star)
+    jobs = [system.channel(0, w + 1) for w in range(workers)]
+    answers = [system.channel(w + 1, 0) for w in range(workers)]
+    for w in range(workers):
+        system.start(w + 1, worker, w, jobs[w], answers[w])
+    return system, [system.start(0, master, count, jobs, answers)]
 
 
 DIAGONAL, EAST, SOUTH, SOUTH_EAST, SOUTH_WEST = 32.0, -5.0, -4.0, -2.0, -1.0
@@ -103,8 +176,7 @@ def pyramid(size, windows):
                 total += round(DIAGONAL * terms.values[0])
         return total
 
-    machine = archsim.machine(processor=GIGAHERTZ, link={"latency": "50 ns"})
-    system = System(machine, spans=None)
+    system = system_of({"latency": "50 ns"})
 
     def level(n):
         banks = [system.bank(f"within {n}", n * n)]
@@ -190,10 +262,13 @@ def direct(window, size):
     return round(DIAGONAL * (y * y).sum() + 2 * cross)
 
 
+MODELS = {model.__name__: model for model in (ring, halo, alltoall, farm, pyramid)}
+
+
 def simulate(name, a, b):
-    model = {"ring": ring, "halo": halo, "pyramid": pyramid}[name]
+    model = MODELS[name]
     # As the peers' imports are, loading the compiled kernels and the schemas is left untimed.
-    model(4, pixel_windows(4, 1) if name == "pyramid" else 1)[0].run()
+    model(4, pixel_windows(4, 1) if name == "pyramid" else 4)[0].run()
     if name == "pyramid":
         pyramid(8, pixel_windows(8, 1))[0].run()
         b = pixel_windows(a, b)
@@ -211,6 +286,6 @@ def simulate(name, a, b):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 4 or sys.argv[1] not in ("ring", "halo", "pyramid"):
+    if len(sys.argv) != 4 or sys.argv[1] not in MODELS:
         sys.exit(__doc__)
     print(json.dumps(simulate(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))))

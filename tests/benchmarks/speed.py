@@ -1,6 +1,6 @@
 """Time archsim beside its peers, and beside the same arithmetic with no simulation.
 
-speed.py [peers] [overhead] [scale] [commands]
+speed.py [peers] [messages] [overhead] [scale] [commands]
 
 The C++ peers need g++, libsystemc-dev and libsimgrid-dev, and are left out without them.
 """
@@ -30,7 +30,11 @@ from archsim.segmentation.pictures import grey
 
 HERE = Path(__file__).parent
 REPEATS = 5
-NETWORKS = "ring 16 200000", "halo 4 2000", "halo 32 30", "halo 128 3", "halo 128 1"
+NETWORKS = "ring 16 200000", "ring 1000 150000", "halo 5 1500", "halo 48 20", "halo 100 1"
+CONTENDED = (
+    *("alltoall 5 80", "alltoall 10 5", "alltoall 18 1"),
+    *("farm 20 40000", "farm 100 30000", "farm 256 20000"),
+)
 PYRAMIDS = "pyramid 64 32", "pyramid 256 1", "pyramid 128 20"
 COMMANDS = (
     *("--help", "list", "check pyramid", "run ping-pong", "run pyramid --json"),
@@ -54,7 +58,14 @@ print([time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
 
 
 def compiled(name, library, folder):
-    command = ["g++", "-std=c++17", "-O2", HERE / "peers" / f"{name}.cpp", f"-l{library}"]
+    command = [
+        "g++",
+        "-std=c++17",
+        "-O2",
+        "-ffp-contract=off",
+        HERE / "peers" / f"{name}.cpp",
+        f"-l{library}",
+    ]
     built = subprocess.run([*command, "-o", folder / name], capture_output=True, check=False)
     return [] if built.returncode else [[folder / name]]
 
@@ -69,10 +80,13 @@ def peers(folder):
     }
     environment = os.environ | {"SC_COPYRIGHT_MESSAGE": "DISABLE"}
     rows = []
-    for case in (*NETWORKS, *PYRAMIDS):
+    for case in (*NETWORKS, *CONTENDED, *PYRAMIDS):
         best = {}
         answers = set()
-        simulators = list(programs) if case in NETWORKS else ["archsim", "SystemC"]
+        absent = (
+            [] if case in NETWORKS else ["SimGrid"] if case in CONTENDED else ["SimPy", "SimGrid"]
+        )
+        simulators = [name for name in programs if name not in absent]
         for name in simulators * REPEATS:
             for command in programs[name]:
                 run = json.loads(
@@ -85,6 +99,25 @@ def peers(folder):
         ratios = [times(best[name] / own) if name in best else "" for name in list(programs)[1:]]
         rows.append((case, seconds(own), *ratios))
     return Table(["Case", *programs], rows).markdown()
+
+
+def messages(_):
+    """Time messages on T800s, beside the release in the folder $RELEASE if that is set."""
+    sources = {"Now": HERE.parents[1]}
+    if "RELEASE" in os.environ:
+        sources["0.1.0"] = os.environ["RELEASE"]
+    command = [sys.executable, HERE / "messages.py"]
+    rows = []
+    for case in subprocess.check_output(command, text=True).splitlines():
+        runs = [
+            json.loads(subprocess.check_output([*command, case], env=os.environ | path))
+            for path in ({"PYTHONPATH": str(source)} for source in sources.values())
+        ]
+        (count, now), *released = runs
+        ratios = [times(before / now * count / their_count) for their_count, before in released]
+        rows.append((case, f"{count:,}", seconds(now), seconds(now / count), *ratios))
+    headings = ["Case", "Messages", "Time", "For each", "Speed beside 0.1.0"]
+    return Table(headings[: len(rows[0])], rows).markdown()
 
 
 def cpu_seconds(*functions):
@@ -210,7 +243,7 @@ def commands(folder):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peers, overhead, scale, commands)}
+    parts = {part.__name__: part for part in (peers, messages, overhead, scale, commands)}
     with tempfile.TemporaryDirectory() as scratch:
         for name in sys.argv[1:] or parts:
             print(parts[name](Path(scratch)), end="\n\n", flush=True)

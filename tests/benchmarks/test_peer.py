@@ -14,6 +14,10 @@ CASES = (
     "ring 2 7",
     "halo 3 7",
     "halo 6 40",
+    "alltoall 2 1",
+    "alltoall 4 200",  # this and the last farm depend on the rules for ties
+    "farm 3 20",
+    "farm 64 2000",
     "pyramid 2 2",
     "pyramid 8 5",
     "pyramid 32 2",

@@ -1,13 +1,15 @@
-"""Ring, halo and pyramid in SimPy. One time unit is 1 ns.
+"""The models of README.md in SimPy. One time unit is 1 ns.
 
 SimPy has no timed channel. The two below use its public event API only and
-need fewer events per message than channels made of Stores.
+need fewer events per message than channels made of Stores. The all-to-all and the
+farm are tuned further, to what is known of their traffic.
 """
 
 import json
 import sys
 import time
 from collections import deque
+from heapq import heappop, heappush
 from itertools import product
 
 import simpy
@@ -102,6 +104,131 @@ def halo(env, n, rounds):
         env.process(node(k))
 
 
+# --- all-to-all
+HOLD, FLIGHT = 400, 50
+LATE = 2  # a priority that puts an event after those of every process in its instant
+
+
+class Bell(simpy.Event):
+    """An event that has succeeded already, and so can be scheduled at any priority, many times."""
+
+    def __init__(self, env):
+        self.env, self.callbacks, self._ok, self._value = env, [], True, None
+
+
+def alltoall(env, n, rounds):
+    """A hop is one event and no process. A node has one message under way at most."""
+    size = n * n
+    schedule = env.schedule
+    free_at = [0] * (4 * size)
+    packets = [Bell(env) for _ in range(size)]
+    unmet = {}  # the arrival of each rendezvous to which only one end has come
+
+    def cross(packet):
+        here, target = packet.here, packet.target
+        if columns := target % n - here % n:
+            wire, here = (4 * here, here + 1) if columns > 0 else (4 * here + 1, here - 1)
+        else:
+            wire, here = (4 * here + 2, here + n) if target > here else (4 * here + 3, here - n)
+        now, free = env.now, free_at[wire]
+        free_at[wire] = free = (now if now > free else free) + HOLD
+        if here == target:
+            schedule(packet.arrival, 1, free + FLIGHT - now)
+        else:
+            packet.here, packet.callbacks = here, crossing
+            schedule(packet, packet.priority, free + FLIGHT - now)
+
+    crossing = [cross]
+
+    def meet(source, target, value=None):
+        pair = source * size + target
+        arrival = unmet.pop(pair, None)
+        if arrival is None:
+            arrival = unmet[pair] = Bell(env)
+        else:
+            packet = packets[source]
+            packet.here, packet.target, packet.arrival = source, target, arrival
+            packet.callbacks, packet.priority = crossing, LATE + source
+            schedule(packet, LATE + source)
+            Total.messages += 1
+        if value is not None:
+            arrival._value = value
+        return arrival
+
+    def node(k):
+        value = k
+        for r in range(rounds):
+            for s in range(1, size):
+                yield env.timeout(100 + 10 * ((7 * k + 13 * s + r) % 20))
+                sending, receiving = meet(k, (k + s) % size, value), meet((k - s) % size, k)
+                yield sending
+                value = (31 * value + (yield receiving)) % 1000003
+        Total.checksum += value + env.now
+
+    for k in range(size):
+        env.process(node(k))
+
+
+# --- farm
+MESSAGE, TALLY, STEPS = 20, 10, 32
+
+
+def escape(job):
+    real, imaginary, x, y = job % 256 / 100.0 - 2.0, job // 256 / 200.0, 0.0, 0.0
+    for step in range(STEPS):
+        xx, yy = x * x, y * y
+        if xx + yy > 4.0:
+            return step
+        y = (x + x) * y + imaginary
+        x = xx - yy + real
+    return STEPS
+
+
+def farm(env, workers, count):
+    """Answers wait in a heap. A receiver is always ready, so a message is one time-out."""
+    answers = []
+    inboxes = [None] * workers
+    asleep = None  # the master's event, while there is no answer
+
+    def worker(w):
+        nonlocal asleep
+        inboxes[w] = env.event()
+        while (job := (yield inboxes[w])) >= 0:
+            steps = escape(job)
+            yield env.timeout(10 + 110 * steps + (50 if steps < STEPS else 0))
+            heappush(answers, (env.now, w, 64 * w + steps))
+            inboxes[w] = env.event()
+            if asleep is not None:
+                env.schedule(asleep, LATE)
+                asleep = None
+
+    def master():
+        nonlocal asleep
+        x, total = 1, 0
+        for j in range(count + workers):
+            w = j
+            if j >= workers:
+                if not answers:
+                    asleep = Bell(env)
+                    yield asleep
+                elif answers[0][0] == env.now:  # another may still come in this instant
+                    env.schedule(last := Bell(env), LATE)
+                    yield last
+                _, w, answer = heappop(answers)
+                total = (31 * total + answer) % 1000000007
+                yield env.timeout(MESSAGE + TALLY)
+            x = (1103515245 * x + 12345) % 2**31
+            message = env.timeout(MESSAGE, x >> 15 if j < count else -1)
+            message.callbacks += inboxes[w].callbacks
+            Total.messages += 1 if j < workers else 2
+            yield message
+        Total.checksum = total
+
+    for w in range(workers):
+        env.process(worker(w))
+    env.process(master())
+
+
 # --- pyramid
 def pyramid(env, size, ys):
     def processor(block, cost, inputs, out):
@@ -190,12 +317,12 @@ def processors(size):
 
 # --- driver
 def main():
-    models = {"ring": ring, "halo": halo, "pyramid": pyramid}
+    models = {model.__name__: model for model in (ring, halo, alltoall, farm, pyramid)}
     if len(sys.argv) != 4 or sys.argv[1] not in models:
-        sys.exit(f"usage: {sys.argv[0]} ring N HOPS | halo n R | pyramid SIZE W")
+        sys.exit(f"usage: {sys.argv[0]} {'|'.join(models)} A B")
     name, a, b = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
-    if a < 2 or b < 1 or (name == "pyramid" and a & (a - 1)):
-        sys.exit("sizes start at 2, counts at 1, and SIZE is a power of two")
+    if a < 2 or b < (a if name == "farm" else 1) or (name == "pyramid" and a & (a - 1)):
+        sys.exit("sizes start at 2, each worker has a job, and SIZE is a power of two")
     if name == "pyramid":
         b = windows(a, b)
     t0 = time.process_time()

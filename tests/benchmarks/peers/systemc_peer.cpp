@@ -1,5 +1,5 @@
-// Ring, halo and pyramid in SystemC.
-// Ring and halo actors are threads. Pyramid actors are methods, because 107,711 guarded
+// The models of README.md in SystemC.
+// Actors are threads, but the pyramid's are methods, because 107,711 guarded
 // thread stacks exceed Linux's default limit on memory mappings.
 #define SC_INCLUDE_DYNAMIC_PROCESSES
 #include <systemc>
@@ -10,7 +10,9 @@
 #include <ctime>
 #include <list>
 #include <map>
+#include <queue>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -194,6 +196,129 @@ static void halo(int n, int rounds) {
   }
 }
 
+// --- all-to-all: a hop is one call of a method, and a node has one message under way at most
+constexpr int HOLD = 400, FLIGHT = 50;
+static i64 clock_ns() { return sc_time_stamp().value(); }
+
+struct Station {
+  sc_event landed, exchanged;
+  int at = 0, target = -1, offers_to = -1, expects_from = -1, unfinished = 0;
+  i64 outgoing = 0, incoming = 0;
+};
+static Station* stations;
+
+// The requests of an instant are all in by the update phase, which serves them in order of source.
+struct Link : sc_prim_channel {
+  std::vector<int> sources;
+  i64 free_at = 0;
+  void ask(int source) { sources.push_back(source), request_update(); }
+  void update() override {
+    if (sources.size() > 1) std::sort(sources.begin(), sources.end());
+    for (int source : sources) {
+      free_at = std::max(free_at, clock_ns()) + HOLD;
+      stations[source].landed.notify(ns(free_at + FLIGHT - clock_ns()));
+    }
+    sources.clear();
+  }
+};
+static Link* links;
+
+static void travel(int n, int source) {
+  Station& from = stations[source];
+  if (from.at == from.target) {
+    Station& to = stations[from.target];
+    to.incoming = from.outgoing;
+    if (--from.unfinished == 0) from.exchanged.notify();
+    if (--to.unfinished == 0) to.exchanged.notify();
+    return;
+  }
+  const int columns = from.target % n - from.at % n, strides[] = {1, -1, n, -n};
+  const int direction = columns ? columns < 0 : 2 + (from.target < from.at);
+  links[4 * from.at + direction].ask(source);
+  from.at += strides[direction];
+}
+
+static void alltoall(int n, int rounds) {
+  const int size = n * n;
+  stations = new Station[size], links = new Link[4 * size];
+  auto meet = [=](int source, int target) {
+    Station &from = stations[source], &to = stations[target];
+    if (from.offers_to != target || to.expects_from != source) return;
+    from.offers_to = to.expects_from = -1;
+    from.at = source, from.target = target;
+    messages++;
+    travel(n, source);
+  };
+  for (int k = 0; k < size; k++) {
+    sc_spawn_options on_landing;
+    on_landing.spawn_method(), on_landing.dont_initialize();
+    on_landing.set_sensitivity(&stations[k].landed);
+    sc_spawn([=] { travel(n, k); }, ("hop" + std::to_string(k)).c_str(), &on_landing);
+    spawn(k, [=, &own = stations[k]] {
+      i64 value = k;
+      for (int r = 0; r < rounds; r++)
+        for (int s = 1; s < size; s++) {
+          wait(ns(100 + 10 * ((7 * k + 13 * s + r) % 20)));
+          const int to = (k + s) % size, from = (k + size - s) % size;
+          own.outgoing = value, own.offers_to = to, own.expects_from = from, own.unfinished = 2;
+          meet(k, to), meet(from, k);
+          wait(own.exchanged);
+          value = (31 * value + own.incoming) % 1000003;
+        }
+      checksum += value + clock_ns();
+    });
+  }
+}
+
+// --- farm: answers wait in a heap, and a receiver is always ready
+constexpr int MESSAGE = 20, TALLY = 10, STEPS = 32;
+
+static int escape(int job) {
+  double real = job % 256 / 100.0 - 2.0, imaginary = job / 256 / 200.0, x = 0, y = 0;
+  for (int step = 0; step < STEPS; step++) {
+    const double xx = x * x, yy = y * y;
+    if (xx + yy > 4.0) return step;
+    y = (x + x) * y + imaginary;
+    x = xx - yy + real;
+  }
+  return STEPS;
+}
+
+static void farm(int workers, int count) {
+  using Answer = std::tuple<i64, int, int>;  // its time, its worker and its value
+  static std::priority_queue<Answer, std::vector<Answer>, std::greater<>> answers;
+  static sc_event answered;
+  static std::vector<sc_event> delivered(workers);
+  static std::vector<int> jobs(workers);
+  for (int w = 0; w < workers; w++)
+    spawn(w + 1, [=] {
+      for (wait(delivered[w]); jobs[w] >= 0; wait(delivered[w])) {
+        const int steps = escape(jobs[w]);
+        wait(ns(10 + 110 * steps + (steps < STEPS ? 50 : 0)));
+        answers.emplace(clock_ns(), w, 64 * w + steps);
+        answered.notify(SC_ZERO_TIME);
+      }
+    });
+  spawn(0, [=] {
+    i64 x = 1;
+    for (int j = 0; j < count + workers; j++) {
+      int w = j;
+      if (j >= workers) {
+        if (answers.empty()) wait(answered);
+        else if (std::get<0>(answers.top()) == clock_ns()) wait(SC_ZERO_TIME);
+        w = std::get<1>(answers.top());
+        checksum = (31 * checksum + std::get<2>(answers.top())) % 1000000007;
+        answers.pop(), messages++;
+        wait(ns(MESSAGE + TALLY));
+      }
+      x = (1103515245 * x + 12345) % (1LL << 31);
+      jobs[w] = j < count ? x >> 15 : -1, messages++;
+      delivered[w].notify(ns(MESSAGE));
+      wait(delivered[w]);
+    }
+  });
+}
+
 // --- pyramid
 static void pyramid(int size, int) {
   static const auto nodes = processors(size);
@@ -219,10 +344,12 @@ static double cpu() { return double(std::clock()) / CLOCKS_PER_SEC; }
 
 int sc_main(int argc, char** argv) {
   std::string name = argc == 4 ? argv[1] : "";
-  auto model = name == "ring" ? ring : name == "halo" ? halo : name == "pyramid" ? pyramid : nullptr;
+  std::map<std::string, void (*)(int, int)> models = {
+      {"ring", ring}, {"halo", halo}, {"alltoall", alltoall}, {"farm", farm}, {"pyramid", pyramid}};
+  auto model = models[name];
   int a = model ? std::atoi(argv[2]) : 0, b = model ? std::atoi(argv[3]) : 0;
-  if (a < 2 || b < 1 || (model == pyramid && (a & (a - 1)))) {
-    std::fprintf(stderr, "usage: %s ring N HOPS | halo n R | pyramid SIZE W\n", argv[0]);
+  if (a < 2 || b < (model == farm ? a : 1) || (model == pyramid && (a & (a - 1)))) {
+    std::fprintf(stderr, "usage: %s ring|halo|alltoall|farm|pyramid A B\n", argv[0]);
     return 1;
   }
   if (model == pyramid) make_windows(a, b);
