@@ -39,11 +39,15 @@ class BankNode(Node):
 
     def __init__(self, place: int, model: Model, name: str, lanes: int, level: int | None) -> None:
         super().__init__(place, model)
-        self.name = name
+        self._name = name
         self.lanes = lanes
         self.level = level
         self.units: UnitPool | None = None
         self.process: BankProcess | None = None
+
+    @property
+    def name(self) -> str:
+        return self._name
 
 
 class Stall(NamedTuple):

@@ -18,9 +18,9 @@ class Books:
     def __init__(self, core: Core) -> None:
         self.core = core
         self.phases: list[str] = []  # of each account
-        self.first_block: dict[tuple[int, Profile], int] = {}  # in the core's `blocks`
         self.span_works: dict[int, Work] = {}  # of the banks' spans
         self._executions: dict[int, dict[str, dict[Profile, Array]]] = defaultdict(dict)
+        self._first_blocks: dict[tuple[int, Profile], tuple[int, str]] = {}
         self._declared: dict[int, Counter[str]] = defaultdict(Counter)
 
     def open(self, phase: str) -> int:
@@ -37,11 +37,12 @@ class Books:
         else:
             executions[profile] = times.copy()
 
-    def count_in_core(self, account: int, profile: Profile, placement: str, prices: Array) -> int:
-        """Give a profile rows of the core's `blocks`, and return the first."""
-        self.count(account, profile, placement, np.zeros(len(prices), np.int64))
-        first = self.first_block[account, profile] = self.core.new_blocks(prices)
-        return first
+    def blocks(self, account: int, profile: Profile, placement: str, prices: Array) -> int:
+        """Return the first of the rows of the core's `blocks` that count a profile's calls."""
+        if (account, profile) not in self._first_blocks:
+            self.count(account, profile, placement, np.zeros(len(prices), np.int64))
+            self._first_blocks[account, profile] = self.core.new_blocks(prices), placement
+        return self._first_blocks[account, profile][0]
 
     def declare(self, account: int, operations: dict[str, int]) -> None:
         """Add operations that were declared, and not counted."""
@@ -50,10 +51,9 @@ class Books:
     def accounts(self) -> list[Account]:
         """Return every account of a run that has ended."""
         in_core = self.core["blocks"]["executions"]
-        for (account, profile), first in self.first_block.items():
-            (executions,) = self._executions[account].values()  # its placement never changes
-            executions[profile] += in_core[first : first + len(profile.blocks)]
-        self.first_block.clear()
+        for (account, profile), (first, placement) in self._first_blocks.items():
+            self.count(account, profile, placement, in_core[first : first + len(profile.blocks)])
+        self._first_blocks.clear()
         ticks = self.core["ticks"][: len(self.phases)].tolist()
         return [
             Account(

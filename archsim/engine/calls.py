@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from archsim.counting import Array, Kernel
+from archsim.counting import Array, Kernel, layout
 from archsim.engine.nodes import Model, Node
 from archsim.hardware.executors import Executor
 
@@ -21,28 +21,82 @@ class _Site:
 
     def __init__(self, model: Model, kernel: Kernel[..., Any], call: "Call", args: Any) -> None:
         processor = model.processor
-        core = model.books.core
-        arrays: list[Array] = []
-        self.numbers = model.sizes.apart_from_arrays(args, arrays)  # their bytes
-        self.has_arrays = bool(arrays)
-        self.has_nested_arrays = len(arrays) > sum(isinstance(arg, np.ndarray) for arg in args)
-        self.positions = [k for k, arg in enumerate(args) if isinstance(arg, np.ndarray)]
-        self.allocations = [(k, model.sizes.element[dtype]) for k, dtype in call.allocations]
-        self.label = core.label(kernel.source.name)
+        self.call = call
+        self.label = model.books.core.label(kernel.source.name)
         self.blocks = len(call.profile.blocks)
+        self.numbers = model.sizes.apart_from_arrays(args, [])  # their bytes
+        self.arrays = [k for k, arg in enumerate(args) if isinstance(arg, np.ndarray)]
+        self.tuples = [k for k, arg in enumerate(args) if isinstance(arg, tuple)]
+        self.allocations = [(k, model.sizes.element[dtype]) for k, dtype in call.allocations]
         self.placement = processor.placement(0)
         self.prices = processor.prices(call.profile, self.placement)
         is_exact = not (self.prices % PRICE_STEP).any()
         self.is_priced_by_core = is_exact and processor.memory != "fit"
-        core.reserve("counts", self.blocks)
+        self.first_blocks: dict[int, int] = {}  # in the core's `blocks`, by account
 
-    def arrays(self, node: Node, args: tuple[Any, ...]) -> list[Array]:
-        """Return the arrays among a call's arguments."""
-        if not self.has_nested_arrays:
-            return [args[position] for position in self.positions]
-        arrays: list[Array] = []
-        _add_arrays(args, arrays)
-        return arrays
+
+def execute(
+    node: Node, account: int, kernel: Kernel[..., R], args: tuple[Any, ...]
+) -> tuple[R, int, int]:
+    """Run a kernel. Return its result, its cost in cycles, and the label of its span."""
+    model = node.model
+    site: _Site | None = None
+    if type(node.executor) is Executor and type(kernel) is Kernel:
+        key = kernel, layout(args)
+        site = model.sites.get(key)
+        if site is None or not site.call.holds():
+            site = _new_site(
+                model, key, kernel, kernel.call_for(args, node.executor.rounding), args
+            )
+
+    counts: Any
+    if site and site.is_priced_by_core:
+        core = model.books.core
+        first = site.first_blocks.get(account)
+        if first is None:
+            first = model.books.blocks(account, site.call.profile, site.placement, site.prices)
+            site.first_blocks[account] = first
+        counts = core.counts
+        try:
+            result = site.call.run(counts, *args)
+        except BaseException:
+            core["counts"].fill(0)
+            raise
+        scratch = _scratch(site, counts) if site.allocations else 0
+        cycles = core.price(first, site.blocks)
+    else:
+        result, call, counts = node.executor.execute(kernel, args)
+        site = site or model.sites.get(call) or _new_site(model, call, kernel, call, args)
+        scratch = _scratch(site, counts)
+        placement = model.processor.placement(_footprint(node, site, args, result))
+        model.books.count(account, call.profile, placement, counts)
+        cycles = round(float(model.processor.prices(call.profile, placement).dot(counts)))
+
+    # Its arguments are held, and beside them the arrays that it makes or its result.
+    arrays = []
+    for position in site.arrays:
+        arrays.append(args[position])
+    for position in site.tuples:
+        _add_arrays(args[position], arrays)
+    needed = node.holdings.add(arrays) + scratch
+    if type(result) is int:
+        needed += node.sizes.int_bytes
+    elif result is not None:
+        returned: list[Array] = []
+        numbers = node.sizes.apart_from_arrays(result, returned)
+        needed = max(needed, node.holdings.add(returned) if returned else 0) + numbers
+    if needed + site.numbers > node.held:
+        node.need(needed + site.numbers)
+    return result, cycles, site.label
+
+
+def _new_site(
+    model: Model, key: object, kernel: Kernel[..., Any], call: "Call", args: Any
+) -> _Site:
+    if len(model.sites) == MAX_SITES:
+        model.sites.clear()
+    site = model.sites[key] = _Site(model, kernel, call, args)
+    return site
 
 
 def _add_arrays(values: tuple[Any, ...], arrays: list[Array]) -> None:
@@ -53,72 +107,19 @@ def _add_arrays(values: tuple[Any, ...], arrays: list[Array]) -> None:
             _add_arrays(value, arrays)
 
 
-def execute(
-    node: Node, account: int, kernel: Kernel[..., R], args: tuple[Any, ...]
-) -> tuple[R, int, int]:
-    """Run a kernel. Return its result, its cost in cycles, and the label of its span."""
-    model = node.model
-    books = model.books
-    core = books.core
-    executor = node.executor
-    counts: Any = None
-    if type(executor) is Executor and type(kernel) is Kernel:
-        call = kernel.call_for(args, executor.rounding)
-    else:
-        result, call, counts = executor.execute(kernel, args)
-    site: _Site = model.sites.get(call) or _new_site(model, kernel, call, args)
-
-    if counts is None and site.is_priced_by_core:
-        first = books.first_block.get((account, call.profile))
-        if first is None:
-            first = books.count_in_core(account, call.profile, site.placement, site.prices)
-        try:
-            result = call.run(core.counts, *args)
-        except BaseException:
-            core["counts"].fill(0)
-            raise
-        scratch = _scratch(site, core.counts) if site.allocations else 0
-        cycles = core.price(first, site.blocks)
-    else:
-        if counts is None:
-            counts = np.zeros(site.blocks, np.int64)
-            result = call.run(counts, *args)
-        scratch = _scratch(site, counts)
-        placement = model.processor.placement(_footprint(node, args, result))
-        books.count(account, call.profile, placement, counts)
-        cycles = round(float(model.processor.prices(call.profile, placement).dot(counts)))
-
-    holdings = node.holdings
-    needed = holdings.add(site.arrays(node, args) if site.has_arrays else ()) + scratch
-    if type(result) is int:
-        needed += node.sizes.int_bytes
-    elif result is not None:
-        returned: list[Array] = []
-        numbers = node.sizes.apart_from_arrays(result, returned)
-        needed = max(needed, holdings.add(returned)) + numbers if returned else needed + numbers
-    if needed + site.numbers > node.held:
-        node.need(needed + site.numbers)
-    return result, cycles, site.label
-
-
-def _new_site(model: Model, kernel: Kernel[..., Any], call: "Call", args: Any) -> _Site:
-    if len(model.sites) == MAX_SITES:
-        model.sites.clear()
-    site = model.sites[call] = _Site(model, kernel, call, args)
-    return site
-
-
 def _scratch(site: _Site, counts: Any) -> int:
     """Return the bytes of the arrays that a call has made."""
     return sum([int(counts[position]) * element for position, element in site.allocations])
 
 
-def _footprint(node: Node, args: tuple[Any, ...], result: Any) -> int:
+def _footprint(node: Node, site: _Site, args: tuple[Any, ...], result: Any) -> int:
     """Return the bytes of a call's arguments and results, if they decide where its data lies."""
     if node.model.processor.memory != "fit":
         return 0
-    returned = result if isinstance(result, tuple) else (result,)
-    new = [each for each in returned if each is not None and not any(each is arg for arg in args)]
     arrays: list[Array] = []
-    numbers = node.sizes.apart_from_arrays((args, new), arrays)
+    _add_arrays(args, arrays)
+    numbers = site.numbers
+    for value in result if isinstance(result, tuple) else (result,):
+        if value is not None and not any(value is arg for arg in args):
+            numbers += node.sizes.apart_from_arrays(value, arrays)
     return numbers + node.sizes.of_arrays({id(array): array for array in arrays}.values())

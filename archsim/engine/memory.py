@@ -3,7 +3,7 @@
 import weakref
 from collections.abc import Iterable
 
-import numpy as np
+from numpy import ndarray
 
 from archsim.counting import Array
 from archsim.engine.payloads import Sizes
@@ -21,33 +21,36 @@ class _Holding(weakref.ref[Array]):
 class Holdings:
     """The arrays on one node. Views of one array count once, and never as more than the whole."""
 
-    __slots__ = "_arrays", "_freed", "_note_freed", "_sizes", "bytes"
+    __slots__ = "_arrays", "_element", "_freed", "bytes"
 
     def __init__(self, sizes: Sizes) -> None:
-        self._sizes = sizes
+        self._element = sizes.element
         self._arrays: dict[int, _Holding] = {}  # by `id`
         self._freed: list[_Holding] = []
-        self._note_freed = self._freed.append
         self.bytes = 0
 
     def add(self, arrays: Iterable[Array]) -> int:
         """Hold some arrays, and return the bytes of all that are now held."""
         held = self._arrays
-        while self._freed:
-            self.bytes -= held.pop(self._freed.pop().key).bytes
+        freed = self._freed
+        while freed:
+            holding = freed.pop()
+            self.bytes -= holding.bytes
+            del held[holding.key]
         for array in arrays:
-            owner = array.base
-            if owner is None or not isinstance(owner, np.ndarray):
+            owner = array.base  # this is `owner_of`, without the cost of a call
+            if owner is None or not isinstance(owner, ndarray):
                 owner = array
-            holding = held.get(id(owner))
-            if holding is None:
-                holding = _Holding(owner, self._note_freed)
-                holding.key = id(owner)
-                held[holding.key] = holding
+            key = id(owner)
+            if key in held:
+                holding = held[key]
+            else:
+                holding = held[key] = _Holding(owner, freed.append)
+                holding.key = key
                 if owner is array:
                     holding.views = None
-                    holding.bytes = array.size * self._sizes.element[array.dtype]
-                    self.bytes += holding.bytes
+                    holding.bytes = more = array.size * self._element[array.dtype]
+                    self.bytes += more
                     continue
                 holding.views = set()
                 holding.bytes = 0
@@ -57,11 +60,11 @@ class Holdings:
 
     def _add_view(self, holding: _Holding, view: Array, owner: Array) -> None:
         assert holding.views is not None
-        element = self._sizes.element[view.dtype]
+        element = self._element[view.dtype]
         whole = owner.nbytes // view.itemsize * element
         more = view.size * element
         if holding.bytes + more < whole or holding.views:
-            place = view.ctypes.data, view.shape, view.strides
+            place = view.__array_interface__["data"], view.shape, view.strides
             if place in holding.views:
                 return
             holding.views.add(place)
@@ -74,4 +77,4 @@ class Holdings:
 
 def owner_of(array: Array) -> Array:
     """Return the array of which this is a view, or else itself."""
-    return array.base if isinstance(array.base, np.ndarray) else array
+    return array.base if isinstance(array.base, ndarray) else array

@@ -1,14 +1,13 @@
 """What is kept for each processor as a run goes on: its accounts, and the memory that it needs."""
 
-import functools
 from typing import Any
 
 from archsim.engine.books import Books
+from archsim.engine.core.tables import NEVER
 from archsim.engine.memory import Holdings
 from archsim.engine.payloads import Sizes
 from archsim.errors import SimulationError
 from archsim.hardware import Machine, Processor
-from archsim.hardware.executors import Executor
 
 
 class Model:
@@ -20,6 +19,7 @@ class Model:
         self.books = books
         self.period = machine.ticks(1 / processor.clock.value)
         self.sizes = Sizes(processor)
+        self.capacity = int(processor.capacity.value) if processor.capacity else NEVER
         self.sites: dict[object, Any] = {}  # see `calls`
 
 
@@ -28,26 +28,20 @@ class Node:
 
     lanes = 1
     level: int | None = None
-    actors = 0  # that were started on it
-    held = 0  # the most bytes that they have held
 
     def __init__(self, place: int, model: Model) -> None:
         self.place = place
         self.model = model
         self.sizes = model.sizes
+        self.executor = model.processor.executor()
+        self.holdings = Holdings(model.sizes)
+        self.held = 0  # the most bytes that its actors have held
+        self.actors = 0  # that were started on it
         self.accounts: dict[str, int] = {}  # by phase
 
-    @functools.cached_property
+    @property
     def name(self) -> str:
         return self.model.machine.node_name(self.place)
-
-    @functools.cached_property
-    def executor(self) -> Executor:
-        return self.model.processor.executor()
-
-    @functools.cached_property
-    def holdings(self) -> Holdings:
-        return Holdings(self.sizes)
 
     def account(self, phase: str) -> int:
         """Return the account of a phase, which is opened when it is first asked for."""
@@ -59,8 +53,7 @@ class Node:
         """Note that the node holds more bytes of data than ever. Raise if they do not fit."""
         core = self.model.books.core
         self.held = core.held[self.place] = data
-        capacity = self.model.processor.capacity
-        if capacity and data + core.buffers[self.place] > int(capacity.value):
+        if data + core.buffers[self.place] > self.model.capacity:
             raise self.too_small()
 
     def too_small(self) -> SimulationError:

@@ -66,15 +66,20 @@ class Sizes:
         kind = type(value)
         if kind is float:
             return self.float_bytes
+        if kind is int and value.bit_length() <= WORD_BITS:
+            return self.int_bytes
         if isinstance(value, np.ndarray):
             arrays.append(value)
             return 0
         if isinstance(value, (tuple, list)):
             total = 0
             for item in value:
-                total += self.apart_from_arrays(item, arrays)
+                if type(item) is np.ndarray:
+                    arrays.append(item)
+                else:
+                    total += self.apart_from_arrays(item, arrays)
             return total
-        if isinstance(value, np.number | np.bool_):
+        if isinstance(value, (np.number, np.bool_)):
             return self.element[value.dtype]
         match value:
             case bool() | None | _End():
@@ -117,13 +122,19 @@ def copied(value: Any, arrays: list[Array]) -> Any:
     kind = type(value)
     if kind in IMMUTABLE:
         return value
+    if kind is list or isinstance(value, tuple):
+        items = []
+        for item in value:
+            if type(item) is np.ndarray:
+                item = item.copy()
+                arrays.append(item)
+            else:
+                item = copied(item, arrays)
+            items.append(item)
+        return items if kind is list else tuple.__new__(kind, items)
     if isinstance(value, np.ndarray):
         arrays.append(value.copy())
         return arrays[-1]
-    if isinstance(value, tuple):
-        return tuple.__new__(kind, [copied(item, arrays) for item in value])
-    if kind is list:
-        return [copied(item, arrays) for item in value]
     copies: dict[int, Any] = {}
     result = copy.deepcopy(value, copies)
     arrays += [each for each in copies.values() if isinstance(each, np.ndarray)]

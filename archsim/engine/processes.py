@@ -15,11 +15,7 @@ NOT_ASYNCIO = "actors do not run on asyncio, so wait with node.sleep"
 class Process:
     """An `async def` function at work on a node. As the run begins, it gets a row of the core."""
 
-    number: int  # of that row, which is also its rank
-    account: int
     coroutine: Coroutine[Any, Any, Any]
-    finished = False
-    result: Any = None
     event: Any = None  # of SimPy's, while it waits for one
 
     def __init__(self, node: Node, name: str, *, urgent: bool, daemon: bool) -> None:
@@ -28,6 +24,10 @@ class Process:
         self.name = name
         self.urgent = urgent
         self.daemon = daemon
+        self.number = 0  # of its row, which is also its rank
+        self.account = 0
+        self.finished = False
+        self.result: Any = None
 
     @property
     def latest(self) -> int:
@@ -80,12 +80,15 @@ class Phase:
 
     def __init__(self, process: Process, name: str) -> None:
         self._process = process
-        self._name = str(name)
+        self._name = name
 
     def __enter__(self) -> None:
         process = self._process
         self._outer = process.account
-        process.account = process.core.account[process.number] = process.node.account(self._name)
+        account = process.node.accounts.get(self._name) if type(self._name) is str else None
+        if account is None:
+            account = process.node.account(str(self._name))
+        process.account = process.core.account[process.number] = account
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         process = self._process

@@ -179,6 +179,7 @@ class Core:
         first = self.blocks_used
         self.blocks_used += len(prices)
         self.reserve("blocks", self.blocks_used)
+        self.reserve("counts", len(prices))
         self["blocks"]["price"][first : self.blocks_used] = prices
         return first
 
