@@ -22,6 +22,7 @@ class _Site:
     def __init__(self, model: Model, kernel: Kernel[..., Any], call: "Call", args: Any) -> None:
         processor = model.processor
         self.call = call
+        self.layout = layout(args)
         self.label = model.books.core.label(kernel.source.name)
         self.blocks = len(call.profile.blocks)
         self.numbers = model.sizes.apart_from_arrays(args, [])  # their bytes
@@ -42,12 +43,10 @@ def execute(
     model = node.model
     site: _Site | None = None
     if type(node.executor) is Executor and type(kernel) is Kernel:
-        key = kernel, layout(args)
-        site = model.sites.get(key)
-        if site is None or not site.call.holds():
-            site = _new_site(
-                model, key, kernel, kernel.call_for(args, node.executor.rounding), args
-            )
+        shapes = layout(args)
+        site = node.last_sites.get(kernel)  # comparing is quicker than hashing
+        if site is None or site.layout != shapes or not site.call.holds():
+            site = node.last_sites[kernel] = _site_for(node, kernel, args, shapes)
 
     counts: Any
     if site and site.is_priced_by_core:
@@ -73,11 +72,13 @@ def execute(
         cycles = round(float(model.processor.prices(call.profile, placement).dot(counts)))
 
     # Its arguments are held, and beside them the arrays that it makes or its result.
-    arrays = []
-    for position in site.arrays:
-        arrays.append(args[position])
-    for position in site.tuples:
-        _add_arrays(args[position], arrays)
+    arrays: Any = args
+    if len(site.arrays) < len(args):
+        arrays = []
+        for position in site.arrays:
+            arrays.append(args[position])
+        for position in site.tuples:
+            _add_arrays(args[position], arrays)
     needed = node.holdings.add(arrays) + scratch
     if type(result) is int:
         needed += node.sizes.int_bytes
@@ -88,6 +89,14 @@ def execute(
     if needed + site.numbers > node.held:
         node.need(needed + site.numbers)
     return result, cycles, site.label
+
+
+def _site_for(node: Node, kernel: Kernel[..., Any], args: Any, shapes: object) -> _Site:
+    site: _Site | None = node.model.sites.get((kernel, shapes))
+    if site is None or not site.call.holds():
+        call = kernel.call_for(args, node.executor.rounding)
+        site = _new_site(node.model, (kernel, shapes), kernel, call, args)
+    return site
 
 
 def _new_site(

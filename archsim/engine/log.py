@@ -1,6 +1,7 @@
 """What happened when: spans up to a cap, and a timeline in a fixed number of bins."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import repeat
 from typing import Any, NamedTuple, Protocol
 
 from archsim.counting import Array, Work
@@ -93,7 +94,8 @@ class Spans(Sequence[Span]):
         columns = [rows[name].tolist() for name in ("kind", "place", "start", "end", "cause")]
         phases = map(self._phases.__getitem__, rows["account"].tolist())
         whats = map(self._whats.__getitem__, rows["what"].tolist())
-        return list(map(Span, *columns, phases, whats, map(self._works.get, numbers)))
+        fields = zip(*columns, phases, whats, map(self._works.get, numbers), strict=True)
+        return list(map(tuple.__new__, repeat(Span), fields))  # which makes no Python call
 
 
 class Timeline(NamedTuple):

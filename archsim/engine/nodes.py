@@ -35,6 +35,7 @@ class Node:
         self.sizes = model.sizes
         self.executor = model.processor.executor()
         self.holdings = Holdings(model.sizes)
+        self.last_sites: dict[object, Any] = {}  # by kernel: see `calls`
         self.held = 0  # the most bytes that its actors have held
         self.actors = 0  # that were started on it
         self.accounts: dict[str, int] = {}  # by phase

@@ -1,7 +1,6 @@
 """What has been placed on a machine: its nodes, banks, channels, wires and processes."""
 
 import functools
-import gc
 import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ from archsim.engine.arguments import Gifts
 from archsim.engine.arrays import BankNode
 from archsim.engine.books import Books
 from archsim.engine.channels import Channel
+from archsim.engine.collector import OBJECTS_BETWEEN_FREEZES, spare_new_objects
 from archsim.engine.nodes import Model, Node
 from archsim.engine.processes import Process
 from archsim.engine.runtime import Core
@@ -17,8 +17,6 @@ from archsim.engine.shared_units import SharedUnits, UnitPool
 from archsim.engine.taps import ReceivingEnds, SendingEnds, Wire
 from archsim.errors import InputError
 from archsim.hardware import Machine, Processor
-
-OBJECTS_BETWEEN_FREEZES = 64
 
 
 class Start(NamedTuple):
@@ -71,7 +69,7 @@ class Program:
         self.gifts.note(process, (function, *args))
         self.starts.append(Start(process, function, handle, args))
         if not len(self.starts) % OBJECTS_BETWEEN_FREEZES:
-            spare_the_collector()
+            spare_new_objects()
 
     def add_bank(
         self, name: str, lanes: int, level: int | None, units: SharedUnits | None
@@ -105,9 +103,3 @@ def check_node(machine: Machine, number: int) -> int:
         last = machine.size - 1
         raise InputError(f"there is no node {number}: this machine has nodes 0 to {last}")
     return number
-
-
-def spare_the_collector() -> None:
-    """Move new objects to the oldest generation unexamined: they live as long as the run."""
-    gc.freeze()
-    gc.unfreeze()

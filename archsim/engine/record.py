@@ -40,10 +40,10 @@ class Account:
     @property
     def states(self) -> dict[str, int]:
         """The ticks spent computing, communicating, waiting and idle."""
-        ticks = dict.fromkeys(STATES, 0)
-        for kind, spent in enumerate(self.ticks):
-            ticks[STATES[STATE_OF[kind]]] += spent
-        return ticks
+        ticks = [0] * len(STATES)
+        for state, spent in zip(STATE_OF, self.ticks, strict=True):
+            ticks[state] += spent
+        return dict(zip(STATES, ticks, strict=True))
 
     @property
     def busy(self) -> int:
@@ -58,6 +58,8 @@ class Account:
     @property
     def work(self) -> Work:
         """The counted work."""
+        if len(self.executions) == 1:
+            return Work(*self.executions.values())
         return sum(map(Work, self.executions.values()), Work())
 
 
@@ -273,11 +275,15 @@ class Record:
         backwards: list[Span] = []
         end = self.ticks
         for span, cause in zip_longest(chain, chain[1:]):
-            ready = min(cause.end, end) if cause else 0
+            ready = cause.end if cause else 0
+            if ready == span.start < span.end == end:  # as most do, it fits as it is
+                backwards.append(span)
+                end = ready
+                continue
+            ready = min(ready, end)
             start = min(max(span.start, ready), end)
             if start < end:
-                is_whole = start == span.start and end == span.end
-                backwards.append(span if is_whole else span._replace(start=start, end=end))
+                backwards.append(span._replace(start=start, end=end))
             if ready < start:
                 queue = LINK_QUEUE if span.kind in (TRANSFER, LATENCY) else PROCESSOR_QUEUE
                 backwards.append(span._replace(kind=queue, start=ready, end=start, work=None))

@@ -57,7 +57,8 @@ class _Whats(dict[int, str]):
         self.channels = program.channels
 
     def __missing__(self, number: int) -> str:
-        return name_of(self.channels[number - 1])
+        name = self[number] = name_of(self.channels[number - 1])
+        return name
 
 
 def _spans(program: Program, ticks: int) -> Spans:

@@ -1,7 +1,6 @@
 """Run a program: fill in the core's tables, and resume each actor when the core says so."""
 
 import functools
-import gc
 import inspect
 import sys
 from collections import Counter
@@ -14,6 +13,7 @@ import numpy as np
 from archsim.counting import SIMULATING, Array
 from archsim.engine import diagnosis, layout
 from archsim.engine.arrays import BankProcess
+from archsim.engine.collector import collecting_rarely
 from archsim.engine.core import tables
 from archsim.engine.core.scheduler import ATTEND, OUTSIDE
 from archsim.engine.core.steps import RESUME
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 
 FIRST_STEPS = 2**10  # in which Python notes where each coroutine was made
 STEPS_BETWEEN_CHECKS = 2**15
-RUN_GC_THRESHOLD = 1_000_000  # with the default, the collector takes half of a large machine's run
 
 
 class _CaughtUp(BaseException):
@@ -72,12 +71,11 @@ class Simulation:
         environment: Environment = core.environment
         return environment
 
+    @collecting_rarely()
     def run(self) -> None:
         """Simulate until every actor has finished, or raise an error that says why one cannot."""
         program = self.program
-        thresholds = gc.get_threshold()
         simulating = SIMULATING.set(True)
-        gc.set_threshold(RUN_GC_THRESHOLD)
         try:
             self._begin()
             with diagnosis.forgotten_awaits(program):
@@ -90,7 +88,6 @@ class Simulation:
                 diagnosis.check_all_received(program)
             self._stop_daemons()
         finally:
-            gc.set_threshold(*thresholds)
             SIMULATING.reset(simulating)
             self._resumes = []
             self.core.close()

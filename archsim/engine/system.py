@@ -11,9 +11,10 @@ from archsim.counting import Array
 from archsim.engine.actors import Actor, ActorProcess
 from archsim.engine.arrays import Bank, BankNode, BankProcess, Lanes
 from archsim.engine.channels import Channel
+from archsim.engine.collector import OBJECTS_BETWEEN_FREEZES, spare_new_objects
 from archsim.engine.nodes import Node
 from archsim.engine.processes import StartedActor
-from archsim.engine.program import OBJECTS_BETWEEN_FREEZES, Program, spare_the_collector
+from archsim.engine.program import Program
 from archsim.engine.record import Record
 from archsim.engine.recording import record_of
 from archsim.engine.shared_units import SharedUnits
@@ -112,7 +113,7 @@ class System:
         if capacity:
             program.capacities[number] = capacity
         if not number % OBJECTS_BETWEEN_FREEZES:
-            spare_the_collector()
+            spare_new_objects()
         return channel
 
     def start(

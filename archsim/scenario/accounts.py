@@ -36,6 +36,15 @@ def nodes(record: Record) -> list[dict[str, Any]]:
     """Return an entry for each node and bank. A bank's figures are summed over its `count`."""
     period = int(record.machine.ticks_a_second / record.machine.clock)
     overrun = record.cycles * period - record.ticks  # the run may end part way through a cycle
+    known: dict[object, dict[str, int]] = {}  # the nodes of a large machine often do the same
+
+    def operations(account: Account) -> dict[str, int]:
+        work = account.work
+        key = tuple((profile, counts.tobytes()) for profile, counts in work.executions.items())
+        if key not in known:
+            known[key] = _nonzero(work.operations)
+        return dict(known[key])
+
     return [
         {
             "name": node.name,
@@ -51,7 +60,7 @@ def nodes(record: Record) -> list[dict[str, Any]]:
             "phases": {
                 account.phase: {
                     "cycles": {state: ticks / period for state, ticks in account.states.items()},
-                    "operations": _nonzero(account.work.operations),
+                    "operations": operations(account),
                 }
                 for account in _used_accounts(node)
             },
@@ -255,11 +264,16 @@ def _plus(total: float | None, figure: float | None, times: float = 1) -> float 
 
 def _items(record: Record) -> Iterator[_Item]:
     machine = record.machine
-    for place in machine.processors:
-        node = record.nodes[place]
-        capacity = node.processor.capacity
-        memory = float(capacity.value / MEBIBYTE) if capacity else math.ceil(node.memory / MEBIBYTE)
-        yield from _parts_of(node.processor, chip=1, multiplier=1, adder=1, memory=memory)
+    alike: dict[object, list[_Item]] = {}  # a large machine has few kinds of node and link
+    for node in record.nodes[: len(machine.processors)]:
+        needed = math.ceil(node.memory / MEBIBYTE)
+        key = id(node.processor), needed
+        if key not in alike:
+            capacity = node.processor.capacity
+            memory = float(capacity.value / MEBIBYTE) if capacity else needed
+            parts = _parts_of(node.processor, chip=1, multiplier=1, adder=1, memory=memory)
+            alike[key] = list(parts)
+        yield from alike[key]
     for place in range(len(machine.processors), machine.size):
         port = record.nodes[place].processor
         if port.parts or any(each.executions for each in record.nodes[place].accounts.values()):
@@ -274,7 +288,10 @@ def _items(record: Record) -> Iterator[_Item]:
             units = record.units[bank.units]
             yield from _parts_of(bank.processor, multiplier=units.multipliers, adder=units.adders)
     for edge in machine.edges():
-        yield _wires(1, machine.link_between(*edge))
+        link = machine.link_between(*edge)
+        if id(link) not in alike:
+            alike[id(link)] = [_wires(1, link)]
+        yield from alike[id(link)]
     cell_wire = machine.cells.wire if machine.cells else machine.link
     yield _wires(record.cell_wires.wires, cell_wire)
 

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from archsim.counting import FLOAT64, Array
 from archsim.engine import Record
+from archsim.engine.collector import collecting_rarely
 from archsim.hardware import Link, Machine, Processor
+from archsim.engine.collector import collecting_rarely
 from archsim.hardware.processors import CORE_KEYS
 from archsim.scenario import accounts, timing
 from archsim.scenario.answers import scored
@@ -21,6 +23,7 @@ TIMING_RULES = 2  # raise this when the engine or the pricing rules change a sim
 DIGEST_LENGTH = 12  # of the hash that identifies a timing model
 
 
+@collecting_rarely()
 def summarise(job: "Job", record: Record, outputs: Mapping[str, Any]) -> Result:
     """Return the result of a job, from the record of its run and what its workload returned."""
     arrays, metrics, notes, answer, pictures = scored(outputs, job.inputs)
