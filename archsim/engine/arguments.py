@@ -29,7 +29,8 @@ from archsim.errors import InputError
 # Effort is measured in bytes that are compared or copied.
 ITEM_EFFORT = 2**8  # of looking at one item of a container
 ARRAY_EFFORT = 2**14  # of handling an array, apart from its bytes
-SMALL = 2**16  # an argument of no more effort is always looked at, and always copied
+WORTH_REMEMBERING = 2**12  # that an argument has no arrays
+SMALL = 2**16  # arrays of no more effort are always looked at, and always copied
 MAX_LOOKING = 2**27  # at an argument that has not changed; after that, it is checked only once more
 MAX_COPYING = 2**30  # of one array for all nodes; after that, they get one that is read-only
 MIN_LAZY_ITEMS = 2**6
@@ -92,8 +93,9 @@ class Gifts:
         else:
             snapshot, effort = self._look_inside(value, before)
         if last and snapshot is before:
-            last.spent += effort if effort > SMALL else 0
-        elif snapshot or effort > SMALL:
+            if effort > SMALL or not snapshot:
+                last.spent += effort
+        elif snapshot or effort > WORTH_REMEMBERING:
             self._looks[id(value)] = _Look(value, snapshot)
         return snapshot, effort
 
@@ -130,10 +132,12 @@ class Gifts:
             places[id(owner_of(snapshot.original))].update(islice(snapshot.nodes, 2))
         stale = {each for each in arrays if not _is_same(each.content, each.original)}
         shared = {each for each in arrays if len(places[id(owner_of(each.original))]) > 1}
-        parts = {each for each in arrays if each.original.nbytes < owner_of(each.original).nbytes}
+        parts = {each for each in arrays if not _is_whole(each.original)}
         unsafe = stale | shared | parts
         for snapshot in snapshots:
-            if snapshot.inner and (
+            if not snapshot.inner and snapshot not in unsafe:
+                snapshot.content = None  # it will not be needed, and may be large
+            elif snapshot.inner and (
                 not unsafe.isdisjoint(snapshot.inner.values())
                 or not _are_identical(snapshot.content, _items_of(snapshot.original))
             ):
@@ -376,6 +380,12 @@ def _apply_changes(container: Any, before: dict[Any, Any], after: dict[Any, Any]
 
 def _are_identical(one: dict[Any, Any], other: dict[Any, Any]) -> bool:
     return len(one) == len(other) and all(other.get(key, one) is item for key, item in one.items())
+
+
+def _is_whole(array: Array) -> bool:
+    """Say whether an array is all of one that has its memory to itself."""
+    owner = owner_of(array)
+    return owner.flags.owndata and array.nbytes == owner.nbytes
 
 
 def _is_numeric(array: Array) -> bool:

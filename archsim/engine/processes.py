@@ -1,7 +1,7 @@
 """What an actor and an actor array have in common."""
 
-import traceback
 from collections.abc import Coroutine
+from traceback import walk_tb
 from typing import Any
 
 from archsim.engine.core.tables import NEVER
@@ -10,6 +10,7 @@ from archsim.errors import SimulationError, located
 from archsim.hardware import Machine
 
 NOT_ASYNCIO = "actors do not run on asyncio, so wait with node.sleep"
+CALLERS_OF_THE_CORE = [f"{__package__}.{name}" for name in ("actors", "channels", "runtime")]
 
 
 class Process:
@@ -47,16 +48,11 @@ class Process:
 
     def failure(self, error: Exception) -> SimulationError:
         """Return the error of a run in which this process raised an exception."""
-        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-        packages = [str(frame.f_globals.get("__package__")) for frame in frames]
-        # A kernel's errors come out of `calls`, and the core's out of the handles.
-        is_from_core = packages[-1].startswith(str(__package__)) and "execute" not in (
-            frames[-1].f_code.co_name
-        )
-        if isinstance(error, OverflowError) and is_from_core:
+        modules = [frame.f_globals.get("__name__") for frame, _ in walk_tb(error.__traceback__)]
+        if isinstance(error, OverflowError) and modules[-1] in CALLERS_OF_THE_CORE:
             error = too_long(self.node.model.machine).with_traceback(error.__traceback__)
         message = f"{self} failed at {self.seconds:.9g} s: {located(error)}"
-        if "asyncio" in packages:
+        if any(str(module).startswith("asyncio.") for module in modules):
             message += f"\n  {NOT_ASYNCIO}"
         return SimulationError(message)
 

@@ -1,6 +1,5 @@
 """Run a program: fill in the core's tables, and resume each actor when the core says so."""
 
-import functools
 import inspect
 import sys
 from collections import Counter
@@ -125,6 +124,7 @@ class Simulation:
         core = self.core
         if core.clock["fault"]:
             raise diagnosis.fault(self.program)
+        core.current[0] = 0
         sys.set_coroutine_origin_tracking_depth(0)  # too slow to keep up after the first steps
         self._watchdog.check()
         if self.progress:
@@ -189,10 +189,11 @@ class Simulation:
         self._watchdog = diagnosis.Watchdog(program)
 
         resumes: list[Any] = [None]
-        is_async = functools.cache(inspect.iscoroutinefunction)
+        checked = object()  # most actors have the function of the one before
         for process, function, handle, args in starts:
-            if not (is_async if inspect.isfunction(function) else is_async.__wrapped__)(function):
+            if function is not checked and not inspect.iscoroutinefunction(function):
                 raise SimulationError(f"{process} is not a function written with async def")
+            checked = function
             try:
                 process.coroutine = function(handle, *args)
                 program.gifts.place(process)
@@ -245,8 +246,10 @@ class Simulation:
         unusual |= {
             place: attachment.processor for place, attachment in machine.attachments.items()
         }
-        rows = {id(each): layout.node_row(machine, each) for each in _distinct(unusual.values())}
+        rows: dict[int, Array] = {}
         for place, processor in unusual.items():
+            if id(processor) not in rows:
+                rows[id(processor)] = layout.node_row(machine, processor)
             nodes[place] = rows[id(processor)]
 
         actors = np.bincount(homes, minlength=len(nodes))[used]
@@ -270,10 +273,6 @@ class Simulation:
             process.finished = True
             if isinstance(process, BankProcess):
                 process.cut(int(self.core.clock["end"]))
-
-
-def _distinct(processors: Any) -> Any:
-    return {id(processor): processor for processor in processors}.values()
 
 
 def _rank(starts: list[Start]) -> None:

@@ -9,7 +9,6 @@ from archsim.counting import FLOAT64, Array
 from archsim.engine import Record
 from archsim.engine.collector import collecting_rarely
 from archsim.hardware import Link, Machine, Processor
-from archsim.engine.collector import collecting_rarely
 from archsim.hardware.processors import CORE_KEYS
 from archsim.scenario import accounts, timing
 from archsim.scenario.answers import scored

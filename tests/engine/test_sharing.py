@@ -125,6 +125,19 @@ def test_actors_on_one_node_share_its_arrays_and_their_overlaps():
     assert run(starts)[1:] == [[1, 0, 0], [0, 0, 0, 0]]
 
 
+def test_a_view_that_hides_its_owner_carries_nothing():
+    async def reader(node, windows):
+        await node.sleep(1)
+        return windows.sum()
+
+    async def writer(node, x):
+        await node.run(fill, x, 1.0)
+
+    x = np.zeros(4)
+    windows = np.lib.stride_tricks.sliding_window_view(x, 2)
+    assert run([(0, writer, x), (1, reader, windows)]) == [None, 0]
+
+
 def test_a_long_list_given_to_many_nodes_is_copied_as_it_is_used():
     async def member(node, group, parts):
         parts[node.index][:] = -1

@@ -10,13 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from archsim.counting import Array, Runner
+from archsim.counting import Array, Kernel, Runner
 from archsim.engine import Actor, Channel, Lanes, Outputs, SharedUnits, System, Taps
 from archsim.errors import InputError
 from archsim.papers.cohen_cooper.machine import PyramidCells
 from archsim.segmentation.fields.textures import Textures
 from archsim.segmentation.hierarchy import (
-    Bank,
     CentringRing,
     Evidence,
     Models,
@@ -40,12 +39,20 @@ class Load(NamedTuple):
     coefficients: Array
 
 
-async def cell(node: Lanes, bank: Bank, weights: Taps, inputs: Taps, output: Outputs) -> None:
+async def cell(
+    node: Lanes,
+    phase: str,
+    term: Kernel[..., float],
+    circuit: object,
+    weights: Taps,
+    inputs: Taps,
+    output: Outputs,
+) -> None:
     """Be a within- or between-processor: for each load, take weights and inputs and give a term."""
-    with node.phase(bank.phase):
+    with node.phase(phase):
         async for own_weights in weights:
             values = await inputs.receive()
-            await output.send(await node.run(bank.cell, values, bank.circuit, own_weights))
+            await output.send(await node.run(term, values, circuit, own_weights))
 
 
 class HardwareRing(CentringRing):
@@ -196,7 +203,8 @@ def _start_array(system: System, feed: Outputs, prefix: str, options: Options) -
             weights = system.taps([feed], cells, options.window**2 + bank.weights)
             inputs = system.taps(sources, cells, bank.inputs)
             output = system.outputs(cells)
-            system.start(cells, cell, bank, weights, inputs, output, daemon=True)
+            design = bank.phase, bank.cell, bank.circuit
+            system.start(cells, cell, *design, weights, inputs, output, daemon=True)
             level_outputs.append(output)
         if level.idle:
             system.bank(f"{name} with no neighbour", level.idle, level=height, units=units)

@@ -4,7 +4,6 @@ import math
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -60,7 +59,8 @@ class Problem(NamedTuple):
 
 def levels_of(image: Array) -> Callable[[Actor], Awaitable[Array]]:
     """Return a problem's `levels` for an image that the root holds."""
-    return partial(mesh.to_levels, image=compact(image))
+    pixels = compact(image)
+    return lambda root: mesh.to_levels(root, pixels)  # `start` would copy a partial's to each node
 
 
 class Solution(NamedTuple):
