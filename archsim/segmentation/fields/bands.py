@@ -122,9 +122,8 @@ async def sum_in_row_order(
         await runner.run(summer, *args, rows, by_row)
         if row == first:
             await peers.take_sums(sums)
-        flat_rows = by_row.reshape(len(by_row), -1)
         flat_sums = sums.reshape(len(sums), -1)
-        await runner.run(add_rows, flat_rows, top + row, tile, flat_sums)
+        await runner.run(add_rows, by_row.reshape(len(by_row), -1), top + row, tile, flat_sums)
     await peers.pass_sums(sums)
     return sums
 
