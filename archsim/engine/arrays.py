@@ -92,19 +92,25 @@ class BankProcess(Process):
 
     @property
     def latest(self) -> int:
-        return int(self.now.max())
+        return int(self.now[self.now.argmax()])  # which is quicker than `max`
 
     async def run(self, kernel: Kernel[..., Any], args: tuple[Any, ...]) -> PerLane:
         """Run a kernel in every lane, and advance each lane by its own cost."""
-        await self.keep_within_run()
+        if self.daemon:
+            await self.keep_within_run()
         model = self.node.model
         processor = model.processor
-        with self.copies.given(kernel, args, processor.rounding) as own:
-            results, profile, counts = self.node.executor.execute_lanes(kernel, self.lanes, own)
+        execute = self.node.executor.execute_lanes
+        if self.copies.may_matter(kernel, args, processor.rounding):
+            with self.copies.given(kernel, args, processor.rounding) as own:
+                results, profile, counts = execute(kernel, self.lanes, own)
+        else:
+            results, profile, counts = execute(kernel, self.lanes, args)
         placement = processor.placement(0)
-        work = profile, placement, counts.sum(axis=0)
+        work = profile, placement, _column_sums(counts)
         model.books.count(self.account, *work)
-        ticks = self._ticks(np.rint(counts @ processor.prices(profile, placement)))
+        cycles = np.rint(counts @ processor.prices(profile, placement))
+        ticks = self._ticks(cycles)
         if self.units:
             ends = await self.units.serve(self, profile, counts, ticks)
         else:
@@ -129,7 +135,7 @@ class BankProcess(Process):
 
     def _ticks(self, cycles: Array) -> Array:
         period = self.node.model.period
-        self._check_time(int(cycles.max()) * period)
+        self._check_time(int(cycles[cycles.argmax()]) * period)
         return cycles.astype(np.int64, copy=False) * period
 
     def _check_time(self, time: int) -> None:
@@ -149,21 +155,21 @@ class BankProcess(Process):
         return lane
 
     def _advance(self, kind: int, ends: Array, busy: Array | int, latest: int, work: Any) -> None:
-        clock = self.core.clock
+        core = self.core
         if self.daemon:
-            known = max(clock["now"], clock["end"])
+            known = max(core.common_time[0], core.end[0])
             while self.lead and self.lead[0].latest <= known:
                 self.lead.popleft()
             self.lead.append(Step(self.account, kind, self.now, ends, busy, latest, work))
-        else:
-            clock["end"] = max(clock["end"], latest)
+        elif latest > core.end[0]:
+            core.end[0] = latest
         self.now = ends
 
     async def keep_within_run(self) -> None:
         """Hold back a daemon that nothing else holds back, or the run would never end."""
         if len(self.lead) > MAX_LEAD:
             earliest = int(self.now.min())
-            if earliest > max(self.core.clock["now"], self.core.clock["end"]):
+            if earliest > max(self.core.common_time[0], self.core.end[0]):
                 self.horizon = max(self.horizon, earliest)
                 if self.core.perform(HOLD, 0, earliest):
                     await PAUSE
@@ -210,9 +216,9 @@ class BankProcess(Process):
     def wait_for(self, arrivals: Array, delay: int, cause: Callable[[int, int], int]) -> None:
         """Advance each lane to the arrival of its last wire, unless it is already later."""
         starts = self.now
-        waits = np.maximum(arrivals - starts, 0)
-        ends = starts + waits
-        latest = int(ends.max())
+        ends = np.maximum(arrivals, starts)
+        waits = ends - starts
+        latest = int(ends[ends.argmax()])
         self._check_time(latest)
         in_transit = int(np.minimum(waits, delay).sum())
         account = self.core["ticks"][self.account]
@@ -229,6 +235,12 @@ class BankProcess(Process):
         self.log_stalls(int(self.now.argmax()))
         if self.units:
             self.units.grant_if_all_ask()
+
+
+def _column_sums(counts: Array) -> Array:
+    """This is several times as quick as `sum` for a tall, narrow array."""
+    sums: Array = np.einsum("ij->j", counts)
+    return sums
 
 
 class Bank:

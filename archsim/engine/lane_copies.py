@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from archsim.counting import Array, Format, Kernel, KernelError, PerLane
+from archsim.counting import Array, Format, Kernel, KernelError, PerLane, layout
 from archsim.engine.memory import owner_of
 
 
@@ -19,8 +20,18 @@ class LaneCopies:
 
     def __init__(self, lanes: int) -> None:
         self._lanes = lanes
+        self._writers: dict[object, bool] = {}  # by kernel and layout
         self._differing: dict[int, tuple[Array, Array]] = {}  # an array and its copies, by `id`
         self._locked: dict[int, Array] = {}  # those arrays and their views
+
+    def may_matter(self, kernel: Kernel[..., Any], args: tuple[Any, ...], format: Format) -> bool:
+        """Say whether a call could write to an array, or read one of which there are copies."""
+        if self._differing:
+            return True
+        key = kernel, layout(args)
+        if key not in self._writers:
+            self._writers[key] = any(_writes(kernel, args, format))
+        return self._writers[key]
 
     @contextmanager
     def given(
@@ -28,12 +39,7 @@ class LaneCopies:
     ) -> Iterator[tuple[Any, ...]]:
         """Give the arguments for one call, in which each lane writes only what is its own."""
         args = tuple(map(self._for_lanes, args))
-        per_lane = tuple(isinstance(arg, PerLane) for arg in args)
-        values = tuple(arg.values if isinstance(arg, PerLane) else arg for arg in args)
-        writes = kernel.call_for(values, format, per_lane).writes
-        if not any(writes):
-            yield args
-            return
+        writes = _writes(kernel, args, format)
         for name, arg, is_written in zip(kernel.source.parameters, args, writes, strict=True):
             if is_written and isinstance(arg, np.ndarray):
                 self._copy(owner_of(arg))
@@ -42,7 +48,7 @@ class LaneCopies:
                     f"every lane of {kernel.source.name} would write to the same array in the "
                     f"tuple `{name}`: pass that array by itself"
                 )
-        written = [value for value, is_written in zip(values, writes, strict=True) if is_written]
+        written = list(compress(_values(args), writes))
         yield tuple(_apart_from(written, self._for_lanes(arg)) for arg in args)
         self._compare([arg for arg in args if isinstance(arg, np.ndarray)])
 
@@ -86,6 +92,15 @@ class LaneCopies:
             array.flags.writeable = id(owner_of(array)) not in self._differing
             if array.flags.writeable:
                 del self._locked[key]
+
+
+def _values(args: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(arg.values if isinstance(arg, PerLane) else arg for arg in args)
+
+
+def _writes(kernel: Kernel[..., Any], args: tuple[Any, ...], format: Format) -> tuple[bool, ...]:
+    per_lane = tuple(isinstance(arg, PerLane) for arg in args)
+    return kernel.call_for(_values(args), format, per_lane).writes
 
 
 def _bytes_of(owner: Array) -> Array:

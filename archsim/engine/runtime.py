@@ -104,6 +104,7 @@ class Core:
         # NumPy is slow to reach one element, so the fields that are used often have these views.
         self.current = self._clock["current"].data
         self.common_time = self._clock["now"].data
+        self.end = self._clock["end"].data
         self.outside = self._clock["outside"].data
         self.now = actors["now"].data
         self.account = actors["account"].data

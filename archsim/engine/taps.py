@@ -70,11 +70,14 @@ class SendingEnds:
             if process.stalls:
                 process.log_stalls(int(process.now.argmax()))
         else:
-            horizon = times = process.latest
+            horizon = process.latest
+            times = np.array(horizon)
         if not len(numbers):
             horizon = max(horizon, process.latest)
         cause = self.core.last_span[process.number]
-        wave = Wave(numbers, np.broadcast_to(times, self.width), cause, horizon)
+        if times.shape != (self.width,):
+            times = np.full(self.width, times)
+        wave = Wave(numbers, times, cause, horizon)
         for reader in self.readers:
             reader.queue.append(wave)
             reader.taps.wake_if_fed()
@@ -143,7 +146,7 @@ class ReceivingEnds:
         process = self.core.running()
         if process.node is not self.target:
             raise SimulationError(f"only an actor on {self.target.name} can read the {self.name}")
-        if isinstance(process, BankProcess):
+        if process.daemon and isinstance(process, BankProcess):
             await process.keep_within_run()
         if not all(self.queues):
             self.waiting = process
