@@ -2,6 +2,7 @@
 
 speed.py [peers] [messages] [overhead] [scale] [commands]
 
+With RELEASE set to a checkout of version 0.1.0, `messages` compares with that.
 The C++ peers need g++, libsystemc-dev and libsimgrid-dev, and are left out without them.
 """
 
@@ -50,10 +51,10 @@ WITHOUT_GC = "import gc, runpy, sys; gc.disable(); runpy.run_path(sys.argv.pop(1
 
 # A child's peak memory starts at its parent's, so a small process stands in between.
 MEASURE = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
+import resource, subprocess, sys
 subprocess.run(sys.argv[1:], capture_output=True, check=True)
-print([time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024])
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print([usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024])
 """
 
 
@@ -192,7 +193,7 @@ def overhead(_):
 
 
 def measured(words, folder, cache=None):
-    """Return a command's wall time and its peak memory."""
+    """Return a command's CPU time and its peak memory."""
     environment = os.environ | ({"NUMBA_CACHE_DIR": str(cache)} if cache else {})
     command = [sys.executable, "-c", MEASURE, sys.executable, *words]
     return json.loads(subprocess.check_output(command, cwd=folder, env=environment))
@@ -226,9 +227,9 @@ def scale(folder):
     }
     rows = []
     for name, words in cases.items():
-        wall_time, memory = measured(words, folder)
-        rows.append((name, seconds(wall_time), f"{memory / 1e6:,.0f} MB"))
-    return Table(["Case", "Wall time", "Memory"], rows).markdown()
+        cpu_time, memory = measured(words, folder)
+        rows.append((name, seconds(cpu_time), f"{memory / 1e6:,.0f} MB"))
+    return Table(["Case", "CPU time", "Memory"], rows).markdown()
 
 
 def commands(folder):
