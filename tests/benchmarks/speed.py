@@ -213,6 +213,7 @@ def scale(folder):
     peer = [HERE / "archsim_peer.py"]
     run = ["-m", "archsim", "run"]
     farm = [*run, "grass-earth", "--machine", "t800-grid", "--json"]
+    farm += ["--set", "machine.processor.capacity=as needed"]  # the root holds the whole image
     wavefront = [*run, "markov-mesh", "--json", *sized(512), "--set"]
     cases = {
         "Pyramid of side 1024, 1.7 million processors, with report": [*run, "large.toml"],
