@@ -203,16 +203,16 @@ def test_a_level_shows_integers_only_if_it_has_no_floats():
 
 
 @archsim.kernel
-def scaled(x, gain=2.0, offset=0.0):
-    return x * gain + offset
+def scaled(kernel, self=2.0, offset=0.0):
+    return kernel * self + offset
 
 
 def test_a_node_and_a_bank_take_keywords_and_defaults():
     async def actor(node):
-        return [await node.run(scaled, 3.0), await node.run(scaled, x=3.0, gain=4.0)]
+        return [await node.run(scaled, 3.0), await node.run(scaled, kernel=3.0, self=4.0)]
 
     async def cell(lanes):
-        products = await lanes.run(scaled, offset=0.5, x=PerLane(np.arange(2.0)))
+        products = await lanes.run(scaled, offset=0.5, kernel=PerLane(np.arange(2.0)))
         return products.values.tolist()
 
     system = System(plain())

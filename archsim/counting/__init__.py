@@ -4,7 +4,7 @@ from archsim.counting.formats import FLOAT64, FixedPoint, Format, format_named
 from archsim.counting.kernels import SIMULATING, Kernel, PerLane, count, kernel
 from archsim.counting.runners import Runner, counted, directly
 from archsim.counting.sources import KernelError
-from archsim.counting.values import Array, layout
+from archsim.counting.values import Array, layout, owner_of
 from archsim.counting.work import FLOAT_KINDS, INT_KINDS, KINDS, Block, Operation, Profile, Work
 
 __all__ = [
@@ -30,4 +30,5 @@ __all__ = [
     "format_named",
     "kernel",
     "layout",
+    "owner_of",
 ]

@@ -178,6 +178,16 @@ def _array_type(array: Array) -> ArrayType:
     return ArrayType(array.dtype, array.shape[1:], flags.c_contiguous, flags.writeable)
 
 
+def owner_of(array: Array) -> Array:
+    """Return the array of which this is a view, or else itself."""
+    owner = array
+    base: object = array
+    while (base := getattr(base, "base", None)) is not None:  # a sliding window's is no array
+        if isinstance(base, np.ndarray):
+            owner = base
+    return owner
+
+
 def layout(values: tuple[Any, ...]) -> tuple[object, ...]:
     """Return a key that tells apart arguments of different types or sizes. It is quick to make."""
     keys: list[object] = []

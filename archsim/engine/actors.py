@@ -97,7 +97,7 @@ class Actor:
         """Put the time and the work of a `with` block under this name in the result."""
         return Phase(self._process, name)
 
-    async def run(self, kernel: Kernel[..., R], *args: Any, **kwargs: Any) -> R:
+    async def run(self, kernel: Kernel[..., R], /, *args: Any, **kwargs: Any) -> R:
         """Call a kernel, and take the time that its operations would take on this node.
 
         Its floats are rounded to the `format` of the node's processor.

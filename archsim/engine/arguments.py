@@ -18,9 +18,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from archsim.counting import Array
+from archsim.counting import Array, owner_of
 from archsim.engine.channels import Channel
-from archsim.engine.memory import owner_of
 from archsim.engine.payloads import IMMUTABLE
 from archsim.engine.processes import Process
 from archsim.errors import InputError
@@ -89,7 +88,7 @@ class Gifts:
         if isinstance(value, np.ndarray):
             effort = ARRAY_EFFORT + value.nbytes
             is_same = before and _is_same(before.content, value)
-            snapshot = before if is_same else _Snapshot(value, value.copy(order="K"), {}, effort)
+            snapshot = before if is_same else _Snapshot(value, _copied(value), {}, effort)
         else:
             snapshot, effort = self._look_inside(value, before)
         if last and snapshot is before:
@@ -129,11 +128,10 @@ class Gifts:
         arrays = [each for each in snapshots if not each.inner]
         places: dict[int, set[int]] = defaultdict(set)  # up to two that have part of each owner
         for snapshot in arrays:
-            places[id(owner_of(snapshot.original))].update(islice(snapshot.nodes, 2))
+            places[id(_memory_of(snapshot.original))].update(islice(snapshot.nodes, 2))
         stale = {each for each in arrays if not _is_same(each.content, each.original)}
-        shared = {each for each in arrays if len(places[id(owner_of(each.original))]) > 1}
-        parts = {each for each in arrays if not _is_whole(each.original)}
-        unsafe = stale | shared | parts
+        shared = {each for each in arrays if len(places[id(_memory_of(each.original))]) > 1}
+        unsafe = stale | shared
         for snapshot in snapshots:
             if not snapshot.inner and snapshot not in unsafe:
                 snapshot.content = None  # it will not be needed, and may be large
@@ -219,7 +217,7 @@ class _Hand:
         """Note the arrays that will be copied, so that those which overlap can go on doing so."""
         if not snapshot.inner:
             if snapshot in self.unsafe and snapshot not in self.stale:
-                self.views[id(owner_of(snapshot.original))][snapshot] = None
+                self.views[id(_memory_of(snapshot.original))][snapshot] = None
         elif not _is_copied_on_use(snapshot):
             for inner in snapshot.inner.values():
                 self.expect(inner)
@@ -241,7 +239,7 @@ class _Hand:
                 snapshot.content.flags.writeable = False
                 array = snapshot.content
             else:
-                self._copy_overlapping(self.views.pop(id(owner_of(array)), {}))
+                self._copy_overlapping(self.views.pop(id(_memory_of(array)), {}))
                 is_made = snapshot in self.copies
                 array = self.copies[snapshot] if is_made else snapshot.content.copy(order="K")
         if len(snapshot.nodes) == 1:
@@ -280,7 +278,10 @@ class _Hand:
             if not snapshot.inner:
                 if not _is_same(snapshot.content, own) and own.shape == original.shape:
                     np.copyto(original, own, where=_differences(snapshot.content, own))
-            elif not isinstance(own, tuple | functools.partial | _Lazy):
+            elif isinstance(own, _Lazy):
+                for key, item in own.replaced.items():
+                    original[key] = item
+            elif not isinstance(own, tuple | functools.partial):
                 dealt = {key: self.copies[inner] for key, inner in snapshot.inner.items()}
                 _apply_changes(original, before=snapshot.content | dealt, after=_items_of(own))
 
@@ -297,11 +298,14 @@ class _Lazy:
     def __init__(self, snapshot: _Snapshot, copy_of: Callable[[_Snapshot], Any]) -> None:
         self._snapshot = snapshot
         self._copy_of = copy_of
+        self.replaced: dict[Any, Any] = {}
 
     def __len__(self) -> int:
         return len(self._snapshot.content)
 
     def _item(self, key: Any) -> Any:
+        if key in self.replaced:
+            return self.replaced[key]
         inner = self._snapshot.inner.get(key)
         return self._copy_of(inner) if inner else self._snapshot.content[key]
 
@@ -310,6 +314,9 @@ class _LazySequence(_Lazy, Sequence[Any]):
     def __getitem__(self, index: Any) -> Any:
         chosen = range(len(self))[index]
         return list(map(self._item, chosen)) if isinstance(index, slice) else self._item(chosen)
+
+    def __setitem__(self, index: int, item: Any) -> None:
+        self.replaced[range(len(self))[operator.index(index)]] = item
 
     def __deepcopy__(self, memo: dict[int, Any]) -> list[Any]:
         return copy.deepcopy(list(self), memo)
@@ -320,7 +327,17 @@ class _LazyMapping(_Lazy, Mapping[Any, Any]):
         return self._item(key)
 
     def __iter__(self) -> Iterator[Any]:
-        yield from self._snapshot.content
+        yield from self._snapshot.content | self.replaced
+
+    def __len__(self) -> int:
+        return (
+            len(self._snapshot.content.keys() | self.replaced)
+            if self.replaced
+            else super().__len__()
+        )
+
+    def __setitem__(self, key: Any, item: Any) -> None:
+        self.replaced[key] = item
 
     def __deepcopy__(self, memo: dict[int, Any]) -> dict[Any, Any]:
         return copy.deepcopy(dict(self), memo)
@@ -335,7 +352,10 @@ def _items_of(value: Any) -> dict[Any, Any]:
     if type(value) is functools.partial:
         return {None: value.func, **dict(enumerate(value.args)), **value.keywords}
     if hasattr(type(value), "__dataclass_fields__"):
-        names = [field.name for field in dataclasses.fields(value)]
+        names = [
+            *(field.name for field in dataclasses.fields(value)),
+            *getattr(value, "__dict__", ()),
+        ]
         return {name: getattr(value, name) for name in names if hasattr(value, name)}
     return {}
 
@@ -382,10 +402,23 @@ def _are_identical(one: dict[Any, Any], other: dict[Any, Any]) -> bool:
     return len(one) == len(other) and all(other.get(key, one) is item for key, item in one.items())
 
 
-def _is_whole(array: Array) -> bool:
-    """Say whether an array is all of one that has its memory to itself."""
+def _memory_of(array: Array) -> object:
+    """Return what an array's elements belong to: an array, or a buffer that it was made from."""
     owner = owner_of(array)
-    return owner.flags.owndata and array.nbytes == owner.nbytes
+    return owner if owner.base is None else getattr(owner.base, "obj", owner.base)
+
+
+def _copied(array: Array) -> Array:
+    """Return a copy. One of a sliding window or a broadcast repeats no element, as they do not."""
+    if array.flags.writeable or not _is_numeric(array):
+        return array.copy(order="K")
+    first, end = byte_bounds(array)
+    if array.nbytes <= end - first:
+        return array.copy(order="K")
+    memory = np.empty(end - first, np.uint8)
+    copy = np.ndarray(array.shape, array.dtype, memory, array.ctypes.data - first, array.strides)
+    copy[...] = array
+    return copy
 
 
 def _is_numeric(array: Array) -> bool:

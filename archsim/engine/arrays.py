@@ -276,7 +276,7 @@ class Lanes:
         """Put the time and the work of a `with` block under this name in the result."""
         return Phase(self._process, name)
 
-    async def run(self, kernel: Kernel[..., Any], *args: Any, **kwargs: Any) -> PerLane:
+    async def run(self, kernel: Kernel[..., Any], /, *args: Any, **kwargs: Any) -> PerLane:
         """Run a kernel in every lane, and return the one number that it gave in each.
 
         Wrap in `PerLane` each argument that differs among the lanes. If the kernel writes to any

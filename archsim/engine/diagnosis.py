@@ -99,6 +99,12 @@ def deadlock(program: Program, stuck: Collection[Process] | None = None) -> Simu
     if process:  # it was met twice, and those before it only lead into the cycle
         heading += ", in this cycle"
         chain = chain[list(lines).index(process) :]
+    elif any(each.event is not None for each in lines):  # SimPy does not say who would answer
+        for other in waits:
+            if other.event is not None and other not in lines:
+                chain.append(
+                    f"  {other} ({_source_line(other)}) waits for {_described(other.event)}"
+                )
     if len(chain) > MAX_LINES:
         left_out = chain[MAX_LINES - 2 : -1]
         chain[MAX_LINES - 2 : -1] = [f"  ... and so on through {len(left_out)} more"]
@@ -170,7 +176,8 @@ def _is_coming(event: Any) -> bool:
     while getattr(event, "is_alive", False) and event not in seen:
         seen.add(event)
         event = event.target
-    return bool(event.triggered)
+    parts = getattr(event, "_events", ())  # of a condition, such as `timeout | event`
+    return bool(event.triggered) or any(_is_coming(part) for part in parts if not part.processed)
 
 
 def _stuck(program: Program) -> set[Process]:
@@ -332,11 +339,13 @@ class Watchdog:
         self.has_daemons = any(process.daemon for process in program.processes)
         self.last_check = 0
         self.before = Progress()
+        self.clocks = program.core["actors"]["now"].copy()  # at the last call of `check`
 
     def check(self) -> None:
         """Raise an error if the run has had its turns since the last check, and cannot end."""
         program = self.program
         core = program.core
+        clocks, self.clocks = self.clocks, core["actors"]["now"].copy()
         if core.clock["turns"] - self.last_check < self.limit:
             return
         self.last_check = int(core.clock["turns"])
@@ -351,7 +360,11 @@ class Watchdog:
             return
         waiting = [each for each in program.processes if each.event is not None]
         is_awaited = any(_is_coming(each.event) for each in waiting if not each.daemon)
-        if is_awaited and after.common_time != before.common_time:
+        is_under_way = any(  # in one long computation or sleep, which will end
+            not waits and not each.daemon and clocks[each.number] == self.clocks[each.number]
+            for each, waits in _waits(program).items()
+        )
+        if (is_awaited or is_under_way) and after.common_time != before.common_time:
             return
         process = core.processes[core.clock["last_to_run"]]
         seconds = max(process.seconds, core.environment.now if core.environment else 0)

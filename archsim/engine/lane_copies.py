@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from archsim.counting import Array, Format, Kernel, KernelError, PerLane, layout
-from archsim.engine.memory import owner_of
+from archsim.counting import Array, Format, Kernel, KernelError, PerLane, layout, owner_of
 
 
 class LaneCopies:

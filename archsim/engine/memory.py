@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from numpy import ndarray
 
-from archsim.counting import Array
+from archsim.counting import Array, owner_of
 from archsim.engine.payloads import Sizes
 
 
@@ -38,9 +38,11 @@ class Holdings:
             self.bytes -= holding.bytes
             del held[holding.key]
         for array in arrays:
-            owner = array.base  # this is `owner_of`, without the cost of a call
-            if owner is None or not isinstance(owner, ndarray):
+            owner = array.base  # the usual cases of `owner_of`, without the cost of a call
+            if owner is None:
                 owner = array
+            elif not isinstance(owner, ndarray) or owner.base is not None:
+                owner = owner_of(array)
             key = id(owner)
             if key in held:
                 holding = held[key]
@@ -73,8 +75,3 @@ class Holdings:
             holding.views = None
         holding.bytes += more
         self.bytes += more
-
-
-def owner_of(array: Array) -> Array:
-    """Return the array of which this is a view, or else itself."""
-    return array.base if isinstance(array.base, ndarray) else array

@@ -1,5 +1,6 @@
 """What is kept for each processor as a run goes on: its accounts, and the memory that it needs."""
 
+import gc
 from typing import Any
 
 from archsim.engine.books import Books
@@ -53,6 +54,10 @@ class Node:
     def need(self, data: int) -> None:
         """Note that the node holds more bytes of data than ever. Raise if they do not fit."""
         core = self.model.books.core
+        if data + core.buffers[self.place] > self.model.capacity:
+            before = self.holdings.add(())
+            gc.collect()  # arrays in cycles of garbage are not held
+            data = max(data - before + self.holdings.add(()), self.held)
         self.held = core.held[self.place] = data
         if data + core.buffers[self.place] > self.model.capacity:
             raise self.too_small()

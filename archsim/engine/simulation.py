@@ -92,7 +92,9 @@ class Simulation:
             self.core.close()
             for process in program.processes:
                 if hasattr(process, "coroutine"):
-                    process.coroutine.close()
+                    # A `finally` that awaits is refused, since the run is over.
+                    with suppress(SimulationError, RuntimeError):
+                        process.coroutine.close()
                 if isinstance(process, BankProcess):
                     process.copies.unlock()
             program.gifts.hand_back()
@@ -216,8 +218,10 @@ class Simulation:
         started["last_span"] = tables.NO_CAUSE
         started["step"] = RESUME
         started["next"][:-1] = np.arange(2, len(actors))
-        # A daemon stops when the others end, so what it does must wait for the common clock.
-        run_ahead = self.run_ahead and not started["is_daemon"].any()
+        # A daemon stops when the others end, and SimPy sees actors in the order in which they run.
+        # So what those do must wait for the common clock.
+        is_in_step = started["is_daemon"].any() or self.core.environment is not None
+        run_ahead = self.run_ahead and not is_in_step
 
         ends = np.array(program.ends, np.int64)
         network = layout.network(program.machine, ends[::2], ends[1::2], run_ahead, follower)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from rigs import both_ways, computer, plain, receiver, sender
 
+import archsim
 from archsim import SimulationError, System, kernel
 
 
@@ -148,3 +149,21 @@ def test_a_bank_can_feed_a_reader_for_as_long_as_that_lasts():
         system.start(0, reader, system.taps([outputs], 0, np.arange(2)))
 
     assert both_ways(build, plain()).cycles == 600 * 10 + 40
+
+
+def test_a_long_computation_beside_a_busy_daemon_is_progress(monkeypatch):
+    async def beat(node):
+        try:
+            while True:
+                await node.sleep("10 us")
+        finally:
+            await node.spend(1)
+
+    async def work(node):
+        await node.declare("3 s")
+
+    monkeypatch.setattr("archsim.engine.diagnosis.STEPS_WITHOUT_PROGRESS", 2**16)
+    system = System(archsim.machine("t800-grid"))
+    system.start(1, beat, daemon=True)
+    system.start(0, work)
+    assert system.run().seconds == 3

@@ -360,3 +360,62 @@ def test_a_channel_belongs_to_one_system():
     system.start(0, sender, System(plain()).channel(0, 1), 1)
     with pytest.raises(SimulationError, match="its own system's actors"):
         system.run()
+
+
+def test_an_array_and_its_views_on_one_node_are_one_memory():
+    async def actor(node, whole, inner, windows):
+        whole[:] = 1
+        inner += 1
+        return windows.sum()
+
+    grid = np.zeros(50_000)
+    windows = np.lib.stride_tricks.sliding_window_view(grid, 64)
+    system = System(archsim.machine("t800"))
+    started = system.start(0, actor, grid, grid[1:-1], windows)
+    record = system.run()
+    assert (grid[0], grid[1], started.result) == (1, 2, 2 * windows.size - 2)
+    assert record.nodes[0].memory == 200_000
+
+
+def test_windows_of_one_array_on_two_nodes_carry_nothing_and_stay_small():
+    async def writer(node, values):
+        values[:] = 1
+
+    async def reader(node, windows):
+        await node.sleep("1 ms")
+        return windows.sum()
+
+    values = np.zeros(50_000)
+    system = System(archsim.machine("t800-grid"))
+    system.start(0, writer, values)
+    started = system.start(1, reader, np.lib.stride_tricks.sliding_window_view(values, 64))
+    record = system.run()
+    assert (started.result, values.sum(), record.nodes[1].memory) == (0, 50_000, 200_000)
+
+
+def test_many_nodes_each_set_an_item_of_a_long_list():
+    async def actor(node, out):
+        out[node.index] = out[node.index] + node.index
+
+    out = [np.ones(2) for _ in range(100)]
+    system = System(archsim.machine("t800-grid", nodes=100))
+    for node in range(100):
+        system.start(node, actor, out)
+    system.run()
+    assert [each[0] for each in out] == list(range(1, 101))
+
+
+def test_arrays_in_garbage_do_not_fill_a_node():
+    @archsim.kernel
+    def first(values):
+        return values[0]
+
+    async def actor(node):
+        for _ in range(30):
+            cycle = [np.zeros(100_000)]
+            cycle.append(cycle)
+            await node.run(first, cycle[0])
+
+    system = System(archsim.machine("t800", processor={"capacity": "1 MB"}))
+    system.start(0, actor)
+    assert system.run().nodes[0].memory < 1_000_000

@@ -4,6 +4,7 @@ import pytest
 import simpy
 from rigs import both_ways, computer, ends, nanoseconds, plain, receiver
 
+import archsim
 from archsim import InputError, SimulationError, System
 
 NS = 1e-9
@@ -176,3 +177,39 @@ def test_misuse_is_refused():
     assert "takes an event of system.environment" in failure(stranger)
     with pytest.raises(InputError, match=r"system\.run\(\) runs this environment"):
         System(plain()).environment.run(until=1)
+
+
+def test_a_tie_for_a_resource_does_not_depend_on_running_ahead():
+    async def user(node, environment, disk):
+        if node.index:
+            await node.spend(100)
+            await node.spend(100)
+        else:
+            await node.sleep("200 cycles")
+        with disk.request() as turn:
+            await node.wait(turn)
+            await node.wait(environment.timeout(0.01))
+        return node.time
+
+    def ends(run_ahead):
+        system = System(archsim.machine("t800-grid"), run_ahead=run_ahead)
+        disk = simpy.Resource(system.environment)
+        users = [system.start(n, user, system.environment, disk) for n in (0, 1)]
+        system.run()
+        return [each.result for each in users]
+
+    assert ends(True) == ends(False)
+
+
+def test_a_deadlock_over_two_resources_names_both_actors():
+    async def user(node, first, second):
+        await node.wait(first.request())
+        await node.spend(10)
+        await node.wait(second.request())
+
+    system = System(archsim.machine("t800-grid"))
+    one, other = (simpy.Resource(system.environment) for _ in range(2))
+    system.start(0, user, one, other)
+    system.start(1, user, other, one)
+    with pytest.raises(archsim.SimulationError, match=r"(?s)user on node 0.*user on node 1"):
+        system.run()

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from archsim.counting import Array
+from archsim.counting import Array, owner_of
 from archsim.counting.values import held
 
 STACK = 0xFFF00
@@ -156,7 +156,7 @@ class Layout:
             return known
         dtype = held(array.dtype)
         scale = dtype.itemsize / array.itemsize
-        root = _root_of(array)
+        root = owner_of(array)
         if root.flags.forc and array.flags.aligned and array.size:
             owner = address = self._address_of(root, scale)
             if array is not root:
@@ -180,13 +180,3 @@ class Layout:
             address = self.reserve(math.ceil(root.nbytes * scale))
             self.wholes[id(root), scale] = weakref.ref(root), address
         return address
-
-
-def _root_of(array: Array) -> Array:
-    """Return the last array among a view's bases. That of a sliding window is not an array."""
-    root = array
-    base: object = array
-    while (base := getattr(base, "base", None)) is not None:
-        if isinstance(base, np.ndarray):
-            root = base
-    return root
