@@ -1,7 +1,7 @@
 """Set archsim up in .venv, and run it, its tests or its checks. It needs only Python.
 
 python3 run.py reproduce     or any other archsim command
-python3 run.py test          the tests, with any pytest arguments
+python3 run.py test          the tests, on several cores, or with any pytest arguments
 python3 run.py lint          ruff, mypy and import-linter
 """
 
@@ -34,7 +34,8 @@ def main(arguments: list[str]) -> int:
         install("")
         return subprocess.call([TOOLS / "archsim", *arguments])
     install("[dev]")
-    commands = LINT if arguments[0] == "lint" else [["pytest", *arguments[1:]]]
+    options = arguments[1:] or ["--numprocesses=auto", "--maxprocesses=8", "--dist=worksteal"]
+    commands = LINT if arguments[0] == "lint" else [["pytest", *options]]
     return max(abs(subprocess.call([TOOLS / tool, *rest], cwd=ROOT)) for tool, *rest in commands)
 
 
