@@ -12,7 +12,8 @@ from archsim.counting.formats import FLOAT64, Format
 from archsim.counting.inference import Typing
 from archsim.counting.lowering import arrays, integers
 from archsim.counting.lowering.builder import GAVE_NONE, RAISED, SUCCEEDED, Module
-from archsim.counting.lowering.functions import Functions, call
+from archsim.counting.lowering.expressions import call
+from archsim.counting.lowering.functions import Functions
 from archsim.counting.lowering.junctions import converted
 from archsim.counting.lowering.values import (
     Array,

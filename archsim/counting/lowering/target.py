@@ -14,7 +14,8 @@ import numpy as np
 from archsim.counting.formats import FLOAT64
 from archsim.counting.inference import Typing
 from archsim.counting.lowering.builder import Builder, Module, literal, routines_in
-from archsim.counting.lowering.functions import Functions, call
+from archsim.counting.lowering.expressions import call
+from archsim.counting.lowering.functions import Functions
 from archsim.counting.lowering.values import (
     Array,
     Float,
