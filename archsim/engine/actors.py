@@ -41,6 +41,12 @@ class ActorProcess(Process):
         clock = self.node.model.processor.clock.value
         return _cycles(time, clock.numerator, clock.denominator)
 
+    def withdraw(self, listed: Sequence[Channel]) -> None:
+        """Take back the sends of a `parallel` that cannot start, so that it can be tried again."""
+        for channel in listed:
+            channel._values.pop()
+        self.core["actors"][self.number]["sends"]["head"] = 0
+
     def list_choices(self, channels: Sequence[Channel]) -> None:
         """Tell the core among which channels the next choices are."""
         core = self.core
@@ -182,8 +188,13 @@ class Actor:
             if type(value) is int and value.bit_length() <= WORD_BITS:
                 channel._values.append(value)
                 channel._core.list_send(channel._number, channel._source.sizes.int_bytes)
-            else:
-                channel._core.list_send(channel._number, channel._put(value))
+                continue
+            try:
+                size = channel._put(value)
+            except Exception:
+                self._process.withdraw(list(send)[: list(send).index(channel)])
+                raise
+            channel._core.list_send(channel._number, size)
         for channel in receive:
             channel._core.list_receive(channel._number)
         if self._core.perform(TRANSFER_LISTED, PARALLEL_LABEL, 0):

@@ -419,3 +419,20 @@ def test_arrays_in_garbage_do_not_fill_a_node():
     system = System(archsim.machine("t800", processor={"capacity": "1 MB"}))
     system.start(0, actor)
     assert system.run().nodes[0].memory < 1_000_000
+
+
+def test_a_parallel_send_that_is_refused_sends_nothing():
+    async def retries(node, first, second):
+        with pytest.raises(TypeError):
+            await node.parallel(send={first: 1, second: {2}})
+        await node.parallel(send={first: 5, second: 6})
+
+    async def reads(node, channel):
+        return await channel.receive()
+
+    system = System(archsim.machine("t800-grid"))
+    channels = [system.channel(0, node) for node in (1, 4)]
+    system.start(0, retries, *channels)
+    readers = [system.start(node, reads, each) for node, each in zip((1, 4), channels, strict=True)]
+    assert system.run().messages == 2
+    assert [reader.result for reader in readers] == [5, 6]
